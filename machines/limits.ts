@@ -1,0 +1,16 @@
+/** Hard limits on input. Each is far above real use, and input past one is refused without being read to its end. */
+export const limits = {
+  goalChars: 1_000_000,
+  idChars: 200,
+  planSteps: 100_000,
+  planChars: 32_000_000,
+  /** Levels of arrays and objects in a plan. */
+  planDepth: 64,
+  outputChars: 32_000_000,
+  /** Levels of arrays and objects in a tool's output. */
+  outputDepth: 256,
+  /** Times that a faulty decision goes back to the planner before the run aborts. */
+  repairs: 2,
+  /** Problems listed in one repair. */
+  problems: 100,
+} as const;

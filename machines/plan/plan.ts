@@ -1,0 +1,71 @@
+import type { Json } from '../json.js';
+
+/**
+ * JSON that may hold, at any depth, `{ $from: 's1/items/0' }`, `{ $template: 'Hi {{s1/name}}' }`,
+ * `{ $derive: 'the order number' }` and `{ $literal: ... }`.
+ */
+export type Value = Json;
+
+export const risks = ['low', 'medium', 'high'] as const;
+export type Risk = (typeof risks)[number];
+
+/** `read` changes nothing; `idempotent` may be repeated with the same input and key; `write` is anything else. */
+export type Effect = 'read' | 'idempotent' | 'write';
+
+export interface Step {
+  id: string;
+  tool: string;
+  args?: Record<string, Value>;
+  dependsOn?: string[];
+  description?: string;
+  /** The files that the step touches, for the reviewer. */
+  files?: string[];
+  /** What a good output looks like, for the observer. */
+  expect?: string;
+  /** Can raise the tool's risk, never lower it. */
+  risk?: Risk;
+  /** Run the call even though an earlier plan finished the same one. */
+  again?: boolean;
+}
+
+export interface Plan {
+  steps: Step[];
+  /** The run's answer, resolved once the steps are done. Without one, the planner is asked again. */
+  answer?: Value;
+  /** Finished steps to undo before the first step starts. */
+  undo?: string[];
+  analysis?: string;
+}
+
+/** What a planner returns. */
+export type Decision = Plan | { question: string } | { impossible: string };
+
+/** A step that passed the check: its id is unique in the run, and it carries what its tool declared. */
+export interface CheckedStep extends Step {
+  effect: Effect;
+  risk: Risk;
+  concurrent?: true;
+  /** Its arguments were known, and valid, when the plan was checked. */
+  known?: true;
+  /** The validated input, when it is known and is not simply `args` resolved. */
+  input?: Value;
+  /** The finished step whose output stands in for this call. */
+  reuses?: string;
+}
+
+/** A plan that passed the check, each step listed after those that it needs. */
+export interface CheckedPlan extends Plan {
+  steps: CheckedStep[];
+}
+
+/** What a plan would do, for the person who reviews it. `input` is absent where it depends on a step still to run. */
+export interface Scope {
+  steps: { id: string; tool: string; effect: Effect; risk: Risk; description?: string; input?: Json; reuses?: string }[];
+  files: string[];
+  undo: string[];
+  /** The highest risk among the calls to make. */
+  risk: Risk;
+}
+
+export const exceeds = (risk: Risk, limit: Risk): boolean => risks.indexOf(risk) > risks.indexOf(limit);
+export const higherRisk = (a: Risk, b: Risk): Risk => (exceeds(a, b) ? a : b);

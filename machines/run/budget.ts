@@ -1,0 +1,47 @@
+import type { ModelUsage } from './events.js';
+
+/** A limit that is left out is no limit. */
+export interface Budget {
+  replans?: number;
+  toolCalls?: number;
+  modelCalls?: number;
+  /** Input and output tokens together. */
+  tokens?: number;
+  usd?: number;
+  /** Time spent driving the run; waiting for a person and downtime do not count. */
+  activeMs?: number;
+}
+
+export interface Usage {
+  toolCalls: number;
+  modelCalls: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** Absent until a model with a known price has been called. */
+  usd?: number;
+  /** Some of the tokens were estimated, because the server reported none. */
+  estimated?: boolean;
+  activeMs: number;
+}
+
+export const noUsage: Usage = { toolCalls: 0, modelCalls: 0, inputTokens: 0, outputTokens: 0, activeMs: 0 };
+
+export function addTokens<T extends ModelUsage>(total: T, more: ModelUsage): T {
+  return {
+    ...total,
+    inputTokens: total.inputTokens + more.inputTokens,
+    outputTokens: total.outputTokens + more.outputTokens,
+    ...(more.usd !== undefined && { usd: (total.usd ?? 0) + more.usd }),
+    ...(more.estimated && { estimated: true }),
+  };
+}
+
+/** The budgets that add up over a run and its inner runs. */
+export const shared = ['toolCalls', 'modelCalls', 'tokens', 'usd'] as const;
+
+export function spent(usage: Usage, kind: (typeof shared)[number] | 'activeMs'): number {
+  return kind === 'tokens' ? usage.inputTokens + usage.outputTokens : (usage[kind] ?? 0);
+}
+
+export const left = (budget: Budget, usage: Usage, kind: (typeof shared)[number] | 'activeMs'): number =>
+  (budget[kind] ?? Number.POSITIVE_INFINITY) - spent(usage, kind);

@@ -1,0 +1,223 @@
+import type { Json } from '../json.js';
+import type { CheckedPlan, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
+import type { Budget, Usage } from './budget.js';
+
+/** The version of the journal's format, written in `run.started`. */
+export const journalFormat = 1;
+
+export const triggers = [
+  'tool-error',
+  'retries-exhausted',
+  'unexpected-observation',
+  'observer-dissent',
+  'requested',
+  'plan-rejected',
+] as const;
+export type Trigger = (typeof triggers)[number];
+
+export interface Replan {
+  trigger: Trigger;
+  stepId?: string;
+  message: string;
+}
+
+export interface Reason {
+  code: 'budget' | 'no-progress' | 'impossible' | 'invalid-plan' | 'refused' | 'rejected' | 'failed' | 'cancelled';
+  message: string;
+}
+
+/** An effect that is in place, or may be (`certain: false`). */
+export interface Outstanding {
+  stepId: string;
+  tool: string;
+  input: Json;
+  certain: boolean;
+}
+
+/** What a waiting run needs from a person. */
+export type RunRequest = { id: string; message: string; stepId?: string; tool?: string; input?: Json } & (
+  | { kind: 'approval'; plan?: Plan; scope?: Scope }
+  | { kind: 'doubt'; stepId: string; tool: string; input: Json }
+  | { kind: 'question' }
+  | { kind: 'blocked' }
+);
+
+export type RunResponse =
+  | { type: 'approve' }
+  | { type: 'edit'; plan: Plan }
+  | { type: 'reject'; feedback?: string }
+  | { type: 'happened'; output?: Json }
+  | { type: 'not-happened' }
+  | { type: 'answer'; text: string };
+
+export interface Failure {
+  message: string;
+  name?: string;
+  status?: number;
+  code?: string;
+  /** The error's other fields and its cause, as JSON. */
+  details?: Json;
+}
+
+/** A call that returned. `objection` comes from the tool's `output` or `check`; `replan` from `requestReplan`. */
+export interface Returned {
+  kind: 'returned';
+  output: Json;
+  objection?: string;
+  replan?: string;
+}
+
+/**
+ * A call that did not return. `refused`: it certainly had no effect. `lost`: a timeout, a broken connection, a 408,
+ * a 5xx or a crash. `threw`: anything else. What follows depends on the tool's effect, and is the chart's decision.
+ */
+export interface Fault {
+  kind: 'refused' | 'lost' | 'threw';
+  error: Failure;
+  /** With `refused`: trying again may help. */
+  transient?: boolean;
+  retryAfterMs?: number;
+}
+
+export type Outcome = Returned | Fault;
+
+/** What `reconcile` saw. `early`: nothing, but the call may still be running. `unreachable`: it may answer later. */
+export type Finding = Returned | { kind: 'absent' | 'early' } | { kind: 'unreachable' | 'unsure'; error?: Failure };
+
+/** Who is asked: each role is played by a model or by a function. */
+export type Role = 'planner' | 'observer' | 'verifier' | 'derive';
+
+/**
+ * Why an ask gave no usable reply. `transient` (an outage, or nonsense) is retried; `truncated` and `overflow` are
+ * retried once, changed; `refused` aborts the run; `blocked` waits for a person.
+ */
+export interface AskFailure {
+  kind: 'transient' | 'truncated' | 'overflow' | 'refused' | 'blocked';
+  message: string;
+  retryAfterMs?: number;
+}
+
+export interface ModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  /** The part of `inputTokens` that the provider had cached. */
+  cachedTokens?: number;
+  usd?: number;
+  /** The server reported no usage, so the tokens were estimated from the text. */
+  estimated?: boolean;
+}
+
+/** One exchange with a model. Its prompt is the first `keep` characters of the role's previous one, then `add`. */
+export interface Trace {
+  model: string;
+  provider?: string;
+  prompt: { keep: number; add: string };
+  reply?: string;
+  warnings?: string[];
+}
+
+/** A planner's reply before the check: any JSON, or what kept it from being read. */
+export type Draft = { decision: Json } | { problems: string[]; text?: string };
+
+export type AskResult =
+  | { failure: AskFailure }
+  /** From the planner: one for each candidate. */
+  | { drafts: Draft[] }
+  /** From the observer or the verifier: `true`, or a sentence of dissent. */
+  | { verdict: true | string }
+  /** From `$derive`: one value for each marker, in the order that they stand in `args`. */
+  | { derived: Json[] };
+
+/** What the world reported. These are the only events that the executor can send, and none holds a step or a plan. */
+export type Report =
+  /** Arguments were resolved and validated. `input` is given when validation changed them. */
+  | { type: 'step.prepared'; stepId: string; input?: Value; error?: Failure }
+  /** `excused`: a pause cut it short, so it does not count against `maxAttempts`. `effects`: those of an inner run. */
+  | { type: 'attempt.ended'; stepId: string; outcome: Outcome; excused?: true; effects?: Outstanding[] }
+  /** An inner run spent something or moved on. `usage` is its total so far. */
+  | { type: 'attempt.progressed'; stepId: string; message: string; usage: Usage }
+  /** An inner run waits on these requests, which show no plan but its own. */
+  | { type: 'attempt.suspended'; stepId: string; requests: RunRequest[] }
+  | { type: 'reconcile.ended'; stepId: string; finding: Finding }
+  | { type: 'undo.ended'; stepId: string; fault?: Fault; effects?: Outstanding[] }
+  /** Without `stepId`, the wait was the planner's or the verifier's. */
+  | { type: 'backoff.ended'; stepId?: string }
+  | AskEnded<Exclude<AskResult, { drafts: unknown }>>;
+
+export type AskEnded<Result = AskResult> = {
+  type: 'ask.ended';
+  role: Role;
+  stepId?: string;
+  usage?: ModelUsage;
+  /** Model calls made beyond those that `ask.started` counted. */
+  calls?: number;
+  traces?: Trace[];
+  result: Result;
+};
+
+/** What the chart decided. */
+export type Ruling =
+  | {
+      type: 'run.started';
+      format: number;
+      id: string;
+      goal: string;
+      mode: 'plan' | 'incremental';
+      /** Random; the root of the run's idempotency keys and request ids. */
+      nonce: string;
+      /** For display: the limits in force are those of the agent that drives the run. */
+      budget: Budget;
+      /** The plan given to `run`, not yet checked. */
+      plan?: Json;
+      meta?: Json;
+      /** The run that this is an inner run of. */
+      parent?: string;
+    }
+  /** `contested`: the last driver's lease ran out, so its calls may still be running. `revert`: undo a done run. */
+  | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true }
+  /** `lingering`: steps whose calls had not ended when the driver let go. */
+  | { type: 'run.paused'; lingering?: string[] }
+  | { type: 'run.waiting' }
+  /** `concluding`: the plan's steps had all succeeded, and only the concluding call was over budget. */
+  | { type: 'run.aborting'; reason: Reason; concluding?: true }
+  | { type: 'run.ended'; status: 'done' | 'aborted' }
+  /** `calls`: how many model calls this counts as; 0 for an observer or verifier that is a plain function. */
+  | { type: 'ask.started'; role: Role; stepId?: string; calls: number }
+  /** `repeated`: the plan makes exactly the calls that an earlier one failed at. */
+  | { type: 'plan.refused'; problems: string[]; repeated?: true }
+  /** A checked plan waits for approval, under a request with this id. */
+  | { type: 'plan.proposed'; requestId: string; plan: CheckedPlan }
+  | { type: 'plan.accepted'; plan: CheckedPlan; approved?: true }
+  | ({ type: 'replan.started' } & Replan)
+  | { type: 'request.opened'; requestId: string; kind: RunRequest['kind']; message: string; stepId?: string }
+  | { type: 'request.answered'; requestId: string; response: RunResponse }
+  | { type: 'step.preparing'; stepId: string }
+  | { type: 'step.reused'; stepId: string; from: string }
+  /** `effect` and `risk` are given when the tool no longer declares what it did when the plan was checked. */
+  | { type: 'attempt.started'; stepId: string; attempt: number; effect?: Effect; risk?: Risk }
+  /** An inner run is carried on, within the same attempt. */
+  | { type: 'attempt.continued'; stepId: string }
+  /** `replan`: the tool asked for one. */
+  | { type: 'step.succeeded'; stepId: string; replan?: string }
+  | { type: 'step.unexpected'; stepId: string; trigger: Trigger; message: string }
+  | { type: 'step.failed'; stepId: string; trigger: Trigger; message: string }
+  /** The step would have been retried, but the run is replanning or aborting. */
+  | { type: 'step.dropped'; stepId: string }
+  | { type: 'step.unknown'; stepId: string }
+  /** The unknown call is found not to have happened. */
+  | { type: 'step.cleared'; stepId: string }
+  /** The run aborts without learning whether the call happened. */
+  | { type: 'step.abandoned'; stepId: string }
+  | { type: 'reconcile.started'; stepId: string }
+  | { type: 'backoff.started'; stepId?: string; of: 'attempt' | 'reconcile' | 'ask' | 'undo'; dueAt: number }
+  /** The effects that an abort will undo, newest first. */
+  | { type: 'undo.listed'; stepIds: string[] }
+  | { type: 'undo.started'; stepId: string; attempt: number }
+  | { type: 'undo.failed'; stepId: string; message: string; certain: boolean };
+
+export type EventBody = Report | AskEnded | Ruling;
+
+/** One line of a run's journal. `state` and `guard` name the transition that wrote it, for display only. */
+export type RunEvent = EventBody & { seq: number; at: number; state?: string; guard?: string };
+
+export type EventOf<Type extends RunEvent['type']> = Extract<RunEvent, { type: Type }>;

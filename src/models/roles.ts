@@ -1,0 +1,117 @@
+import type { Json, JsonObject } from '../../machines/json.js';
+import type { Decision, Effect, Plan, Risk } from '../../machines/plan/plan.js';
+import type { AskFailure, ModelUsage, Replan } from '../../machines/run/events.js';
+import type { StepResult } from '../../machines/run/result.js';
+
+/** A tool as a planner sees it. */
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  input: JsonObject;
+  output?: JsonObject;
+  effect: Effect;
+  risk: Risk;
+  /** A finished call can be listed in a plan's `undo`. */
+  undoable: boolean;
+}
+
+export interface PlanRequest {
+  reason: 'start' | 'continue' | 'replan' | 'repair';
+  goal: string;
+  instructions?: string;
+  mode: 'plan' | 'incremental';
+  /** Sorted by name; the same array on every request. */
+  tools: ToolSpec[];
+  /** The plan being replaced or continued; never in incremental mode. */
+  plan?: Plan;
+  /** Everything tried so far, failures included. A step that has not changed is the same object as last time. */
+  steps: StepResult[];
+  replans: Replan[];
+  answers: { question: string; text: string }[];
+  /** With `repair`: all that was wrong with the last decision. With `continue`: why `answer` did not resolve. */
+  problems?: string[];
+  /** With `repair`: the decision that had those problems, or its text if it could not be read. */
+  refused?: Json;
+  /** With `repair`: what the refused decision was asked for. */
+  repairing?: 'start' | 'continue' | 'replan';
+  /** Whether a model is at hand to fill `$derive`. */
+  canDerive: boolean;
+  /** With `candidates`: which of the plans asked for at once this is, from 0. */
+  candidate?: { index: number; of: number };
+}
+
+/** One exchange with a model, for the inspector. */
+export interface Exchange {
+  model: string;
+  provider?: string;
+  /** Every message, as one text. */
+  prompt: string;
+  reply?: string;
+  warnings?: string[];
+}
+
+export interface AskContext {
+  signal: AbortSignal;
+  /** Counts against the `tokens` and `usd` budgets. Call it before throwing, too. */
+  reportUsage(usage: Partial<ModelUsage>): void;
+  reportExchange?(exchange: Exchange): void;
+  /** How the previous try of this same ask failed, if it did. */
+  lastFailure?: AskFailure['kind'];
+  /** What is left of the `tokens` budget, if there is one. */
+  tokensLeft?: number;
+}
+
+/** Set on a role that a model plays: each ask then counts in `modelCalls`, and a `usd` budget needs the price. */
+export interface ModelBacked {
+  readonly model?: { readonly name: string; hasPrice?(): boolean | Promise<boolean> };
+}
+
+type Role<Request, Reply> = ((request: Request, context: AskContext) => Reply | Promise<Reply>) & ModelBacked;
+
+export type Planner = Role<PlanRequest, Decision>;
+
+/** Judges a step's output before its dependants start: `true`, or a sentence of dissent. */
+export type Observer = Role<{ goal: string; step: StepResult; output: Json; steps: StepResult[] }, true | string>;
+
+/** Judges the answer before the run is done: `true`, or a sentence of dissent. */
+export type Verifier = Role<{ goal: string; answer: Json; steps: StepResult[] }, true | string>;
+
+/** Fills a step's `$derive` markers from the outputs of `sources`: one value for each of `wanted`, in order. */
+export type Deriver = Role<
+  {
+    goal: string;
+    step: StepResult;
+    tool: ToolSpec;
+    /** `path` is the marker's place in the arguments, as in `to/0`. */
+    wanted: { path: string; instruction: string }[];
+    sources: StepResult[];
+  },
+  Json[]
+>;
+
+/** Thrown by a model or a role to say how an ask failed. Any other error blocks the run. */
+export class AskError extends Error {
+  override readonly name = 'AskError';
+  readonly kind: AskFailure['kind'];
+  readonly retryAfterMs: number | undefined;
+
+  constructor(kind: AskFailure['kind'], message: string, options: { retryAfterMs?: number } = {}) {
+    super(message);
+    this.kind = kind;
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+/** Thrown by a planner whose reply could not be read as a decision. The problems come back to it as a `repair`. */
+export class UnreadableReply extends Error {
+  override readonly name = 'UnreadableReply';
+  readonly problems: string[];
+  readonly text: string | undefined;
+
+  constructor(problems: string[], text?: string) {
+    super(problems.join(' '));
+    this.problems = problems;
+    this.text = text;
+  }
+}

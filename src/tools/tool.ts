@@ -1,0 +1,48 @@
+import type { JsonObject } from '../../machines/json.js';
+import type { Effect, Risk } from '../../machines/plan/plan.js';
+
+export interface CallContext {
+  /** An idempotency key: the same over every attempt and restart of a step, different between steps and runs. */
+  key: string;
+  /** Aborts on a timeout, a pause or an abort of the run. */
+  signal: AbortSignal;
+}
+
+export interface ToolContext extends CallContext {
+  /** From 1. */
+  attempt: number;
+  /** Keeps this step's output, and sends control to the planner. */
+  requestReplan(reason: string): void;
+}
+
+export type Reconciled<Output> = { happened: true; output: Output } | { happened: false } | undefined;
+
+/** A problem with a value. `path` leads to the offending property, also when it is missing or not allowed. */
+export interface Issue {
+  path: (string | number)[];
+  message: string;
+}
+
+export type Validated<T> = { value: T; issues?: undefined } | { issues: Issue[] };
+
+/** A zod, Standard Schema or JSON Schema, behind one face. */
+export interface Schema<T = unknown> {
+  readonly jsonSchema: JsonObject;
+  /** Never throws or rejects, and never changes `value`. Returns a promise only if the schema is asynchronous. */
+  validate(value: unknown): Validated<T> | Promise<Validated<T>>;
+}
+
+/** What `defineTool` returns, with every default filled in. */
+export interface Tool<Input = unknown, Output = unknown> {
+  readonly description: string;
+  readonly input: Schema<Input>;
+  readonly output?: Schema<Output>;
+  readonly effect: Effect;
+  readonly risk: Risk;
+  readonly concurrent: boolean;
+  readonly timeoutMs: number;
+  execute(input: Input, context: ToolContext): unknown;
+  check?(output: Output, input: Input): true | string | Promise<true | string>;
+  reconcile?(input: Input, context: CallContext): Reconciled<unknown> | Promise<Reconciled<unknown>>;
+  undo?(output: Output, context: CallContext & { input: Input }): unknown;
+}

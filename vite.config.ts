@@ -1,0 +1,42 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { defineConfig } from 'vitest/config';
+import tsconfig from './tsconfig.json' with { type: 'json' };
+
+const subpaths = Object.entries(tsconfig.compilerOptions.paths)
+  .map(([name, [file]]) => ({ name, file: resolve(import.meta.dirname, String(file)) }))
+  .filter(({ file }) => existsSync(file));
+
+const isOurs = (id: string) => /^(\.|\/|\0|[A-Za-z]:[\\/]|planchart(\/|$))/.test(id);
+
+export default defineConfig({
+  // Stories and tests import the package by name, and get its source.
+  resolve: { alias: subpaths.map(({ name, file }) => ({ find: new RegExp(`^${name}$`), replacement: file })) },
+  build: {
+    target: 'node20',
+    minify: false,
+    lib: {
+      formats: ['es'],
+      entry: {
+        ...Object.fromEntries(subpaths.map(({ name, file }) => [name.split('/')[1] ?? 'index', file])),
+        ...(existsSync('src/cli/main.ts') && { cli: 'src/cli/main.ts' }),
+      },
+    },
+    rolldownOptions: { external: (id) => !isOurs(id), output: { chunkFileNames: 'chunks/[name]-[hash].js' } },
+  },
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    projects: [
+      {
+        extends: true,
+        test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{real,scale}/**', '**/node_modules/**'] },
+      },
+      { extends: true, test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 600_000 } },
+      {
+        extends: true,
+        test: { name: 'scale', include: ['test/scale/**/*.test.ts'], testTimeout: 600_000, fileParallelism: false },
+      },
+    ],
+  },
+});
