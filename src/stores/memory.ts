@@ -1,0 +1,185 @@
+import { PlanchartError } from '../../machines/errors.js';
+import { noUsage, type Usage } from '../../machines/run/budget.js';
+import type { RunEvent } from '../../machines/run/events.js';
+import { outOfOrder, refusal } from './refusals.js';
+import type { Batch, ClaimOptions, Lease, RunSummary, Store } from './store.js';
+import { Waiters } from './waiters.js';
+
+export interface MemoryStoreOptions {
+  /**
+   * How many ended runs to keep; the first to end is the first to go. Default 1,000. Fewer are kept once they hold
+   * more than 100 events each on average, and 100,000 in all.
+   */
+  keep?: number;
+}
+
+interface Run {
+  id: string;
+  goal: string;
+  parent: string | undefined;
+  inner: Set<Run> | undefined;
+  events: RunEvent[];
+  status: Batch['status'];
+  usage: Usage;
+  cancelRequested: boolean;
+  driver: ClaimOptions | undefined;
+}
+
+const written = Promise.resolve();
+const hasEnded = (run: Run) => run.status === 'done' || run.status === 'aborted';
+const family = (run: Run): Run[] => (run.inner ? [run, ...[...run.inner].flatMap(family)] : [run]);
+const isDriven = (run: Run) => family(run).some((member) => member.driver);
+
+function summarize(run: Run): RunSummary {
+  return {
+    id: run.id,
+    goal: run.goal,
+    status: run.driver && !hasEnded(run) ? 'running' : run.status,
+    createdAt: run.events[0]?.at ?? 0,
+    updatedAt: run.events.at(-1)?.at ?? 0,
+    seq: run.events.length,
+    usage: run.usage,
+    ...(run.parent !== undefined && { parent: run.parent }),
+  };
+}
+
+/** Keeps journals in this process: every unfinished run, and a bounded number of ended ones. */
+export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
+  if (!(keep >= 0)) {
+    throw new PlanchartError('invalid-options', `memoryStore: keep must be a number of runs, 0 or more, not ${keep}.`);
+  }
+  const maxEvents = Math.max(100_000, keep * 100);
+  const runs = new Map<string, Run>();
+  /** The runs that may be evicted, in the order that they ended, with how many events each holds. */
+  const ended = new Map<Run, number>();
+  let endedEvents = 0;
+  const waiters = new Waiters();
+
+  function existing(id: string): Run {
+    const run = runs.get(id);
+    if (!run?.events.length) throw refusal('run-not-found', id);
+    return run;
+  }
+
+  function protect(run: Run) {
+    endedEvents -= ended.get(run) ?? 0;
+    ended.delete(run);
+  }
+
+  function remove(run: Run) {
+    protect(run);
+    if (run.parent !== undefined) runs.get(run.parent)?.inner?.delete(run);
+    for (const { id } of family(run)) {
+      runs.delete(id);
+      waiters.wake(id);
+    }
+  }
+
+  function retire(run: Run) {
+    const events = family(run).reduce((sum, member) => sum + member.events.length, 0);
+    ended.set(run, events);
+    endedEvents += events;
+    for (const oldest of ended.keys()) {
+      // The run that has just ended stays however long it is, so that its caller can still read it.
+      if (ended.size <= keep && (endedEvents <= maxEvents || oldest === run)) break;
+      if (!isDriven(oldest)) remove(oldest);
+    }
+  }
+
+  function create(id: string, { goal, parent }: NonNullable<ClaimOptions['create']>): Run {
+    const found = runs.get(id);
+    if (found) throw refusal(found.events.length ? 'run-exists' : 'run-busy', id);
+    const run: Run = {
+      id,
+      goal,
+      parent,
+      inner: undefined,
+      events: [],
+      status: 'paused',
+      usage: noUsage,
+      cancelRequested: false,
+      driver: undefined,
+    };
+    const outer = parent === undefined ? undefined : runs.get(parent);
+    if (outer) outer.inner = (outer.inner ?? new Set()).add(run);
+    runs.set(id, run);
+    return run;
+  }
+
+  function lease(run: Run): Lease {
+    let held = true;
+    let failure: PlanchartError | undefined;
+    return {
+      cancelRequested: run.cancelRequested,
+      contested: false,
+      held: () => held && !failure,
+      append({ events, status, usage }) {
+        const first = events[0]?.seq ?? run.events.length + 1;
+        if (!held) failure ??= refusal('lease-lost', run.id);
+        if (first !== run.events.length + 1) failure ??= outOfOrder(run.id, run.events.length, first);
+        if (failure) return Promise.reject(failure);
+        if (events.length === 0) return written;
+        for (const event of events) run.events.push(event);
+        run.status = status;
+        run.usage = usage;
+        waiters.wake(run.id);
+        return written;
+      },
+      async release() {
+        if (!held) return;
+        held = false;
+        run.driver = undefined;
+        if (run.events.length === 0) remove(run);
+        else if (hasEnded(run) && run.parent === undefined) retire(run);
+      },
+    };
+  }
+
+  return {
+    async claim(id, options) {
+      const run = options.create ? create(id, options.create) : existing(id);
+      if (run.driver) throw refusal('run-busy', id);
+      run.driver = options;
+      protect(run);
+      return lease(run);
+    },
+    read: async (id, after = 0) => existing(id).events.slice(Math.max(after, 0)),
+    async summary(id) {
+      const run = runs.get(id);
+      return run?.events.length ? summarize(run) : undefined;
+    },
+    async list({ status, search = '', limit = Number.POSITIVE_INFINITY, after } = {}) {
+      const all = [...runs.values()].reverse();
+      const text = search.toLowerCase();
+      const page: RunSummary[] = [];
+      for (const run of after === undefined ? all : all.slice(all.indexOf(existing(after)) + 1)) {
+        if (page.length >= limit) break;
+        if (run.parent !== undefined || run.events.length === 0) continue;
+        if (text && !run.id.toLowerCase().includes(text) && !run.goal.toLowerCase().includes(text)) continue;
+        const summary = summarize(run);
+        if (!status || summary.status === status) page.push(summary);
+      }
+      return page;
+    },
+    async changed(id, after, signal) {
+      if ((runs.get(id)?.events.length ?? 0) === after) await waiters.wait(id, signal);
+    },
+    async requestCancel(id) {
+      const run = runs.get(id) ?? existing(id);
+      if (run.cancelRequested) return;
+      run.cancelRequested = true;
+      run.driver?.onCancel();
+    },
+    async delete(id) {
+      const run = existing(id);
+      if (isDriven(run)) throw refusal('run-busy', id);
+      remove(run);
+    },
+    async prune({ before }) {
+      const old = [...ended.keys()].filter((run) => summarize(run).updatedAt < before && !isDriven(run));
+      for (const run of old) remove(run);
+      return old.length;
+    },
+    close: async () => waiters.wakeAll(),
+  };
+}
