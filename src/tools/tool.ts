@@ -43,6 +43,6 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly timeoutMs: number;
   execute(input: Input, context: ToolContext): unknown;
   check?(output: Output, input: Input): true | string | Promise<true | string>;
-  reconcile?(input: Input, context: CallContext): Reconciled<unknown> | Promise<Reconciled<unknown>>;
+  reconcile?(input: Input, context: CallContext): Reconciled<Output> | Promise<Reconciled<Output>>;
   undo?(output: Output, context: CallContext & { input: Input }): unknown;
 }
