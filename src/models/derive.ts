@@ -1,0 +1,48 @@
+import type { Json } from '../../machines/json.js';
+import { asker, nonsense, type PromptOptions } from './ask.js';
+import { dataRule, schemaText } from './briefing.js';
+import { sharedHistory } from './history.js';
+import type { Model } from './model.js';
+import { line } from './preview.js';
+import type { Deriver } from './roles.js';
+import { choice, list, readShape, record, text } from './shape.js';
+import { readValue, segmentsOf, wantedTypes } from './wanted.js';
+
+const kinds = ['text', 'json', 'missing'] as const;
+const schema = record({ values: list(record({ name: text, kind: choice(kinds), value: text })) });
+const leeway = { key: 'values', needed: ['values', 'name', 'kind'], free: ['value'] };
+
+type Reply = { values: { name: string; kind: (typeof kinds)[number]; value?: Json }[] };
+
+const system = `You fill in arguments of a tool call from the outputs of earlier steps.
+${dataRule}
+Reply with one JSON object and nothing else, with one entry for each argument wanted: {"values":[{"name":string,"kind":"text"|"json"|"missing","value":string}]}
+- text: "value" is a string, exactly as it is.
+- json: "value" is any other type, as JSON.
+- missing: the outputs do not hold it, or it needs a part that is omitted. Never make a value up.
+Example, for "orderId" from "Order 52 has shipped": {"values":[{"name":"orderId","kind":"json","value":"52"}]}`;
+
+/** Fills a step's `$derive` markers in one model call. A value that the sources do not hold is `null`, never a guess. */
+export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver {
+  const ask = asker('modelDeriver', model, options);
+  const deriver: Deriver = async ({ goal, step, tool, wanted, sources }, context) => {
+    const purpose = step.description ? `\nPurpose: ${line(step.description, 1000)}` : '';
+    const names = wanted.map(({ path, instruction }) => `- ${JSON.stringify(path)}: ${instruction}\n`).join('');
+    const call = `Tool: ${tool.name}: ${tool.description}\n input ${schemaText(tool.input)}${purpose}`;
+    const opening = `Goal: ${goal}\n\n${call}\n\nArguments wanted:\n${names}\nEarlier steps:\n`;
+    const history = (maxChars: number) => sharedHistory(sources, [], maxChars, maxChars);
+    const read = readShape<Reply>(await ask({ system, schema, opening, history }, context), schema, leeway);
+    if (read.problems) throw nonsense(model, read.problems);
+
+    const given = new Map(read.reply.values.map((entry) => [entry.name, entry]));
+    return wanted.map(({ path }) => {
+      const entry = given.get(path);
+      if (entry?.kind === 'missing') return null;
+      if (entry?.value === undefined) throw nonsense(model, [`It has no value for "${path}".`]);
+      const { value, problem } = readValue(entry.kind, entry.value, wantedTypes(tool.input, segmentsOf(path)));
+      if (problem !== undefined) throw nonsense(model, [`Its value for "${path}" is ${problem}.`]);
+      return value;
+    });
+  };
+  return Object.assign(deriver, { model });
+}

@@ -1,0 +1,67 @@
+import type { Json } from '../../machines/json.js';
+
+export type Extracted = { value: Json; problem?: undefined } | { value?: undefined; problem: string };
+
+export function parseJson(text: string): Extracted {
+  try {
+    return { value: JSON.parse(text) };
+  } catch (error) {
+    return { problem: `not valid JSON (${(error as SyntaxError).message})` };
+  }
+}
+
+/** Some chat templates open the thinking themselves. A tag at a line's edge cannot be inside a JSON string. */
+function afterThinking(text: string): string {
+  const opened = /^<think(ing)?>/.test(text);
+  const close = (opened ? /<\/think(ing)?>/ : /^<\/think(ing)?>|<\/think(ing)?>$/m).exec(text);
+  if (close) return text.slice(close.index + close[0].length);
+  return opened ? '' : text;
+}
+
+/** Where the bracket at `start` closes, or the end of the text. */
+function closeOf(text: string, start: number): number {
+  let depth = 0;
+  let quoted = false;
+  for (let i = start; i < text.length; i++) {
+    const char = text[i];
+    if (char === '"') quoted = !quoted;
+    else if (quoted) i += char === '\\' ? 1 : 0;
+    else if (char === '{' || char === '[') depth++;
+    else if ((char === '}' || char === ']') && --depth === 0) return i + 1;
+  }
+  return text.length;
+}
+
+/** The outermost brackets that start like JSON. A broken value is one span, so no piece of it passes for the whole. */
+function* spans(text: string): Generator<{ text: string; fenced: boolean }> {
+  for (const [index, part] of text.split(/^[ \t]*```/m).entries()) {
+    const opener = /\{\s*(?:["'}/]|\w+:)|\[\s*[-\d"'{[\]]/g;
+    for (let found = opener.exec(part); found; found = opener.exec(part)) {
+      opener.lastIndex = closeOf(part, found.index);
+      yield { text: part.slice(found.index, opener.lastIndex), fenced: index % 2 === 1 };
+    }
+  }
+}
+
+function prefer<T>(all: T[], test: (item: T) => boolean): T[] {
+  const some = all.filter(test);
+  return some.length > 0 ? some : all;
+}
+
+/**
+ * Finds the JSON in a model's reply: bare, in a code fence, amid prose or after `<think>`. It mends nothing, and does
+ * not guess between two values. Among several, one that holds `key` is preferred.
+ */
+export function extractJson(reply: string, key?: string): Extracted {
+  const bare = parseJson(reply.trim());
+  if (bare.problem === undefined) return bare;
+  let found = [...spans(afterThinking(reply.trim()))];
+  if (key !== undefined) found = prefer(found, ({ text }) => text.includes(JSON.stringify(key)));
+  found = prefer(found, ({ fenced }) => fenced);
+  found = prefer(found, ({ text }) => text.startsWith('{'));
+  const [only, another] = new Set(found.map(({ text }) => text));
+  if (only === undefined) return { problem: 'The reply holds no JSON.' };
+  if (another !== undefined) return { problem: 'The reply holds more than one JSON value; give exactly one.' };
+  const parsed = parseJson(only);
+  return parsed.problem === undefined ? parsed : { problem: `The reply is ${parsed.problem}.` };
+}
