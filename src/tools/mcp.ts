@@ -1,0 +1,192 @@
+import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/client';
+import { PlanchartError } from '../../machines/errors.js';
+import { getOwn, isObject, type Json, type JsonObject, setOwn } from '../../machines/json.js';
+import { buildTool, type ToolBehaviour } from './define.js';
+import { type McpServer, toEndpoint } from './mcp-config.js';
+import { Connection } from './mcp-connection.js';
+import { checkOverrides, setFields } from './overrides.js';
+import { type SchemaSource, toSchema } from './schema.js';
+import type { CallContext, Reconciled, Tool } from './tool.js';
+
+export { type McpConfig, type McpServer, readMcpConfig } from './mcp-config.js';
+
+export interface McpContext extends CallContext {
+  /** Calls any tool of these servers by its full name, also one that is left out of `tools`. */
+  call(tool: string, input: JsonObject): Promise<JsonObject>;
+}
+
+/** Replaces what a server says of a tool, or adds what it cannot say. */
+export interface McpOverride extends Partial<Omit<ToolBehaviour<JsonObject, JsonObject>, 'reconcile' | 'undo'>> {
+  description?: string;
+  input?: SchemaSource;
+  output?: SchemaSource;
+  reconcile?: (input: JsonObject, context: McpContext) => Reconciled<Json> | Promise<Reconciled<Json>>;
+  undo?: (output: JsonObject, context: McpContext & { input: JsonObject }) => unknown;
+}
+
+export interface McpOptions {
+  mcpServers?: Record<string, McpServer>;
+  /** VS Code's name for `mcpServers`. */
+  servers?: Record<string, McpServer>;
+  /** By the tool's full name, `<server>_<tool>`. `false` leaves the tool out. */
+  overrides?: Record<string, McpOverride | false>;
+  /** How long a server may take to start. Default: 60,000 ms. */
+  startTimeoutMs?: number;
+  /** Told of tools that are left out and servers that are lost. Default: `console.warn`. */
+  onWarning?: (message: string) => void;
+}
+
+export interface McpTools {
+  /** Each named `<server>_<tool>`. */
+  tools: Record<string, Tool>;
+  /** Stops every server, and resolves once they are gone. */
+  close(): Promise<void>;
+}
+
+/** Declared for a tool with no output schema, so that a planner knows what it can refer to. */
+const textOutput = toSchema({
+  type: 'object',
+  properties: { text: { type: 'string' }, json: { description: 'The text parsed, if it is JSON' } },
+});
+
+function parsed(text: string): unknown {
+  try {
+    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function outputOf({ content, structuredContent }: CallToolResult, listed: ListedTool): unknown {
+  const text = content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
+  const json = structuredContent ?? parsed(text);
+  if (listed.outputSchema && json !== undefined) return json;
+  const others = content.filter((block) => block.type !== 'text');
+  return { text, ...(json !== undefined && { json }), ...(others.length > 0 && { content: others }) };
+}
+
+/** The protocol's defaults are the careful ones: a tool that says nothing writes, destroys and cannot be repeated. */
+function behaviourOf({ annotations: hints }: ListedTool, override: McpOverride) {
+  const readOnly = hints?.readOnlyHint === true;
+  const effect = override.effect ?? (readOnly ? 'read' : hints?.idempotentHint === true ? 'idempotent' : 'write');
+  return { effect, risk: effect === 'read' ? 'low' : hints?.destructiveHint === false ? 'medium' : 'high' };
+}
+
+interface Offer {
+  listed: ListedTool;
+  connection: Connection;
+}
+
+const refuse = (message: string) => new PlanchartError('invalid-options', message);
+
+async function listOffers(connections: Connection[], warn: (message: string) => void): Promise<Map<string, Offer>> {
+  const lists = await Promise.all(
+    connections.map(async (connection) => ({ connection, list: await connection.list() })),
+  );
+  const offers = new Map<string, Offer>();
+  for (const { connection, list } of lists) {
+    const { name: server, disabledTools } = connection.endpoint;
+    for (const listed of list as (ListedTool | null)[]) {
+      if (typeof listed?.name !== 'string') {
+        warn(`MCP server "${server}" lists a tool with no name, which is left out.`);
+        continue;
+      }
+      if (disabledTools.includes(listed.name)) continue;
+      const name = `${server}_${listed.name}`;
+      const rival = offers.get(name)?.connection.endpoint.name;
+      if (rival !== undefined) {
+        throw refuse(
+          `The MCP servers "${rival}" and "${server}" both give a tool the name "${name}". Rename a server, or list the tool in its "disabledTools".`,
+        );
+      }
+      offers.set(name, { listed, connection });
+    }
+  }
+  return offers;
+}
+
+function buildTools(
+  offers: Map<string, Offer>,
+  overrides: McpOptions['overrides'] = {},
+  warn: (message: string) => void,
+) {
+  checkOverrides(overrides, [...offers.keys()]);
+  const call = async (name: string, input: unknown, signal: AbortSignal) => {
+    const offer = offers.get(name);
+    if (!offer) throw refuse(`There is no MCP tool "${name}". A tool's full name is <server>_<tool>.`);
+    return outputOf(await offer.connection.call(offer.listed, input, signal), offer.listed) as JsonObject;
+  };
+  const withCall = <T extends CallContext>(context: T): T & McpContext => ({
+    ...context,
+    call: (name, input) => call(name, input, context.signal),
+  });
+  const tools: Record<string, Tool> = {};
+  for (const [name, { listed }] of offers) {
+    const override = getOwn(overrides, name) ?? {};
+    if (override === false) continue;
+    if (listed.execution?.taskSupport === 'required') {
+      warn(`The MCP tool "${name}" is left out: it runs only as an MCP task.`);
+      continue;
+    }
+    const label = `The MCP tool "${name}"`;
+    let tool: Tool;
+    try {
+      const definition = {
+        description: [listed.description, listed.title, name].find((text) => typeof text === 'string' && text.trim()),
+        input: override.input ? {} : listed.inputSchema,
+        output: override.output ? {} : (listed.outputSchema ?? textOutput),
+        effect: 'write',
+        execute: (input: unknown, { signal }: CallContext) => call(name, input, signal),
+      };
+      tool = buildTool(definition, `${label} is left out`);
+    } catch (error) {
+      warn((error as Error).message);
+      continue;
+    }
+    // Laid on afterwards: a fault of the server's costs one tool, but a fault of the user's is an error.
+    const fields = setFields(override);
+    const { reconcile, undo } = override;
+    if (typeof reconcile === 'function') {
+      fields.reconcile = (input: JsonObject, context: CallContext) => reconcile(input, withCall(context));
+    }
+    if (typeof undo === 'function') {
+      fields.undo = (output: JsonObject, context: CallContext & { input: JsonObject }) =>
+        undo(output, withCall(context));
+    }
+    setOwn(tools, name, buildTool({ ...tool, ...behaviourOf(listed, override), ...fields }, `overrides.${name}`));
+  }
+  return tools;
+}
+
+const optionNames = ['mcpServers', 'servers', 'overrides', 'startTimeoutMs', 'onWarning'];
+
+/** Starts MCP servers and offers their tools. If any fails to start, all are stopped and the promise rejects. */
+export async function mcpTools(options: McpOptions): Promise<McpTools> {
+  const servers = options?.mcpServers ?? options?.servers;
+  if (!isObject(servers) || (options.mcpServers && options.servers)) {
+    throw refuse('mcpTools needs one of "mcpServers" and "servers": { mcpServers: { name: { command, args } } }.');
+  }
+  // `inputs` and `$schema` come along when a config file is passed as it is.
+  const unknown = Object.keys(options).find((key) => ![...optionNames, 'inputs', '$schema'].includes(key));
+  if (unknown) throw refuse(`"${unknown}" is not an option of mcpTools. The options are: ${optionNames.join(', ')}.`);
+  const { startTimeoutMs = 60_000, onWarning = console.warn } = options;
+  if (!(typeof startTimeoutMs === 'number' && startTimeoutMs > 0 && startTimeoutMs < 2 ** 31)) {
+    throw refuse('"startTimeoutMs" must be a number of milliseconds above 0 and below 2^31.');
+  }
+  if (typeof onWarning !== 'function') throw refuse('"onWarning" must be a function that takes a message.');
+  // A tool's name is the server's text, on its way to a terminal.
+  const warn = (message: string) => onWarning(message.replace(/\p{Cc}/gu, ' '));
+  const endpoints = Object.entries(servers).flatMap(([name, entry]) => toEndpoint(name, entry, warn) ?? []);
+  const connections = endpoints.map((endpoint) => new Connection(endpoint, startTimeoutMs, warn));
+  let closing: Promise<void> | undefined;
+  const close = () => {
+    closing ??= Promise.all(connections.map((connection) => connection.close())).then(() => {});
+    return closing;
+  };
+  try {
+    return { tools: buildTools(await listOffers(connections, warn), options.overrides, warn), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
