@@ -3,7 +3,7 @@ import { noUsage, type Usage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import { outOfOrder, refusal } from './refusals.js';
 import type { Batch, ClaimOptions, Lease, RunSummary, Store } from './store.js';
-import { Waiters } from './waiters.js';
+import { isNews, Waiters } from './waiters.js';
 
 export interface MemoryStoreOptions {
   /**
@@ -122,7 +122,7 @@ export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
         for (const event of events) run.events.push(event);
         run.status = status;
         run.usage = usage;
-        waiters.wake(run.id);
+        waiters.wake(run.id, run.events.length);
         return written;
       },
       async release() {
@@ -162,7 +162,7 @@ export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
       return page;
     },
     async changed(id, after, signal) {
-      if ((runs.get(id)?.events.length ?? 0) === after) await waiters.wait(id, signal);
+      if (!isNews(runs.get(id)?.events.length ?? 0, after)) await waiters.wait(id, after, signal);
     },
     async requestCancel(id) {
       const run = runs.get(id) ?? existing(id);

@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PlanchartError } from '../../../machines/errors.js';
+
+/** The version of the tables' layout. The events in them have a format of their own. */
+export const layoutVersion = 1;
+
+export type Param = string | number | null;
+
+/** Each write holds the escaped id of its run, and takes effect only under this lease. */
+interface Fenced {
+  id: string;
+  lease: string;
+}
+
+export interface Create extends Fenced {
+  goal: string;
+  search: string;
+  parent: string | null;
+}
+
+export interface Append extends Fenced {
+  /** The run's `seq` before and after. */
+  after: number;
+  seq: number;
+  checksum: number;
+  events: string;
+  status: string;
+  usage: string;
+  firstAt: number;
+  lastAt: number;
+}
+
+export interface Writes {
+  create: Create;
+  append: Append;
+  renew: Fenced;
+  release: Fenced;
+}
+
+/** Writes that are committed together, kind by kind in the order of `Writes`. Safe to commit twice. */
+export type Group = { [Kind in keyof Writes]: Writes[Kind][] } & { sync: boolean };
+
+/** What SQLite and PostgreSQL do differently. Statements name their parameters `$1`, `$2` and so on. */
+export interface Database {
+  /** The quoted schema that holds the tables. */
+  readonly schema: string;
+  readonly leaseMs: number;
+  /** How long a failure that may pass is retried. */
+  readonly retryMs: number;
+  /** How often to look for what other processes did. */
+  readonly pollMs: number;
+  /** Every process that uses it is on one machine. */
+  readonly local: boolean;
+  readonly sql: {
+    /** The database's clock, in epoch ms. */
+    now: string;
+    /** A text column, in a form that `String` can read whatever damage it has taken. */
+    text(column: string): string;
+    /** A subquery over a parameter that is a JSON array of strings. */
+    each(param: string): string;
+    contains(column: string, param: string): string;
+  };
+  select<Row>(sql: string, params: Param[]): Row[] | Promise<Row[]>;
+  /** Returns how many rows it changed. */
+  change(sql: string, params: Param[]): number | Promise<number>;
+  /** Returns the writes that found their run taken, or its id in use. */
+  commit(group: Group): Set<Fenced> | Promise<Set<Fenced>>;
+  mayPass(error: unknown): boolean;
+  explain(error: unknown): PlanchartError;
+  /** Called after a deletion, to drop the copies that the database still keeps. */
+  scrub?(): void;
+  /** Keeps `onNews` called when another process writes: with the run's id, or with none if news may have been missed. */
+  listen?(topic: Topic, onNews: (id?: string) => void): void;
+  announceCancel?(id: string): Promise<unknown>;
+  close(): void | Promise<void>;
+}
+
+export type Topic = 'events' | 'cancel';
+
+/** Does `work`, again while it fails in a way that may pass. Rejects only with a `PlanchartError`. */
+export async function patiently<T>(db: Database, work: () => T | Promise<T>): Promise<T> {
+  let giveUpAt: number | undefined;
+  for (let waitMs = 1; ; waitMs = Math.min(waitMs * 2, db.pollMs / 4)) {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof PlanchartError) throw error;
+      giveUpAt ??= performance.now() + db.retryMs;
+      if (!db.mayPass(error) || performance.now() >= giveUpAt) throw db.explain(error);
+      await sleep(waitMs * (0.5 + Math.random()));
+    }
+  }
+}
+
+export const newerLayout = (place: string, version: number) =>
+  new PlanchartError(
+    'newer-journal',
+    `${place} has layout ${version}, and this version of planchart reads layout ${layoutVersion}. Upgrade planchart.`,
+  );
+
+export function checkDurations(store: string, durations: Record<string, number>): void {
+  for (const [name, ms] of Object.entries(durations)) {
+    if (Number.isInteger(ms) && ms > 0 && ms < 2 ** 31) continue;
+    throw new PlanchartError('invalid-options', `${store}: ${name} must be a whole number of ms above 0, not ${ms}.`);
+  }
+}

@@ -1,0 +1,175 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type Libsql from 'libsql';
+import { PlanchartError } from '../../machines/errors.js';
+import { checkDurations, type Database, type Group, type Param, type Writes } from './sql/database.js';
+import { sqlStore } from './sql/sql-store.js';
+import { type Connection, connect, disconnect } from './sql/sqlite-file.js';
+import type { Store } from './store.js';
+
+export interface SqliteStoreOptions {
+  /** Whether to make the file, and its folder, if there is none. Default true. */
+  create?: boolean;
+  /** How long a driver may be silent before another may take its run. One that has died is not waited for. Default 30,000 ms. */
+  leaseMs?: number;
+  /** How long to wait for a database that another program has locked. Default 5,000 ms. */
+  retryMs?: number;
+}
+
+/** Keeps journals in one SQLite file on a local disk, which any number of processes on this machine may share. */
+export function sqliteStore(file: string | URL, options: SqliteStoreOptions = {}): Store {
+  const { create = true, leaseMs = 30_000, retryMs = 5000 } = options;
+  checkDurations('sqliteStore', { leaseMs, retryMs });
+  const path = file instanceof URL ? fileURLToPath(file) : file;
+  if (typeof path !== 'string' || path === '' || path === ':memory:' || /^(file:|\w{2,}:\/\/)/.test(path)) {
+    throw new PlanchartError(
+      'invalid-options',
+      "sqliteStore needs the path of a file, such as 'runs.db'. To keep runs in memory, use memoryStore().",
+    );
+  }
+  return sqlStore(sqlite(resolve(path), { create, leaseMs, retryMs }));
+}
+
+const now = "cast(unixepoch('subsec') * 1000 as integer)";
+
+/** SQLite's primary result codes. */
+const [busy, locked, readOnly, ioError, damaged, full, cannotOpen, protocol, notADatabase] = [
+  5, 6, 8, 10, 11, 13, 14, 15, 26,
+];
+const resultCode = (error: unknown) => ((error as { rawCode?: number }).rawCode ?? 0) & 0xff;
+const mayPass = (error: unknown) => [busy, locked, protocol].includes(resultCode(error));
+
+const waysOut: Record<number, string> = {
+  [busy]: 'Close the program that holds the lock',
+  [readOnly]: 'Make the file and its folder writable',
+  [cannotOpen]: 'Check that the path is a file, and that this user may write to it and its folder',
+  [ioError]: 'Check the disk and its free space',
+  [full]: 'Free some disk space',
+};
+
+function explain(file: string, cause: unknown): PlanchartError {
+  const code = resultCode(cause);
+  const { message } = cause as Error;
+  if (code === damaged || code === notADatabase) {
+    const advice = 'Restore it from a backup, or choose another file.';
+    return new PlanchartError('corrupt-journal', `${file} is damaged, or is not a journal (${message}). ${advice}`, {
+      cause,
+    });
+  }
+  const advice = `${waysOut[code] ?? 'Remove the cause'}, then try again; a run that was stopped can be resumed.`;
+  return new PlanchartError('store-failed', `Cannot use the journal ${file}: ${message}. ${advice}`, { cause });
+}
+
+function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStoreOptions>): Database {
+  let open: { db: Connection; statements: Map<string, Libsql.Statement>; sync: boolean } | undefined;
+  let isClosed = false;
+
+  function drop() {
+    if (open) disconnect(open.db);
+    open = undefined;
+  }
+
+  /** A connection that has failed is replaced: one that was opened read-only, say, would stay so. */
+  function use<T>(work: (connection: NonNullable<typeof open>) => T): T {
+    if (isClosed) throw new Error('the store has been closed');
+    try {
+      open ??= { db: connect(file, create), statements: new Map(), sync: false };
+      return work(open);
+    } catch (error) {
+      if (!mayPass(error) || open?.db.inTransaction) drop();
+      throw error;
+    }
+  }
+
+  const prepared = (sql: string) =>
+    use(({ db, statements }) => {
+      const statement = statements.get(sql) ?? db.prepare(sql.replace(/\$(?=\d)/g, '?'));
+      statements.set(sql, statement);
+      return statement;
+    });
+  const run = (sql: string, params: Param[]) => prepared(sql).run(params).changes;
+
+  const transaction = <T>(sync: boolean, work: () => T) =>
+    use((connection) => {
+      if (connection.sync !== sync) connection.db.exec(`pragma planchart.synchronous = ${sync ? 'full' : 'normal'}`);
+      connection.sync = sync;
+      connection.db.exec('begin immediate');
+      const result = work();
+      connection.db.exec('commit');
+      return result;
+    });
+
+  const writers: { [Kind in keyof Writes]: (write: Writes[Kind], expiresAt: number) => number } = {
+    create: ({ id, lease, parent, goal, search }, expiresAt) =>
+      run(
+        `insert into runs (id, lease, expires_at, parent, parent_n)
+         values ($1, $2, $3, $4, (select n from runs where id = $4)) on conflict do nothing`,
+        [id, lease, expiresAt, parent],
+      ) && run('insert into goals values (last_insert_rowid(), $1, $2)', [goal, search]),
+    append: (row, expiresAt) =>
+      run(
+        `update runs set seq = $4, status = $5, usage = $6, created_at = coalesce(created_at, $7), updated_at = $8,
+         expires_at = $9 where id = $1 and lease = $2 and seq = $3`,
+        [row.id, row.lease, row.after, row.seq, row.status, row.usage, row.firstAt, row.lastAt, expiresAt],
+      ) &&
+      run('insert into batches values ((select n from runs where id = $1), $2, $3, $4)', [
+        row.id,
+        row.seq,
+        row.checksum,
+        row.events,
+      ]),
+    // Always a new value: a commit that changes no byte is not synced.
+    renew: ({ id, lease }, expiresAt) =>
+      run('update runs set expires_at = $3 + (expires_at = $3) where id = $1 and lease = $2', [id, lease, expiresAt]),
+    release: ({ id, lease }) =>
+      run('update runs set lease = null, expires_at = null where id = $1 and lease = $2 and seq > 0', [id, lease]) ||
+      run('delete from runs where id = $1 and lease = $2', [id, lease]),
+  };
+
+  function commit(group: Group) {
+    const refused = new Set<Writes[keyof Writes]>();
+    const expiresAt = Date.now() + leaseMs;
+    for (const write of group.create) if (!writers.create(write, expiresAt)) refused.add(write);
+    for (const write of group.append) if (!writers.append(write, expiresAt)) refused.add(write);
+    for (const write of group.renew) if (!writers.renew(write, expiresAt)) refused.add(write);
+    for (const write of group.release) writers.release(write, expiresAt);
+    return refused;
+  }
+
+  try {
+    use(() => {});
+  } catch {
+    // The first call tries again, and rejects with the cause.
+  }
+
+  return {
+    schema: 'planchart',
+    leaseMs,
+    retryMs,
+    pollMs: 50,
+    local: true,
+    sql: {
+      now,
+      // libsql cannot return text that is not UTF-8.
+      text: (column) => `cast(${column} as blob)`,
+      each: (param) => `select value from json_each(${param})`,
+      contains: (column, param) => `instr(${column}, ${param}) > 0`,
+    },
+    select: <Row>(sql: string, params: Param[]) => use(() => prepared(sql).all(params) as Row[]),
+    change: (sql, params) => transaction(false, () => run(sql, params)),
+    commit: (group) => transaction(group.sync, () => commit(group)),
+    mayPass,
+    explain: (error) => explain(file, error),
+    scrub() {
+      const [blocked] = use(() => prepared('pragma planchart.wal_checkpoint(truncate)').raw().get([]) as [number]);
+      if (blocked)
+        throw Object.assign(new Error('the runs are deleted, but a reader keeps a copy in the -wal file'), {
+          rawCode: busy,
+        });
+    },
+    close() {
+      drop();
+      isClosed = true;
+    },
+  };
+}
