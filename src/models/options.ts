@@ -14,6 +14,7 @@ export const oneOf = (choices: readonly unknown[]): Rule => [
 ];
 export const anObject: Rule = ['an object', isObject];
 export const isAmount = (value: unknown): value is number => Number.isFinite(value) && Number(value) >= 0;
+export const anAmount: Rule = ['a number of 0 or more', isAmount];
 
 export const invalid = (owner: string, problem: string) =>
   new PlanchartError('invalid-options', `${owner}: ${problem}`);

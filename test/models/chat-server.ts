@@ -1,0 +1,126 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+
+const banned = ['oneOf', 'allOf', 'not', 'if', 'minimum', 'maximum', 'minItems', 'maxItems', 'maxLength', 'pattern'];
+
+/** What OpenAI's strict mode would refuse in a schema, and the bounds that Gemini refuses. */
+export function strictFaults(root) {
+  const faults = root?.type === 'object' ? [] : ['the root must be an object'];
+  const totals = { properties: 0, values: 0 };
+  const visit = (schema, depth) => {
+    if (depth > 10) faults.push('more than 10 levels');
+    if (!schema.type && !schema.anyOf && !schema.$ref) faults.push('a value has no type');
+    faults.push(...banned.filter((word) => word in schema).map((word) => `"${word}" is not permitted`));
+    totals.values += schema.enum?.length ?? 0;
+    if (schema.enum?.length === 0) faults.push('an enum is empty');
+    if (schema.enum?.some((value) => /["\n]/.test(value))) faults.push('an enum value holds a quote or a newline');
+    const properties = Object.entries(schema.properties ?? {});
+    totals.properties += properties.length;
+    if (schema.type === 'object' && schema.additionalProperties !== false)
+      faults.push('additionalProperties must be false');
+    for (const [name, property] of properties) {
+      if (!schema.required?.includes(name)) faults.push(`"${name}" must be required`);
+      visit(property, depth + 1);
+    }
+    for (const inner of [schema.items ?? [], schema.anyOf ?? []].flat()) visit(inner, depth + 1);
+  };
+  visit(root ?? {}, 1);
+  if (totals.properties > 5000 || totals.values > 1000) faults.push('the schema is too large');
+  return faults;
+}
+
+class Response {
+  constructor(status, body, headers = {}) {
+    Object.assign(this, { status, body, headers });
+  }
+}
+
+/** A response exactly as given. A body that is a string is sent as it is. */
+export const raw = (status, body, headers = {}) => new Response(status, body, headers);
+
+/** An error in OpenAI's form. */
+export const failure = (status, error, headers = {}) => raw(status, { error }, headers);
+
+/** A completion. Content that is not a string is sent as JSON; `usage: null` leaves the usage out. */
+export function completion(
+  content,
+  { finish = 'stop', usage = { prompt_tokens: 900, completion_tokens: 50 }, message = {} } = {},
+) {
+  const written = typeof content === 'string' || content === null ? content : JSON.stringify(content);
+  const choice = { index: 0, finish_reason: finish, message: { role: 'assistant', content: written, ...message } };
+  return raw(200, { id: 'chatcmpl-1', object: 'chat.completion', choices: [choice], ...(usage && { usage }) });
+}
+
+const blank = { analysis: '', message: '', undo: [], steps: [] };
+
+/** A planner's replies, in the shape that a model writes. */
+export const planReply = (...steps) => ({ ...blank, outcome: 'plan', steps });
+export const answerReply = (message) => ({ ...blank, outcome: 'answer', message });
+
+/** `args` maps each path to text, or to `[kind, value]`. */
+export const step = (id, tool, args = {}, more = {}) => ({
+  id,
+  description: '',
+  tool,
+  args: Object.entries(args).map(([name, given]) => {
+    const [kind, value] = Array.isArray(given) ? given : ['text', given];
+    return { name, kind, value };
+  }),
+  dependsOn: [],
+  expect: '',
+  files: [],
+  risk: 'low',
+  again: false,
+  ...more,
+});
+
+function objection({ messages, response_format: format }) {
+  const faults = format?.type === 'json_schema' ? strictFaults(format.json_schema.schema) : [];
+  if (format?.type === 'json_object' && !/json/i.test(JSON.stringify(messages))) faults.push('no message says JSON');
+  return faults.length > 0 ? `Invalid response_format: ${faults.join('; ')}` : undefined;
+}
+
+/**
+ * A Chat Completions server on loopback, closed when the test ends. `script` is a list of replies, whose last one
+ * repeats, or a function of the request. A reply is `completion`, `failure`, `raw`, or just the content.
+ * A request that breaks OpenAI's rules fails the test: a client that falls back to another format would hide it.
+ */
+export async function chatServer(script) {
+  const requests = [];
+  const objections = [];
+  const server = createServer(async (incoming, outgoing) => {
+    const body = JSON.parse(await text(incoming));
+    const prompt = body.messages.map(({ content }) => content).join('\n\n');
+    const request = {
+      url: incoming.url,
+      headers: incoming.headers,
+      body,
+      prompt,
+      at: Date.now(),
+      socket: incoming.socket,
+    };
+    const index = requests.push(request) - 1;
+    const message = objection(body);
+    if (message) objections.push(message);
+    const scripted = () =>
+      Array.isArray(script) ? script[Math.min(index, script.length - 1)] : script(request, index);
+    const reply = message
+      ? failure(400, { message, type: 'invalid_request_error', param: 'response_format' })
+      : await scripted();
+    const response = reply instanceof Response ? reply : completion(reply);
+    outgoing.writeHead(response.status, { 'content-type': 'application/json', ...response.headers });
+    outgoing.end(typeof response.body === 'string' ? response.body : JSON.stringify(response.body));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const close = () => {
+    server.close();
+    server.closeAllConnections();
+  };
+  onTestFinished(() => {
+    close();
+    if (objections.length > 0) throw new Error(objections.join('\n'));
+  });
+  return { baseURL: `http://127.0.0.1:${server.address().port}/v1`, requests, close };
+}
