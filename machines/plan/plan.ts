@@ -45,6 +45,8 @@ export interface CheckedStep extends Step {
   effect: Effect;
   risk: Risk;
   concurrent?: true;
+  /** The tool is an inner agent: the call is a run of its own, which outlasts a crash. */
+  inner?: true;
   /** Its arguments were known, and valid, when the plan was checked. */
   known?: true;
   /** The validated input, when it is known and is not simply `args` resolved. */
@@ -60,7 +62,15 @@ export interface CheckedPlan extends Plan {
 
 /** What a plan would do, for the person who reviews it. `input` is absent where it depends on a step still to run. */
 export interface Scope {
-  steps: { id: string; tool: string; effect: Effect; risk: Risk; description?: string; input?: Json; reuses?: string }[];
+  steps: {
+    id: string;
+    tool: string;
+    effect: Effect;
+    risk: Risk;
+    description?: string;
+    input?: Json;
+    reuses?: string;
+  }[];
   files: string[];
   undo: string[];
   /** The highest risk among the calls to make. */
@@ -69,3 +79,8 @@ export interface Scope {
 
 export const exceeds = (risk: Risk, limit: Risk): boolean => risks.indexOf(risk) > risks.indexOf(limit);
 export const higherRisk = (a: Risk, b: Risk): Risk => (exceeds(a, b) ? a : b);
+
+/** A checked plan as a planner or a reviewer writes one: fit to be edited and sent back. */
+export function plainPlan(plan: CheckedPlan): Plan {
+  return { ...plan, steps: plan.steps.map(({ effect, concurrent, inner, known, input, reuses, ...step }) => step) };
+}

@@ -1,8 +1,20 @@
-import type { Json } from '../json.js';
+import { clone, type Json } from '../json.js';
 import type { Usage } from './budget.js';
 import type { Failure, Outstanding, Reason, Replan, RunRequest } from './events.js';
+import { itemsOf } from './list.js';
+import {
+  answerOf,
+  callerOf,
+  changedSomething,
+  isFinished,
+  isUnderWay,
+  outputOf,
+  type RunState,
+  type StepState,
+} from './state.js';
 
-export type StepStatus = 'pending' | 'running' | 'succeeded' | 'unexpected' | 'failed' | 'unknown' | 'dropped' | 'undone';
+export type StepStatus =
+  'pending' | 'running' | 'succeeded' | 'unexpected' | 'failed' | 'unknown' | 'dropped' | 'undone';
 
 export interface StepResult {
   id: string;
@@ -38,3 +50,65 @@ export type RunResult = {
   | { status: 'aborted'; reason: Reason; answer?: undefined }
   | { status: 'waiting' | 'paused' | 'running'; answer?: undefined; reason?: undefined }
 );
+
+function statusOf(run: RunState, step: StepState, isDriven: boolean): StepStatus {
+  const { phase } = callerOf(run, step);
+  if (phase === 'undone') return phase;
+  if (step.phase === 'succeeded' || phase === 'unexpected' || phase === 'failed' || phase === 'dropped') {
+    return step.phase as StepStatus;
+  }
+  if (phase !== 'calling' && step.more.unknown) return 'unknown';
+  if (isDriven) return step.attempts ? 'running' : 'pending';
+  if (phase === 'calling' && step.effect !== 'read' && !step.spec.inner) return 'unknown';
+  return isUnderWay(step) || outputOf(step) !== undefined ? 'running' : 'pending';
+}
+
+/** A step as callers see it, sharing nothing with the run. */
+export function stepResult(run: RunState, step: StepState, isDriven = true): StepResult {
+  const { id, tool, description, expect } = step.spec;
+  const status = statusOf(run, step, isDriven);
+  const result: StepResult = { id, tool, status, attempts: step.attempts, errors: step.errors.map(clone) };
+  const output = outputOf(step);
+  if (step.input !== undefined) result.input = clone(step.input);
+  if (output !== undefined) result.output = clone(output);
+  if (description !== undefined) result.description = description;
+  if (expect !== undefined) result.expect = expect;
+  if (step.more.reuses !== undefined) result.reused = callerOf(run, step).spec.id;
+  return result;
+}
+
+function effectsOf(step: StepState): Outstanding[] {
+  const { id: stepId, tool } = step.spec;
+  const certain = isFinished(step) && step.more.undoFailure?.certain !== false;
+  if (step.more.effects)
+    return step.more.effects.map((effect) => ({ ...effect, stepId: `${stepId}/${effect.stepId}` }));
+  const stands = isFinished(step) ? changedSomething(step) : step.phase === 'abandoned';
+  return stands ? [{ stepId, tool, input: step.input ?? null, certain }] : [];
+}
+
+/** Every effect that is in place, or may be. */
+export const effectsInPlace = (run: RunState): Outstanding[] => itemsOf(run.steps).flatMap(effectsOf);
+
+function outstandingOf(run: RunState): Outstanding[] {
+  if (run.abort) return effectsInPlace(run);
+  const isUnwanted = (step: StepState) => step.more.undoFailure || (step.more.effects && !isFinished(step));
+  return itemsOf(run.steps).filter(isUnwanted).flatMap(effectsOf);
+}
+
+export const replansOf = (run: RunState): Replan[] => run.planning.replans.map(({ position, ...replan }) => replan);
+
+/** A run as callers see it. `isDriven` says whether anybody holds a run that the journal leaves running. */
+export function resultOf(run: RunState, isDriven = true): RunResult {
+  const status = run.status === 'running' && !isDriven ? 'paused' : run.status;
+  const common = {
+    requests: run.requests.map(clone),
+    steps: itemsOf(run.steps).map((step) => stepResult(run, step, status === 'running')),
+    replans: replansOf(run),
+    outstanding: clone(outstandingOf(run)),
+    usage: { ...run.usage },
+  };
+  const { id, goal } = run.about;
+  if (status === 'done') return { id, goal, status, answer: clone(answerOf(run)?.value ?? null), ...common };
+  if (status === 'aborted') return { id, goal, status, reason: { ...(run.abort?.reason as Reason) }, ...common };
+  return { id, goal, status, ...common };
+}

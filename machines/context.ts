@@ -1,0 +1,89 @@
+// What goes into the chart, what it holds, and what passes between it and its actors. All of it is plain data.
+import type { ErrorCode } from './errors.js';
+import type { Json } from './json.js';
+import type { Plan } from './plan/plan.js';
+import type { Budget } from './run/budget.js';
+import type { AskEnded, EventBody, Report, RunResponse } from './run/events.js';
+import type { Policy } from './run/policy.js';
+import type { Review } from './run/review.js';
+import type { RunState } from './run/state.js';
+
+export interface Answer {
+  requestId: string;
+  response: RunResponse;
+}
+
+export interface StartInput {
+  goal: string;
+  id?: string;
+  /** Stands in for the first planning call. */
+  plan?: Plan;
+  /** Kept in the journal for the app's own use. The planner never sees it. */
+  meta?: Json;
+}
+
+/** A new run, or one to carry on: if need be by answering a request, or by cancelling it. */
+export type AgentInput = StartInput | { resume: string; respond?: Answer; cancel?: boolean };
+
+/** What an app may send. */
+export type AgentEvent = ({ type: 'respond' } & Answer) | { type: 'resume' } | { type: 'cancel' };
+
+/** What the executor may send. `at` is how the chart learns the time: it has no clock. */
+export type ExecutorEvent =
+  | { type: 'reported'; report: Report; at: number }
+  | { type: 'interrupted'; cause: 'cancel' | 'deadline'; at: number }
+  /** An outer run has this much left for this one, counted from this run's start. */
+  | { type: 'rationed'; ceiling: Budget }
+  /** An executor has started: the first, or a new one after React stopped the actor and started it again. */
+  | { type: 'attached' };
+
+export interface AgentContext {
+  /** Names this actor's hold on the journal, which lives outside the context. */
+  driver: string;
+  input: AgentInput;
+  policy: Policy;
+  ceiling: Budget;
+  /** The fold of the journal. Only `record` changes it, and only by appending events. */
+  run: RunState;
+  /** The time of the last thing that an actor reported, in epoch ms. */
+  now: number;
+  /** The response being applied, and those sent since. */
+  answer: Answer | undefined;
+  queued: readonly Answer[];
+  cancelling: boolean;
+  /** Why the last `respond`, `resume` or `cancel` sent to a waiting run was refused. */
+  error: { code: ErrorCode; message: string } | undefined;
+  /** The run is waiting, and `onRequest` has no answer to give. */
+  resting: boolean;
+}
+
+export interface RunInput {
+  driver: string;
+  run: RunState;
+}
+
+export interface OpenInput {
+  driver: string;
+  target: StartInput | { resume: string };
+  answer: Answer | undefined;
+  cancel: boolean;
+}
+
+export interface Opened {
+  policy: Policy;
+  /** The fold of what the journal holds. */
+  run: RunState;
+  /** The events that begin this drive. None if there is nothing to do, and then no lease is held. */
+  opening: EventBody[];
+  /** Another process has asked for the run to be cancelled. */
+  cancel: boolean;
+  at: number;
+}
+
+export interface Replied {
+  reply: AskEnded;
+  at: number;
+}
+
+/** `failure`: the app's `choose` could not pick among the candidates. */
+export type Reviewed = (Review | { failure: string }) & { at: number };

@@ -1,0 +1,170 @@
+// Every decision of the chart, one named predicate each. A guard may count on those before it in its state being false.
+import type { AgentContext, Opened, Reviewed } from './context.js';
+import { limits } from './limits.js';
+import { lastProgress } from './run/history.js';
+import { factsOf } from './run/policy.js';
+import { answerOf, type StepState } from './run/state.js';
+import {
+  askFailuresOf,
+  awaitsVerifier,
+  exhausted,
+  faultOf,
+  inHand,
+  nextStep,
+  obstacle,
+  returnOf,
+  undoableSteps,
+} from './situation.js';
+
+type Guard = (context: AgentContext) => boolean;
+type Guards<Output> = Record<string, (context: AgentContext, output: Output) => boolean>;
+
+const onlyBackoffLeft: Guard = (context) => {
+  const { run } = context;
+  return (
+    (run.sleeping > 0 || run.planning.asking === 'sleeping') && !run.busy && !inHand(context) && !nextStep(context)
+  );
+};
+
+const awaitsObserver: Guard = (context) => {
+  const step = inHand(context);
+  const isUnjudged = step?.more.verdict === undefined && !context.run.abort;
+  return context.policy.observer !== 'none' && returnOf(step) !== undefined && isUnjudged;
+};
+
+const outputIsUnexpected: Guard = (context) =>
+  returnOf(inHand(context))?.objection !== undefined || typeof inHand(context)?.more.verdict === 'string';
+
+/** Trying again might help, and could not repeat an effect. */
+function isRetryable(step: StepState | undefined): boolean {
+  const fault = faultOf(step);
+  if (!step || !fault || step.spec.inner) return false;
+  return fault.kind === 'refused' ? fault.transient === true : fault.kind === 'lost' && step.effect !== 'write';
+}
+
+const attemptsSpent = ({ attempts, more }: StepState, { policy }: AgentContext): boolean =>
+  attempts - (more.excused ?? 0) >= policy.retry.maxAttempts;
+
+const findingsOf = (context: AgentContext, kind: string): number =>
+  inHand(context)?.more.findings?.filter((finding) => finding.kind === kind).length ?? 0;
+
+const canReconcile: Guard = (context) => {
+  const facts = factsOf(context.policy, inHand(context) as StepState);
+  const isHopeless = findingsOf(context, 'unsure') > 0 || findingsOf(context, 'early') > 1;
+  return !!facts?.reconcilable && !isHopeless && findingsOf(context, 'unreachable') < context.policy.retry.maxAttempts;
+};
+
+export const guards = {
+  // The run as a whole.
+  isMidRun: ({ run }) => run.seq > 0 && run.status !== 'waiting',
+  canAbort: ({ run }) => run.status === 'running' && !run.abort,
+  isWaiting: ({ run }) => run.status === 'waiting',
+  isDone: ({ run }) => run.status === 'done',
+  isAborting: ({ run }) => run.abort !== undefined,
+  hasCommand: ({ queued, cancelling }) => queued.length > 0 || cancelling,
+
+  // What there is to do among the steps.
+  hasOutcome: (context) => inHand(context)?.phase === 'returned' || inHand(context)?.phase === 'faulted',
+  hasUnknownOutcome: (context) => inHand(context)?.phase === 'unsure',
+  stepAskFailed: (context) => inHand(context)?.phase === 'stalled',
+  stepIsCleared: (context) => obstacle(context) === 'none',
+  // Calls that the budget did allow get to finish before it ends the run.
+  stepHasObstacle: (context) => !!nextStep(context) && !(context.run.busy > 0 && obstacle(context) === 'budget'),
+  onlyBackoffLeft,
+  hasOtherWork: (context) => !onlyBackoffLeft(context),
+  nothingInFlight: ({ run }) => run.busy === 0,
+
+  // What stands between a step and its call.
+  innerRunIsUnderWay: (context) => obstacle(context) === 'under-way',
+  repeatIsReusable: (context) => obstacle(context) === 'reusable',
+  repeatIsAmbiguous: (context) => obstacle(context) === 'ambiguous',
+  stepIsOverBudget: (context) => obstacle(context) === 'budget',
+  inputNeedsDeriving: (context) => obstacle(context) === 'derive',
+  callNeedsApproval: (context) => obstacle(context) === 'approval',
+
+  // What an outcome means.
+  stepSucceeded: (context) => !!returnOf(inHand(context)) && !outputIsUnexpected(context) && !awaitsObserver(context),
+  outputIsUnexpected,
+  observerIsOverBudget: (context) => awaitsObserver(context) && !!exhausted(context, context.policy.observer),
+  awaitsObserver,
+  canRetry(context) {
+    const step = inHand(context) as StepState;
+    return isRetryable(step) && !attemptsSpent(step, context) && !context.run.halted;
+  },
+  mayHaveHappened: (context) => inHand(context)?.more.unknown === true,
+  retriesExhausted: (context) => isRetryable(inHand(context)) && attemptsSpent(inHand(context) as StepState, context),
+  retryIsMoot: (context) => isRetryable(inHand(context)),
+
+  // Whether an unknown call happened.
+  provedAbsent: (context) => findingsOf(context, 'absent') > 1,
+  lookedTooRecently(context) {
+    const { findings = [], rested } = (inHand(context) as StepState).more;
+    return canReconcile(context) && findings.length > 0 && !rested;
+  },
+  canReconcile,
+
+  // What a failed ask means.
+  modelRefused: (context) => askFailuresOf(context).at(-1)?.kind === 'refused',
+  canAskAgain(context) {
+    const failures = askFailuresOf(context);
+    const kind = failures.at(-1)?.kind;
+    const tries = failures.filter((failure) => failure.kind === kind).length;
+    return kind === 'transient' ? tries < context.policy.retry.maxAttempts : kind !== 'blocked' && tries < 2;
+  },
+
+  // What comes next, once no step is in hand.
+  hasUndoInHand: ({ run }) => run.undoing !== undefined,
+  abortMustUndo: (context) =>
+    context.run.abort?.concluding === false && context.policy.undoOnAbort && undoableSteps(context).length > 0,
+  needsPerson: ({ run }) => run.requests.length > 0,
+  askFailed: ({ run }) => run.planning.asking === 'stalled',
+  hasPlanToReview: ({ run }) => (run.planning.drafts ?? run.planning.proposal) !== undefined,
+  hasFinalAnswer: (context) => answerOf(context.run)?.value !== undefined && !awaitsVerifier(context),
+
+  // Replan triggers, and the budgets of the planner and the verifier.
+  triggerIsFatal: ({ run, policy }) => run.planning.triggers.some(({ trigger }) => !policy.replanOn.includes(trigger)),
+  replansSpent({ run, policy }) {
+    const { triggers, replans } = run.planning;
+    if (!triggers.length) return false;
+    const since = run.about.mode === 'incremental' ? lastProgress(run) : -1;
+    return replans.filter(({ position }) => position > since).length >= (policy.budget.replans ?? Infinity);
+  },
+  askIsOverBudget: (context) => !!exhausted(context, awaitsVerifier(context) ? context.policy.verifier : 'model'),
+  hasTrigger: ({ run }) => run.planning.triggers.length > 0,
+  isMidReplan: ({ run }) => run.planning.reason === 'replan',
+  awaitsVerifier,
+
+  // Undo.
+  undoIsDue: ({ run }) => run.undoing?.phase === 'due',
+  canRetryUndo({ run: { undoing }, policy }) {
+    const wasTurnedAway = undoing?.phase === 'faulted' && undoing.fault?.kind === 'refused' && undoing.fault.transient;
+    return !!wasTurnedAway && undoing.attempts < policy.retry.maxAttempts;
+  },
+  undoFailed: ({ run }) => run.undoing?.phase === 'faulted',
+  undoIsOver: ({ run }) => run.undoing === undefined,
+} satisfies Record<string, Guard>;
+
+/** Guards on what `opening` found. */
+export const openingGuards = {
+  nothingToDrive: (_, { opening }) => opening.length === 0,
+  isNewRun: (_, { run }) => run.seq === 0,
+} satisfies Guards<Opened>;
+
+const repairsSpent: Guard = ({ run }) => (run.planning.repair?.count ?? 0) >= limits.repairs;
+
+/** Guards on what the check found. */
+export const reviewGuards = {
+  choiceFailed: (_, review) => 'failure' in review,
+  plannerGaveUp: (_, review) => 'impossible' in review,
+  plannerAsks: (_, review) => 'question' in review,
+  plannerInsists: (context, review) =>
+    'repeated' in review && (context.run.planning.repair?.repeated === true || repairsSpent(context)),
+  repairsSpent: (context, review) => 'problems' in review && repairsSpent(context),
+  planHasProblems: (_, review) => 'problems' in review,
+  planNeedsApproval({ run, policy }, review) {
+    if (!('plan' in review) || run.planning.approved || policy.approval === 'never') return false;
+    const { steps, undo = [] } = review.plan;
+    if (policy.approval === 'always') return steps.length > 0 || undo.length > 0;
+    return steps.some((step) => step.risk === 'high' && !step.reuses);
+  },
+} satisfies Guards<Reviewed>;

@@ -1,0 +1,11 @@
+export { agentMachine } from './agent.js';
+export type { AgentContext, AgentEvent, AgentInput, ExecutorEvent } from './context.js';
+export type { Job } from './jobs.js';
+export { diffPlans, type StepChange } from './plan/diff.js';
+export { journalFormat } from './run/events.js';
+export { narrate } from './run/explain.js';
+export { applyEvent, fold } from './run/fold.js';
+export type { Policy } from './run/policy.js';
+export { resultOf } from './run/result.js';
+export { promptsAt } from './run/saved.js';
+export { emptyRun, type RunState } from './run/state.js';

@@ -1,0 +1,147 @@
+import { equal, getOwn, isObject, type Json } from '../json.js';
+import { limits } from '../limits.js';
+import { clip, listed } from '../text.js';
+import { certainIssues, describeIssues, inputValue, resolveKnown, type Validation } from './arguments.js';
+import { type EarlierStep, link } from './link.js';
+import { type CheckedPlan, type CheckedStep, type Effect, exceeds, higherRisk, type Plan, type Risk } from './plan.js';
+import type { Outputs } from './values.js';
+
+/** What the chart knows of a tool. */
+export interface ToolFacts {
+  effect: Effect;
+  risk: Risk;
+  concurrent: boolean;
+  reconcilable: boolean;
+  undoable: boolean;
+  inner: boolean;
+}
+
+export interface Checking {
+  tools: Record<string, ToolFacts>;
+  earlier(id: string): EarlierStep | undefined;
+  /** The finished steps, oldest first, that made this call and whose effect stands, or may. */
+  madeBy(tool: string, input: Json): EarlierStep[];
+  /** The plan follows a failure or an edit, so a call that it lists again is more likely meant as done. */
+  replaces: boolean;
+  oneStep: boolean;
+  canDerive: boolean;
+  maxRisk: Risk;
+}
+
+/** Work that needs tools' schemas, which may be asynchronous: it yields each call to validate, and is sent the verdict. */
+export type Validating<Result> = Generator<{ tool: string; args: Json }, Result, Validation>;
+
+export type Checked = { plan: CheckedPlan } | { problems: string[] };
+
+export const ambiguousRepeat = (id: string, earlierId: string): string =>
+  `Step "${id}" repeats the call that "${earlierId}" already made. ` +
+  `Refer to "${earlierId}" to use its result, or set again: true to make the call a second time.`;
+
+function checkUndo(ids: readonly string[], { earlier, tools }: Checking, problems: string[]): Set<string> {
+  const undone = new Set<string>();
+  for (const id of ids) {
+    const step = earlier(id);
+    const complain = (why: string) => problems.push(`"${clip(id)}" cannot be undone: ${why}. Take it out of undo.`);
+    if (!step) complain('no earlier step has that id');
+    else if (step.output === undefined) complain(`its status is ${step.status}`);
+    else if (!step.changedSomething) complain('it changed nothing');
+    else if (step.undoFailed) complain('its undo has failed already');
+    else if (!getOwn(tools, step.tool)?.undoable) complain(`the tool "${step.tool}" has no undo`);
+    else undone.add(step.id);
+  }
+  return undone;
+}
+
+/** Decides, call by call in plan order, which repeats of finished calls are reused and which are ambiguous. */
+function repeatFinder(checking: Checking, undone: ReadonlySet<string>, problems: string[]) {
+  const taken = new Set<string>();
+  let changed: 'no' | 'maybe' | 'yes' = checking.replaces ? 'no' : 'yes';
+  return (step: CheckedStep, input: Json | undefined): EarlierStep | undefined => {
+    if (input === undefined && !step.again) {
+      // Whether this one runs is only found at run time, and so is the fate of the repeats after it.
+      if (changed === 'no') changed = 'maybe';
+      return undefined;
+    }
+    const made = step.again ? [] : checking.madeBy(step.tool, input ?? null).filter(({ id }) => !undone.has(id));
+    const free = made.find(({ id, output }) => output !== undefined && !taken.has(id));
+    if (!made[0]) changed = 'yes';
+    else if (changed === 'yes' || !free) problems.push(ambiguousRepeat(step.id, made[0].id));
+    else if (changed === 'no') {
+      taken.add(free.id);
+      return free;
+    }
+    return undefined;
+  };
+}
+
+/** Shows defaults and coercions in `args` itself, unless validating them a second time would change them again. */
+function* bindInput(step: CheckedStep, resolved: Json, input: Json): Validating<void> {
+  const value = inputValue(step.args ?? {}, resolved, input);
+  const again = yield { tool: step.tool, args: input };
+  if (!again.issues && equal(again.value, input) && isObject(value)) step.args = value;
+  else step.input = value;
+}
+
+/** Finds everything that is wrong with a plan before any of it runs. */
+export function* checkPlan(draft: Plan, checking: Checking): Validating<Checked> {
+  const { tools, earlier, maxRisk } = checking;
+  const problems: string[] = [];
+  if (checking.oneStep && draft.steps.length > 1) {
+    problems.push(`Give one step at a time, not ${draft.steps.length}: only the next thing to do.`);
+  }
+  if (!draft.steps.length && !draft.undo?.length && draft.answer === undefined) {
+    problems.push('The plan has no steps and no answer. Give steps, an answer, a question, or say it is impossible.');
+  }
+  const undone = checkUndo(draft.undo ?? [], checking, problems);
+  const before = problems.length;
+  const plan = link(draft, { earlier, undone, canDerive: checking.canDerive, problems });
+  const isLinked = problems.length === before;
+
+  const reused = new Map<string, EarlierStep>();
+  // In a plan that could not be linked an id may mean either of two steps, so nothing counts as known.
+  const outputs: Outputs = (id) => (isLinked ? (reused.get(id) ?? earlier(id))?.output : undefined);
+  const findRepeat = repeatFinder(checking, undone, problems);
+  const steps: CheckedStep[] = [];
+  let offeredTools = false;
+
+  for (const listedStep of plan.steps) {
+    if (problems.length >= limits.problems) break;
+    const { id } = listedStep;
+    const tool = getOwn(tools, listedStep.tool);
+    if (!tool) {
+      const offer = offeredTools ? '' : ` The tools are: ${listed(Object.keys(tools), 250)}.`;
+      problems.push(`Step "${id}" uses the tool "${clip(listedStep.tool)}", which does not exist.${offer}`);
+      offeredTools = true;
+      continue;
+    }
+    const risk = higherRisk(listedStep.risk ?? 'low', tool.risk);
+    const step: CheckedStep = Object.assign({}, listedStep, { effect: tool.effect, risk });
+    if (tool.concurrent) step.concurrent = true;
+    if (tool.inner) step.inner = true;
+    if (exceeds(risk, maxRisk)) {
+      problems.push(`Step "${id}" has ${risk} risk, but no more than ${maxRisk} risk was approved for this task.`);
+    }
+
+    const args = resolveKnown(step.args ?? {}, outputs);
+    for (const problem of args.problems) problems.push(`Step "${id}" ${problem}`);
+    const validation = yield { tool: step.tool, args: args.value };
+    const issues = validation.issues ? certainIssues(validation.issues, args.open) : [];
+    if (issues.length) problems.push(`Step "${id}" has bad arguments for "${step.tool}": ${describeIssues(issues)}`);
+
+    const input = validation.issues || args.open.length ? undefined : validation.value;
+    if (input !== undefined) {
+      step.known = true;
+      if (!equal(input, args.value)) yield* bindInput(step, args.value, input);
+    }
+    const repeat = step.effect === 'read' ? undefined : findRepeat(step, input);
+    if (repeat) {
+      step.reuses = repeat.id;
+      reused.set(id, repeat);
+    }
+    steps.push(step);
+  }
+
+  for (const problem of resolveKnown(plan.answer ?? null, outputs).problems) problems.push(`The answer ${problem}`);
+  if (problems.length) return { problems: problems.slice(0, limits.problems) };
+  return { plan: { ...plan, steps, ...(plan.undo && { undo: [...undone] }) } };
+}

@@ -1,0 +1,145 @@
+// What each event about a plan does to the run.
+import { equal, type Json } from '../json.js';
+import { callsOf, scopeOf } from '../plan/calls.js';
+import { effectOrder } from '../plan/order.js';
+import { type CheckedPlan, plainPlan } from '../plan/plan.js';
+import { needsOf } from '../plan/values.js';
+import { counted, listed } from '../text.js';
+import { type EventOf, type Replan, type RunEvent, triggers } from './events.js';
+import { appended, emptyList } from './list.js';
+import { halt, must } from './phases.js';
+import {
+  findStep,
+  isFinished,
+  outputsOf,
+  type Planning,
+  positionOf,
+  type RunState,
+  type StepState,
+  stepAt,
+} from './state.js';
+
+/** Each handler changes `run`, the fold's own fresh copy. */
+export type Handlers = { [Type in RunEvent['type']]: (run: RunState, event: EventOf<Type>) => void };
+
+export function updatePlanning(run: RunState, changes: Partial<Planning>): void {
+  run.planning = { ...run.planning, ...changes };
+}
+
+export function addTrigger(run: RunState, trigger: Replan): void {
+  must(triggers.includes(trigger.trigger), 'there is no such trigger');
+  if (run.abort) return;
+  updatePlanning(run, { triggers: [...run.planning.triggers, trigger] });
+  halt(run);
+}
+
+export function queueUndo(run: RunState, ids: readonly string[]): void {
+  const steps = ids.map((id) => findStep(run, id));
+  must(
+    steps.every((step): step is StepState => step !== undefined && isFinished(step)),
+    'only a finished step can be undone',
+  );
+  const queue = steps.sort((a, b) => b.finishedAt - a.finishedAt).map(({ position }) => position);
+  run.undoing = queue.length ? { queue, head: 0, phase: 'due', attempts: 0 } : undefined;
+}
+
+const none = Object.freeze([]);
+const noDetails = Object.freeze({});
+
+function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
+  const first = run.steps.size;
+  const calls = callsOf(plan, outputsOf(run));
+  const replaces = run.planning.reason === 'replan' || (approved && !run.planning.proposal);
+  run.plans = [...run.plans, { plan, first, replaces }];
+  const dependants = calls.map((): number[] => []);
+  const ready: number[] = [];
+
+  const steps = effectOrder(plan.steps).map((after, index): StepState => {
+    const { step: spec, input } = calls[index] as (typeof calls)[number];
+    const position = first + index;
+    must(positionOf(run, spec.id) === position, 'a step id is used twice');
+    let waitingOn = after.length;
+    for (const before of after) dependants[before]?.push(position);
+    for (const id of needsOf(spec)) {
+      const need = positionOf(run, id) ?? position;
+      must(need < first ? isFinished(stepAt(run, need)) : need < position, 'a step needs one that cannot come first');
+      const waiters = dependants[need - first];
+      if (!waiters || waiters.at(-1) === position) continue;
+      waiters.push(position);
+      waitingOn++;
+    }
+    if (!waitingOn) ready.push(position);
+    return {
+      spec,
+      position,
+      phase: waitingOn ? 'pending' : 'ready',
+      resumeAs: 'due',
+      dueAt: 0,
+      waitingOn,
+      dependants: dependants[index] as number[],
+      effect: spec.effect,
+      risk: spec.risk,
+      input,
+      approved: approved && input !== undefined,
+      attempts: 0,
+      errors: none,
+      outcome: undefined,
+      finishedAt: 0,
+      more: noDetails,
+    };
+  });
+  run.steps = appended(run.steps, steps);
+  run.ready = appended(emptyList, ready);
+  run.head = 0;
+}
+
+const isIdle = (run: RunState): boolean =>
+  !(run.busy || run.sleeping || run.inbox.length || run.due.length || run.head < run.ready.size || run.undoing);
+
+export const mustBeIdle = (run: RunState): void => must(isIdle(run), 'steps are still under way');
+
+export const planHandlers = {
+  'plan.refused'(run, { problems, repeated = false }) {
+    const [draft] = run.planning.drafts ?? [];
+    must(draft, 'there is no plan to refuse');
+    const refused = 'decision' in draft ? draft.decision : draft.text;
+    const count = (run.planning.repair?.count ?? 0) + 1;
+    updatePlanning(run, { drafts: undefined, approved: false, repair: { count, problems, repeated, refused } });
+  },
+
+  'plan.proposed'(run, { requestId, plan }) {
+    must(run.planning.drafts, 'no plan was drafted');
+    const scope = scopeOf(plan, outputsOf(run));
+    const risky = scope.steps.filter((step) => step.risk === 'high' && !step.reuses);
+    const message = [
+      `Approve a plan of ${counted(plan.steps.length, 'step')}, at ${scope.risk} risk?`,
+      risky.length && `High risk: ${listed(risky.map(({ id, tool }) => `${id} (${tool})`))}.`,
+      scope.files.length && `Files: ${listed(scope.files)}.`,
+      scope.undo.length && `It first undoes: ${listed(scope.undo)}.`,
+    ];
+    const request = { id: requestId, kind: 'approval', plan: plainPlan(plan), scope } as const;
+    run.requests = [...run.requests, { ...request, message: message.filter(Boolean).join(' ') }];
+    updatePlanning(run, { drafts: undefined, repair: undefined, proposal: plan, approved: false });
+  },
+
+  'plan.accepted'(run, { plan, approved = false }) {
+    const { drafts, proposal } = run.planning;
+    mustBeIdle(run);
+    must(!run.abort && !run.requests.length, 'the run is aborting or waiting');
+    must(approved === (run.planning.approved ?? false), 'nobody approved the plan');
+    must(drafts || (approved && equal(plan as unknown as Json, proposal as unknown as Json)), 'it was not reviewed');
+    addSteps(run, plan, approved);
+    queueUndo(run, plan.undo ?? []);
+    run.halted = false;
+    run.firstChange = undefined;
+    const { replans, answers } = run.planning;
+    run.planning = { reason: 'continue', askFailures: none, triggers: none, replans, answers };
+  },
+
+  'replan.started'(run, { trigger, stepId, message }) {
+    mustBeIdle(run);
+    must(run.planning.triggers[0]?.trigger === trigger, 'no such trigger was recorded');
+    const replan = { trigger, ...(stepId !== undefined && { stepId }), message, position: run.steps.size };
+    updatePlanning(run, { reason: 'replan', triggers: none, replans: [...run.planning.replans, replan] });
+  },
+} satisfies Partial<Handlers>;

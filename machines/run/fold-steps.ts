@@ -1,0 +1,153 @@
+// What each event about a step does to the run.
+import { resolve } from '../plan/values.js';
+import { addTokens, noUsage } from './budget.js';
+import type { Failure, Outcome, Replan } from './events.js';
+import { addTrigger, type Handlers } from './fold-plans.js';
+import { edit, finish, move, must, note, park, take, wake } from './phases.js';
+import { findStep, isFinished, isUnderWay, outputOf, outputsOf, type RunState, type StepState } from './state.js';
+
+export function addError(step: StepState, error: Failure): void {
+  step.errors = [...step.errors, error];
+}
+
+/** Puts an attempt's outcome in the inbox. */
+export function settle(run: RunState, step: StepState, outcome: Outcome): void {
+  must(outcome.kind === 'returned' ? outcome.output !== undefined : outcome.error?.message !== undefined, 'no outcome');
+  step.outcome = outcome;
+  if (outcome.kind !== 'returned') addError(step, outcome.error);
+  if (outcome.kind === 'returned' ? step.more.unknown : outcome.kind !== 'refused' && step.effect !== 'read') {
+    note(step, { unknown: outcome.kind !== 'returned' });
+  }
+  move(run, step, outcome.kind === 'returned' ? 'returned' : 'faulted');
+}
+
+/** An unknown call is found not to have happened, which makes it a transient failure. */
+export function clear(run: RunState, step: StepState): void {
+  must(step.outcome && step.outcome.kind !== 'returned', 'the step has no failure');
+  step.outcome = { ...step.outcome, kind: 'refused', transient: true };
+  note(step, { unknown: false, lingering: false, findings: [] });
+  move(run, step, 'faulted');
+}
+
+const triggerOf = ({ trigger, stepId, message }: Replan): Replan => ({ trigger, stepId, message });
+
+export const stepHandlers = {
+  'step.preparing'(run, { stepId }) {
+    move(run, take(run, stepId, 'ready', 'due'), 'preparing');
+  },
+
+  'step.prepared'(run, { stepId, input, error }) {
+    const step = take(run, stepId, 'preparing');
+    if (error) return settle(run, step, { kind: 'refused', error });
+    step.input = resolve(input === undefined ? (step.spec.args ?? {}) : input, outputsOf(run), step.more.derived);
+    wake(run, step, 'due');
+  },
+
+  'step.reused'(run, { stepId, from }) {
+    const step = take(run, stepId, 'ready', 'due');
+    const source = findStep(run, from);
+    must(source && isFinished(source), 'the step to reuse has not finished');
+    note(edit(run, source.position), { lentTo: run.plans.length });
+    note(step, { reuses: source.position });
+    step.outcome = { kind: 'returned', output: outputOf(source) ?? null };
+    finish(run, step, 'succeeded');
+  },
+
+  'attempt.started'(run, { stepId, attempt, effect, risk }) {
+    const step = take(run, stepId, 'ready', 'due');
+    must(step.input !== undefined && !run.undoing && !run.halted, 'the step may not start yet');
+    must(attempt === ++step.attempts, 'the attempt is out of turn');
+    must(!step.more.unknown || step.effect !== 'write', 'a write is called again while its outcome is unknown');
+    step.effect = effect ?? step.effect;
+    step.risk = risk ?? step.risk;
+    if (step.effect !== 'read') run.firstChange = Math.min(run.firstChange ?? step.position, step.position);
+    run.usage.toolCalls++;
+    move(run, step, 'calling');
+  },
+
+  'attempt.continued'(run, { stepId }) {
+    const step = take(run, stepId, 'due');
+    must(isUnderWay(step), 'the step has no inner run');
+    move(run, step, 'calling');
+  },
+
+  'attempt.progressed'(run, { stepId, message, usage }) {
+    const step = take(run, stepId, 'calling');
+    const before = step.more.usage ?? noUsage;
+    run.usage = addTokens(run.usage, {
+      ...usage,
+      inputTokens: usage.inputTokens - before.inputTokens,
+      outputTokens: usage.outputTokens - before.outputTokens,
+      ...(usage.usd !== undefined && { usd: usage.usd - (before.usd ?? 0) }),
+    });
+    run.usage.toolCalls += usage.toolCalls - before.toolCalls;
+    run.usage.modelCalls += usage.modelCalls - before.modelCalls;
+    note(step, { usage, progress: message || step.more.progress });
+  },
+
+  'attempt.suspended'(run, { stepId, requests }) {
+    const step = take(run, stepId, 'calling');
+    note(step, { response: undefined });
+    if (run.abort) return move(run, step, 'due');
+    run.requests = [...run.requests, ...requests.map((request) => ({ ...request, stepId }))];
+    park(run, step, 'held', 'due');
+  },
+
+  'attempt.ended'(run, { stepId, outcome, excused, effects }) {
+    const step = take(run, stepId, 'calling');
+    if (excused) note(step, { excused: (step.more.excused ?? 0) + 1 });
+    if (effects) note(step, { effects });
+    settle(run, step, outcome);
+  },
+
+  'step.succeeded'(run, { stepId, replan }) {
+    const step = take(run, stepId, 'returned');
+    if (replan !== undefined) addTrigger(run, { trigger: 'requested', stepId, message: replan });
+    finish(run, step, 'succeeded');
+  },
+
+  'step.unexpected'(run, event) {
+    const step = take(run, event.stepId, 'returned');
+    addError(step, { message: event.message });
+    addTrigger(run, triggerOf(event));
+    finish(run, step, 'unexpected');
+  },
+
+  'step.failed'(run, event) {
+    const step = take(run, event.stepId, 'faulted', 'ready', 'due');
+    must(!step.more.unknown, 'its outcome is still unknown');
+    if (step.phase !== 'faulted') addError(step, { message: event.message });
+    move(run, step, 'failed');
+    addTrigger(run, triggerOf(event));
+  },
+
+  'step.dropped'(run, { stepId }) {
+    const step = take(run, stepId, 'faulted');
+    must(run.halted && !step.more.unknown, 'the step may not be dropped');
+    move(run, step, 'dropped');
+  },
+
+  'step.unknown'(run, { stepId }) {
+    move(run, take(run, stepId, 'faulted'), 'unsure');
+  },
+
+  'reconcile.started'(run, { stepId }) {
+    move(run, take(run, stepId, 'unsure'), 'looking');
+  },
+
+  'reconcile.ended'(run, { stepId, finding }) {
+    const step = take(run, stepId, 'looking');
+    if (finding.kind === 'returned') return settle(run, step, finding);
+    note(step, { findings: [...(step.more.findings ?? []), finding], rested: false });
+    move(run, step, 'unsure');
+  },
+
+  'step.cleared'(run, { stepId }) {
+    clear(run, take(run, stepId, 'unsure'));
+  },
+
+  'step.abandoned'(run, { stepId }) {
+    must(run.abort, 'the run is not aborting');
+    move(run, take(run, stepId, 'unsure'), 'abandoned');
+  },
+} satisfies Partial<Handlers>;

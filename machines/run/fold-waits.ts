@@ -1,0 +1,174 @@
+// What asks, backoffs, requests and undo do to the run.
+import type { Json } from '../json.js';
+import { addTokens } from './budget.js';
+import type { Reason, RunRequest, RunResponse } from './events.js';
+import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from './fold-plans.js';
+import { addError, clear, settle } from './fold-steps.js';
+import { edit, halt, move, must, note, park, take, wake } from './phases.js';
+import { responseProblem } from './responses.js';
+import { isUnderWay, type RunState, type StepState, stepAt, type Undoing } from './state.js';
+
+export function abort(run: RunState, reason: Reason, concluding = false): void {
+  run.abort = { reason, concluding };
+  updatePlanning(run, { drafts: undefined, proposal: undefined, asking: undefined, triggers: [] });
+  // An undo that has begun is carried through; whether the rest follow is decided afresh.
+  const { undoing } = run;
+  run.undoing = undoing?.attempts ? { ...undoing, queue: undoing.queue.slice(0, undoing.head + 1) } : undefined;
+  halt(run);
+}
+
+function undoingOf(run: RunState, stepId: string | undefined, phase: Undoing['phase']): [Undoing, StepState] {
+  const { undoing } = run;
+  must(undoing?.phase === phase, `no undo is ${phase}`);
+  const position = undoing.queue[undoing.head] as number;
+  must(stepAt(run, position).spec.id === stepId, 'the undo is out of turn');
+  return [undoing, edit(run, position)];
+}
+
+function nextUndo(run: RunState, { queue, head }: Undoing): void {
+  run.undoing = head + 1 < queue.length ? { queue, head: head + 1, phase: 'due', attempts: 0 } : undefined;
+}
+
+function answer(run: RunState, request: RunRequest, response: RunResponse, step: StepState | undefined): void {
+  const { proposal, answers } = run.planning;
+  switch (response.type) {
+    case 'approve':
+      if (!step) return updatePlanning(run, { approved: true });
+      step.approved = true;
+      return wake(run, step);
+    case 'edit': {
+      const drafts = [{ decision: response.plan as unknown as Json }];
+      updatePlanning(run, { proposal: undefined, drafts, approved: true });
+      return halt(run);
+    }
+    case 'reject': {
+      const message = response.feedback?.trim();
+      const what = step ? `The call of step "${step.spec.id}"` : 'The plan';
+      if (!message) return abort(run, { code: 'rejected', message: `${what} was rejected.` });
+      updatePlanning(run, { proposal: undefined, rejected: proposal });
+      return addTrigger(run, { trigger: 'plan-rejected', ...(step && { stepId: step.spec.id }), message });
+    }
+    case 'answer': {
+      const given = { question: request.message, text: response.text, position: run.steps.size };
+      return updatePlanning(run, { answers: [...answers, given] });
+    }
+    default:
+      must(step, 'the doubt is about no step');
+      if (response.type === 'not-happened') return clear(run, step);
+      return settle(run, step, { kind: 'returned', output: response.output ?? null });
+  }
+}
+
+export const waitHandlers = {
+  'ask.started'(run, { role, stepId, calls }) {
+    run.usage.modelCalls += calls;
+    if (role === 'observer') return move(run, take(run, stepId, 'returned'), 'judging');
+    if (role === 'derive') return move(run, take(run, stepId, 'ready', 'due'), 'preparing');
+    mustBeIdle(run);
+    must(!run.abort && !run.planning.triggers.length, 'a trigger or an abort comes first');
+    updatePlanning(run, { calls });
+  },
+
+  'ask.ended'(run, { role, stepId, usage, calls = 0, result }) {
+    if (usage) run.usage = addTokens(run.usage, usage);
+    run.usage.modelCalls += calls;
+    if (role === 'planner' || role === 'verifier') {
+      mustBeIdle(run);
+      const askFailures = 'failure' in result ? [...run.planning.askFailures, result.failure] : [];
+      updatePlanning(run, { askFailures, asking: askFailures.length ? 'stalled' : undefined });
+      if ('drafts' in result) updatePlanning(run, { drafts: result.drafts, approved: false });
+      if (!('verdict' in result)) return;
+      if (result.verdict === true) return updatePlanning(run, { verified: true });
+      return addTrigger(run, { trigger: 'observer-dissent', message: result.verdict });
+    }
+    const step = take(run, stepId, role === 'observer' ? 'judging' : 'preparing');
+    const next = role === 'observer' ? 'returned' : 'due';
+    if ('failure' in result) {
+      note(step, { askFailures: [...(step.more.askFailures ?? []), result.failure] });
+      const isMoot = role === 'observer' ? run.abort : run.halted;
+      return isMoot ? wake(run, step, next) : park(run, step, 'stalled', next);
+    }
+    must(!('drafts' in result), 'only the planner gives plans');
+    note(step, { ...result, askFailures: [] });
+    wake(run, step, next);
+  },
+
+  'backoff.started'(run, { stepId, of, dueAt }) {
+    if (of === 'undo') {
+      run.undoing = { ...undoingOf(run, stepId, 'faulted')[0], phase: 'sleeping', dueAt };
+    } else if (stepId === undefined) {
+      must(run.planning.asking === 'stalled', 'no ask has failed');
+      updatePlanning(run, { asking: 'sleeping', dueAt });
+    } else {
+      const step = take(run, stepId, of === 'attempt' ? 'faulted' : of === 'ask' ? 'stalled' : 'unsure');
+      step.dueAt = dueAt;
+      if (of === 'reconcile') note(step, { rested: true });
+      park(run, step, 'sleeping', of === 'attempt' ? 'due' : of === 'ask' ? step.resumeAs : 'unsure');
+    }
+  },
+
+  'backoff.ended'(run, { stepId }) {
+    if (run.undoing) {
+      run.undoing = { ...undoingOf(run, stepId, 'sleeping')[0], phase: 'due' };
+    } else if (stepId === undefined) {
+      must(run.planning.asking === 'sleeping', 'no ask is waiting');
+      updatePlanning(run, { asking: undefined });
+    } else wake(run, take(run, stepId, 'sleeping'));
+  },
+
+  'request.opened'(run, { requestId: id, kind, message, stepId }) {
+    must(!run.abort, 'the run is aborting');
+    if (stepId === undefined) {
+      must(kind === 'question' || kind === 'blocked', 'the request is about no step');
+      run.requests = [...run.requests, { id, kind, message }];
+      if (kind === 'question') return updatePlanning(run, { drafts: undefined, repair: undefined });
+      return updatePlanning(run, { asking: undefined, askFailures: [] });
+    }
+    const step = kind === 'approval' ? take(run, stepId, 'ready', 'due') : take(run, stepId, 'unsure', 'stalled');
+    run.requests = [...run.requests, { id, kind, message, stepId, tool: step.spec.tool, input: step.input ?? null }];
+    note(step, { askFailures: [] });
+    park(run, step, 'held', kind === 'approval' ? 'due' : kind === 'doubt' ? 'unsure' : step.resumeAs);
+  },
+
+  'request.answered'(run, { requestId, response }) {
+    const request = run.requests.find(({ id }) => id === requestId);
+    must(request, 'no such request is open');
+    const problem = responseProblem(request, response);
+    must(!problem, problem ?? '');
+    const step = request.stepId === undefined ? undefined : take(run, request.stepId, 'held');
+    // An inner run's other requests come back with it, under the same ids.
+    const isInner = step !== undefined && isUnderWay(step);
+    run.requests = run.requests.filter((other) => (isInner ? other.stepId !== request.stepId : other !== request));
+    if (!isInner) return answer(run, request, response, step);
+    note(step, { response: { requestId, response } });
+    wake(run, step);
+  },
+
+  'undo.listed'(run, { stepIds }) {
+    mustBeIdle(run);
+    must(run.abort, 'the run is not aborting');
+    queueUndo(run, stepIds);
+  },
+
+  'undo.started'(run, { stepId, attempt }) {
+    run.undoing = { ...undoingOf(run, stepId, 'due')[0], phase: 'calling', attempts: attempt };
+  },
+
+  'undo.ended'(run, { stepId, fault, effects }) {
+    const [undoing, step] = undoingOf(run, stepId, 'calling');
+    if (effects) note(step, { effects });
+    if (fault) {
+      run.undoing = { ...undoing, phase: 'faulted', fault };
+      return;
+    }
+    move(run, step, 'undone');
+    nextUndo(run, undoing);
+  },
+
+  'undo.failed'(run, { stepId, message, certain }) {
+    const [undoing, step] = undoingOf(run, stepId, 'faulted');
+    addError(step, { message });
+    note(step, { undoFailure: { certain } });
+    nextUndo(run, undoing);
+  },
+} satisfies Partial<Handlers>;

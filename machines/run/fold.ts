@@ -1,0 +1,114 @@
+import { PlanchartError } from '../errors.js';
+import { getOwn } from '../json.js';
+import { type Fault, journalFormat, type RunEvent } from './events.js';
+import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
+import { settle, stepHandlers } from './fold-steps.js';
+import { abort, waitHandlers } from './fold-waits.js';
+import { edit, move, must, note, take, wake } from './phases.js';
+import { answerOf, currentSteps, emptyRun, hasEnded, isOver, type RunState, stepAt } from './state.js';
+
+const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
+
+/** Takes back the work that the last driver had in hand, and lets what was blocked try again. */
+function recover(run: RunState, contested: boolean): void {
+  const blocked = new Set(run.requests.filter(({ kind }) => kind === 'blocked').map(({ stepId }) => stepId));
+  run.requests = run.requests.filter(({ kind, stepId }) => kind !== 'blocked' && !(stepId && blocked.has(stepId)));
+  for (const before of currentSteps(run)) {
+    if (before.phase === 'pending' || before.phase === 'ready' || isOver(before)) continue;
+    const step = edit(run, before.position);
+    if (step.phase === 'calling' && !step.spec.inner) settle(run, step, died);
+    else if (step.phase === 'calling' || step.phase === 'preparing') wake(run, step, 'due');
+    else if (step.phase === 'judging') move(run, step, 'returned');
+    else if (step.phase === 'looking') move(run, step, 'unsure');
+    else if (blocked.has(step.spec.id)) wake(run, step);
+    if (contested && step.more.unknown) note(step, { lingering: true });
+  }
+  const { undoing } = run;
+  if (undoing?.phase !== 'calling') return;
+  const isInner = stepAt(run, undoing.queue[undoing.head] as number).spec.inner;
+  run.undoing = isInner ? { ...undoing, phase: 'due' } : { ...undoing, phase: 'faulted', fault: died };
+}
+
+const handlers: Handlers = {
+  ...planHandlers,
+  ...stepHandlers,
+  ...waitHandlers,
+
+  'run.started'(run, { id, goal, mode, nonce, meta, parent, budget, plan }) {
+    must(typeof id === 'string' && typeof goal === 'string' && typeof nonce === 'string', 'it lacks a field');
+    run.about = { id, goal, mode, nonce, ...(meta !== undefined && { meta }), ...(parent && { parent }) };
+    run.budget = budget;
+    if (plan !== undefined) updatePlanning(run, { drafts: [{ decision: plan }] });
+  },
+
+  'run.resumed'(run, { budget, contested = false, revert }) {
+    run.status = 'running';
+    run.budget = budget;
+    recover(run, contested);
+    if (revert) abort(run, { code: 'cancelled', message: 'The outer run undid this one.' });
+  },
+
+  'run.paused'(run, { lingering = [] }) {
+    for (const id of lingering) {
+      note(take(run, id, 'faulted', 'unsure', 'looking', 'sleeping', 'held', 'due', 'calling'), { lingering: true });
+    }
+    run.status = 'paused';
+  },
+
+  'run.waiting'(run) {
+    must(run.requests.length && !run.busy, 'there is nothing to wait for, or a call is in flight');
+    run.status = 'waiting';
+  },
+
+  'run.aborting'(run, { reason, concluding }) {
+    must(!run.abort && typeof reason.message === 'string', 'the run is aborting already, or no reason is given');
+    abort(run, reason, concluding);
+  },
+
+  'run.ended'(run, { status }) {
+    mustBeIdle(run);
+    const isDone = status === 'done' && !run.requests.length && answerOf(run)?.value !== undefined;
+    must(run.abort ? status === 'aborted' : isDone, `the run cannot end as ${status}`);
+    run.status = status;
+  },
+};
+
+function mayFollow(run: RunState, event: RunEvent): boolean {
+  if (event.type !== 'run.resumed') return run.status === 'running' && (event.type === 'run.started') === !run.seq;
+  return event.revert ? run.status === 'done' : run.seq > 0 && !hasEnded(run);
+}
+
+/** The run after one more event. Throws `corrupt-journal` if the event cannot follow, or `newer-journal`. */
+export function applyEvent(before: RunState, event: RunEvent): RunState {
+  if (event?.type === 'run.started' && event.format > journalFormat) {
+    const message = `Run "${event.id}" has journal format ${event.format}, and this version reads up to ${journalFormat}.`;
+    throw new PlanchartError('newer-journal', `${message} Upgrade planchart.`, { runId: event.id });
+  }
+  try {
+    const handle = getOwn(handlers, event.type) as ((run: RunState, event: RunEvent) => void) | undefined;
+    must(handle, 'there is no such type');
+    must(event.seq === before.seq + 1 && Number.isFinite(event.at), 'its number or time is wrong');
+    must(mayFollow(before, event), 'it cannot come at this point of a run');
+    const run = { ...before };
+    const usage = { ...before.usage };
+    if (before.seq && event.type !== 'run.resumed') usage.activeMs += Math.max(0, event.at - before.at);
+    run.usage = usage;
+    run.seq = event.seq;
+    run.at = event.at;
+    handle(run, event);
+    return run;
+  } catch (cause) {
+    // Whatever a handler trips over, the journal is not one that the chart could have written.
+    const runId = before.about.id;
+    const place = `event ${before.seq + 1} (${event?.type})`;
+    const message = `The journal of run "${runId}" is damaged at ${place}: ${(cause as Error).message}.`;
+    throw new PlanchartError('corrupt-journal', message, { cause, runId });
+  }
+}
+
+/** A run's state is the fold of its events. It holds no policy, so a changed chart or budget still reads old runs. */
+export function fold(events: Iterable<RunEvent>, from: RunState = emptyRun): RunState {
+  let run = from;
+  for (const event of events) run = applyEvent(run, event);
+  return run;
+}

@@ -1,0 +1,113 @@
+// What a run's earlier steps mean for a new plan: which calls were made, which plans are dead, what counts as progress.
+import { equal, type Json } from '../json.js';
+import { callKey, callNamer, callsOf } from '../plan/calls.js';
+import type { EarlierStep } from '../plan/link.js';
+import type { CheckedPlan } from '../plan/plan.js';
+import { tryResolve } from '../plan/values.js';
+import { itemsOf } from './list.js';
+import {
+  callerOf,
+  changedSomething,
+  isFinished,
+  outputOf,
+  outputsOf,
+  type PlanRecord,
+  type RunState,
+  type StepState,
+  stepAt,
+} from './state.js';
+
+const keys = new WeakMap<StepState, string>();
+
+function keyOfCall(step: StepState): string {
+  if (!keys.has(step)) keys.set(step, callKey(step.spec.tool, step.input ?? null));
+  return keys.get(step) as string;
+}
+
+export function asEarlier(run: RunState, step: StepState): EarlierStep {
+  const caller = callerOf(run, step);
+  const mayBeUndone = caller.more.undoFailure?.certain === false;
+  return {
+    id: caller.spec.id,
+    tool: caller.spec.tool,
+    output: isFinished(caller) && !mayBeUndone ? outputOf(caller) : undefined,
+    status: mayBeUndone ? 'unknown' : caller.phase,
+    changedSomething: changedSomething(caller),
+    undoFailed: caller.more.undoFailure !== undefined,
+  };
+}
+
+/** Finds the steps before position `end` that made a call, and whose effect stands or may. */
+export function callFinder(run: RunState, end: number): (now: RunState, tool: string, input: Json) => StepState[] {
+  let positions: Map<string, number[]> | undefined;
+  return (now, tool, input) => {
+    if (!positions) {
+      positions = new Map();
+      for (const step of itemsOf(run.steps).slice(0, end)) {
+        if (!isFinished(step) || !changedSomething(step)) continue;
+        const key = keyOfCall(step);
+        if (!positions.get(key)?.push(step.position)) positions.set(key, [step.position]);
+      }
+    }
+    if (!positions.size) return [];
+    return (positions.get(callKey(tool, input)) ?? []).map((position) => stepAt(now, position)).filter(isFinished);
+  };
+}
+
+const finders = new WeakMap<PlanRecord, ReturnType<typeof callFinder>>();
+
+/** The earlier plan's call that a step would repeat, and whether its output can stand in. */
+export function repeatOf(run: RunState, step: StepState): { from: string; reusable: boolean } | undefined {
+  const { reuses, again, tool } = step.spec;
+  if (reuses) return { from: reuses, reusable: true };
+  const record = run.plans.at(-1);
+  if (!record?.first || step.effect === 'read' || again || step.attempts || step.input === undefined) return undefined;
+  const find = finders.get(record) ?? callFinder(run, record.first);
+  const made = find(run, tool, step.input);
+  // Kept only where it pays: a finder for each plan of an incremental run would make memory quadratic.
+  if (record.plan.steps.length > 8) finders.set(record, find);
+  const free = made.find((one) => one.more.lentTo !== run.plans.length && asEarlier(run, one).output !== undefined);
+  const isUnchanged = record.replaces && (run.firstChange ?? step.position) >= step.position;
+  if (free && isUnchanged) return { from: free.spec.id, reusable: true };
+  return made[0] && { from: made[0].spec.id, reusable: false };
+}
+
+/** The position of the last success with a tool, input and output not seen before in the run; -1 if there is none. */
+export function lastProgress(run: RunState): number {
+  const seen = new Map<string, (Json | undefined)[]>();
+  let last = -1;
+  for (const step of itemsOf(run.steps)) {
+    const output = outputOf(step);
+    if (output === undefined || step.more.reuses !== undefined) continue;
+    const outputs = seen.get(keyOfCall(step)) ?? [];
+    if (outputs.some((other) => equal(other, output))) continue;
+    if (outputs.push(output) === 1) seen.set(keyOfCall(step), outputs);
+    if (!step.errors.length || step.phase === 'succeeded') last = step.position;
+  }
+  return last;
+}
+
+/** Whether a plan would make exactly the calls that an earlier one left undone when it failed, with nothing new since. */
+export function repeatsDeadPlan(run: RunState, plan: CheckedPlan): boolean {
+  const { replans, answers } = run.planning;
+  if (!replans.length || plan.undo?.length) return false;
+  const toMake = callsOf(plan, outputsOf(run)).filter(({ step }) => !step.reuses);
+  const ends = new Set(replans.map(({ position }) => position));
+  const nameOf = callNamer();
+  const name = nameOf(toMake);
+  // What a person says may change what the same call does.
+  const answered = answers.at(-1)?.position ?? -1;
+  const dead = run.plans.findLast(({ first, plan: { steps } }) => {
+    const end = first + steps.length;
+    if (!ends.has(end) || end <= answered) return false;
+    const undone = steps.map((_, index) => stepAt(run, first + index)).filter((step) => outputOf(step) === undefined);
+    if (undone.length !== toMake.length || !undone.some(({ phase }) => phase === 'failed')) return false;
+    return nameOf(undone.map((step) => ({ step: step.spec, input: settledInput(run, step) }))) === name;
+  });
+  return dead !== undefined && lastProgress(run) < dead.first + dead.plan.steps.length;
+}
+
+/** A step's input as a new plan could know it: also if the step was dropped before its turn, but not if it is derived. */
+function settledInput(run: RunState, { spec, input, more }: StepState): Json | undefined {
+  return more.derived ? undefined : (input ?? tryResolve(spec.args ?? {}, outputsOf(run)).value);
+}

@@ -1,0 +1,114 @@
+// How the fold moves a step. Each function changes `run`, which is the fold's own fresh copy, and never what it shares.
+import { itemAt, withItem } from './list.js';
+import {
+  currentSteps,
+  findStep,
+  isUnderWay,
+  type Phase,
+  type RunState,
+  type StepDetails,
+  type StepState,
+  stepAt,
+} from './state.js';
+
+/** An event that cannot follow the ones before it. */
+export class Breach extends Error {}
+
+export function must(condition: unknown, breach: string): asserts condition {
+  if (!condition) throw new Breach(breach);
+}
+
+const places: Partial<Record<Phase, 'due' | 'inbox' | 'busy' | 'sleeping'>> = {
+  due: 'due',
+  preparing: 'busy',
+  calling: 'busy',
+  judging: 'busy',
+  looking: 'busy',
+  returned: 'inbox',
+  faulted: 'inbox',
+  unsure: 'inbox',
+  stalled: 'inbox',
+  sleeping: 'sleeping',
+};
+
+/** Puts a copy of the step in the run, and returns it to be changed. */
+export function edit(run: RunState, position: number): StepState {
+  const step = { ...stepAt(run, position) };
+  run.steps = withItem(run.steps, position, step);
+  return step;
+}
+
+/** Like `edit`, for the step that an event names, which must be in one of these phases. */
+export function take(run: RunState, id: string | undefined, ...phases: Phase[]): StepState {
+  const step = id === undefined ? undefined : findStep(run, id);
+  if (!step) throw new Breach(`no accepted plan has a step "${id}"`);
+  if (!phases.includes(step.phase)) throw new Breach(`step "${id}" is ${step.phase}, not ${phases.join(' or ')}`);
+  return edit(run, step.position);
+}
+
+export function note(step: StepState, details: StepDetails): void {
+  step.more = { ...step.more, ...details };
+}
+
+/** Changes a step's phase, and keeps the run's queues and counts in line with it. */
+export function move(run: RunState, step: StepState, phase: Phase): void {
+  const { position, phase: was } = step;
+  const from = places[was];
+  const to = places[phase];
+  step.phase = phase;
+  if (from === 'busy') run.busy--;
+  else if (from === 'sleeping') run.sleeping--;
+  else if (from && from !== to) run[from] = run[from].filter((other) => other !== position);
+  if (to === 'busy') run.busy++;
+  else if (to === 'sleeping') run.sleeping++;
+  else if (to && from !== to) run[to] = [...run[to], position];
+
+  if (phase === 'ready') run.ready = withItem(run.ready, run.ready.size, position);
+  if (was !== 'ready') return;
+  while (run.head < run.ready.size && stepAt(run, itemAt(run.ready, run.head) as number).phase !== 'ready') run.head++;
+}
+
+/** Sets a step aside until `wake`. */
+export function park(run: RunState, step: StepState, phase: 'stalled' | 'sleeping' | 'held', resumeAs: Phase): void {
+  step.resumeAs = resumeAs;
+  move(run, step, phase);
+}
+
+/** Gives a step another turn. In a halted run there are none: it is dropped, once it is known not to have happened. */
+export function wake(run: RunState, step: StepState, phase: Phase = step.resumeAs): void {
+  if (phase !== 'due' || !run.halted || isUnderWay(step)) move(run, step, phase);
+  else move(run, step, step.more.unknown ? 'unsure' : 'dropped');
+}
+
+/** Marks a step as finished, and readies those that waited only for it. */
+export function finish(run: RunState, step: StepState, phase: 'succeeded' | 'unexpected'): void {
+  step.finishedAt = run.seq;
+  move(run, step, phase);
+  if (run.halted) return;
+  for (const position of step.dependants) {
+    const dependant = edit(run, position);
+    if (--dependant.waitingOn === 0) move(run, dependant, 'ready');
+  }
+}
+
+/** Drops every step that has yet to be called, or called again. An abort also stops waiting for people and models. */
+export function halt(run: RunState): void {
+  if (run.halted && !run.abort) return;
+  run.halted = true;
+  const released = new Set<string | undefined>();
+  for (const { position, phase, resumeAs, spec } of currentSteps(run)) {
+    const isParked = phase === 'stalled' || phase === 'sleeping' || phase === 'held';
+    const next = isParked ? resumeAs : phase;
+    if (next === 'pending' || next === 'ready' || next === 'due') {
+      if (!run.abort && isUnderWay(stepAt(run, position))) continue;
+      wake(run, edit(run, position), 'due');
+      released.add(spec.id);
+    } else if (run.abort && isParked && !(phase === 'sleeping' && next === 'unsure')) {
+      const step = edit(run, position);
+      // The provider may be able to tell by now.
+      note(step, { findings: [] });
+      wake(run, step);
+    }
+  }
+  run.requests = run.abort ? [] : run.requests.filter(({ stepId }) => !released.has(stepId));
+}

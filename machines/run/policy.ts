@@ -1,0 +1,44 @@
+import { getOwn } from '../json.js';
+import type { ToolFacts } from '../plan/check.js';
+import type { Risk } from '../plan/plan.js';
+import type { RetryPolicy } from './backoff.js';
+import type { Budget } from './budget.js';
+import { type Trigger, triggers } from './events.js';
+import type { StepState } from './state.js';
+
+/** An agent's options as the guards read them: plain data, with every default filled in. */
+export interface Policy {
+  mode: 'plan' | 'incremental';
+  approval: 'risky' | 'always' | 'never';
+  retry: RetryPolicy;
+  budget: Budget;
+  replanOn: readonly Trigger[];
+  concurrency: number;
+  undoOnAbort: boolean;
+  candidates: number;
+  /** Only a model's judgement counts as a model call. */
+  observer: 'none' | 'function' | 'model';
+  verifier: 'none' | 'function' | 'model';
+  canDerive: boolean;
+  /** For an inner run, the risk that its step was approved at. */
+  maxRisk: Risk;
+  tools: Record<string, ToolFacts>;
+}
+
+export const defaultPolicy: Policy = {
+  mode: 'plan',
+  approval: 'risky',
+  retry: { maxAttempts: 3, baseMs: 1000, maxMs: 30_000 },
+  budget: { replans: 3, toolCalls: 200, modelCalls: 100, activeMs: 300_000 },
+  replanOn: triggers,
+  concurrency: 8,
+  undoOnAbort: true,
+  candidates: 1,
+  observer: 'none',
+  verifier: 'none',
+  canDerive: false,
+  maxRisk: 'high',
+  tools: {},
+};
+
+export const factsOf = (policy: Policy, step: StepState): ToolFacts | undefined => getOwn(policy.tools, step.spec.tool);

@@ -1,0 +1,94 @@
+// What the guards and the decisions both need to read off the context.
+import type { AgentContext } from './context.js';
+import { markersOf } from './plan/values.js';
+import { left } from './run/budget.js';
+import type { AskFailure, Fault, Returned } from './run/events.js';
+import { repeatOf } from './run/history.js';
+import { itemAt, itemsOf } from './run/list.js';
+import { factsOf } from './run/policy.js';
+import {
+  answerOf,
+  changedSomething,
+  currentSteps,
+  isFinished,
+  isUnderWay,
+  type StepState,
+  stepAt,
+} from './run/state.js';
+
+export type Spend = 'toolCalls' | 'modelCalls' | 'tokens' | 'usd' | 'activeMs';
+
+/** What is left of a budget, by the agent's own limit or an outer run's, whichever is tighter. */
+export function remaining(context: Pick<AgentContext, 'policy' | 'ceiling' | 'run'>, kind: Spend): number {
+  const { policy, ceiling, run } = context;
+  return Math.min(left(policy.budget, run.usage, kind), left(ceiling, run.usage, kind));
+}
+
+const toolSpends: readonly Spend[] = ['toolCalls', 'activeMs'];
+const modelSpends: readonly Spend[] = ['modelCalls', 'tokens', 'usd', 'activeMs'];
+
+/** The budget that rules out one more call of this kind, if any does. */
+export function exhausted(context: AgentContext, call: 'tool' | 'model' | 'function' | 'none'): Spend | undefined {
+  const spends = call === 'tool' ? toolSpends : call === 'model' ? modelSpends : [];
+  return spends.find((kind) => remaining(context, kind) <= 0);
+}
+
+/** The step whose turn it is to be decided on. */
+export const inHand = ({ run }: AgentContext): StepState | undefined =>
+  run.inbox.length ? stepAt(run, run.inbox[0] as number) : undefined;
+
+export function returnOf(step: StepState | undefined): Returned | undefined {
+  return step?.phase === 'returned' && step.outcome?.kind === 'returned' ? step.outcome : undefined;
+}
+
+export function faultOf(step: StepState | undefined): Fault | undefined {
+  return step?.phase === 'faulted' && step.outcome?.kind !== 'returned' ? step.outcome : undefined;
+}
+
+/** The failures in a row of the ask in hand: a step's observer or `$derive`, or else the planner or the verifier. */
+export const askFailuresOf = (context: AgentContext): readonly AskFailure[] =>
+  inHand(context)?.more.askFailures ?? context.run.planning.askFailures;
+
+/** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
+export function nextStep({ run, policy }: AgentContext): StepState | undefined {
+  if (run.busy >= policy.concurrency || run.undoing) return undefined;
+  const position = run.due[0] ?? itemAt(run.ready, run.head);
+  return position === undefined ? undefined : stepAt(run, position);
+}
+
+export type Obstacle = 'under-way' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
+
+export const awaitsDerive = ({ spec, input, more }: StepState): boolean =>
+  input === undefined && !more.derived && markersOf(spec.args).some(({ kind }) => kind === '$derive');
+
+/** The first thing that stands between the next step and its call; `undefined` if no step is next. */
+export function obstacle(context: AgentContext): Obstacle | undefined {
+  const step = nextStep(context);
+  if (!step) return undefined;
+  if (isUnderWay(step)) return 'under-way';
+  const repeat = repeatOf(context.run, step);
+  if (repeat) return repeat.reusable ? 'reusable' : 'ambiguous';
+  if (awaitsDerive(step)) return exhausted(context, 'model') ? 'budget' : 'derive';
+  if (step.input === undefined) return 'input';
+  if (exhausted(context, 'tool')) return 'budget';
+  if (step.approved || context.policy.approval === 'never') return 'none';
+  return step.risk === 'high' || factsOf(context.policy, step)?.risk === 'high' ? 'approval' : 'none';
+}
+
+/** The plan's answer stands, and only the verifier has yet to see it. */
+export const awaitsVerifier = ({ run, policy }: AgentContext): boolean =>
+  policy.verifier !== 'none' && !run.planning.verified && answerOf(run)?.value !== undefined;
+
+/** The plan's steps have all succeeded, so only the concluding call is left. */
+export const isConcluding = ({ run }: AgentContext): boolean =>
+  run.about.mode === 'plan' &&
+  run.plans.length > 0 &&
+  !run.halted &&
+  !run.undoing &&
+  currentSteps(run).every(({ phase }) => phase === 'succeeded');
+
+/** The effects that stand and whose tools can take them back. An undo that has failed is not tried again. */
+export const undoableSteps = ({ run, policy }: AgentContext): StepState[] =>
+  itemsOf(run.steps).filter(
+    (step) => isFinished(step) && changedSomething(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable,
+  );
