@@ -1,0 +1,118 @@
+import type { AgentInput, StartInput } from '../../machines/context.js';
+import type { Plan, Scope } from '../../machines/plan/plan.js';
+import type { RunEvent, RunResponse } from '../../machines/run/events.js';
+import { type RunResult, resultOf } from '../../machines/run/result.js';
+import { checkOptions, oneOf, type Rule, wholeNumber } from '../models/options.js';
+import { memoryStore } from '../stores/memory.js';
+import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
+import type { ListQuery, RunSummary, Store } from '../stores/store.js';
+import { checkId } from './admit.js';
+import { type Controls, drive } from './drive.js';
+import { handedOver } from './handovers.js';
+import { type AgentMachine, provide } from './machine.js';
+import { type AgentOptions, aFunction, resolveOptions, type Setup } from './options.js';
+
+export interface DriveOptions extends Controls {
+  /** Hears each event of this run once it is stored. */
+  onEvent?(event: RunEvent, runId: string): unknown;
+}
+
+export type RunOptions = DriveOptions & Omit<StartInput, 'goal'>;
+
+/** `plan` and `scope` are there if the planner gave a valid plan; if not, `reason` or `requests` says why. */
+export type DryRun = Pick<RunResult, 'goal' | 'reason' | 'requests' | 'usage'> & { plan?: Plan; scope?: Scope };
+
+export interface Agent {
+  /** Starts a run; resolves when it ends, must wait or is paused. */
+  run(goal: string, options?: RunOptions): Promise<RunResult>;
+  /** Plans and checks, but calls no tool and stores nothing. */
+  dryRun(goal: string, options?: DriveOptions & Pick<StartInput, 'plan'>): Promise<DryRun>;
+  /** Carries on after a pause, a crash or a block. On a run that has ended, returns its result. */
+  resume(id: string, options?: DriveOptions): Promise<RunResult>;
+  /** Answers a request and carries on. A stale, repeated or ill-fitting response rejects and changes nothing. */
+  respond(id: string, requestId: string, response: RunResponse, options?: DriveOptions): Promise<RunResult>;
+  /** Aborts the run, also one that another process drives; resolves when it has ended. */
+  cancel(id: string, options?: DriveOptions): Promise<RunResult>;
+  get(id: string): Promise<RunResult>;
+  /** Newest first. */
+  list(query?: ListQuery): Promise<RunSummary[]>;
+  events(id: string, options?: EventsOptions): AsyncIterable<RunEvent>;
+  /** The chart with its actors provided, for `createActor`, `useMachine` or `invoke`. */
+  readonly machine: AgentMachine;
+  readonly store: Store;
+}
+
+/** The setup behind each agent's machine, for `agentTool`. */
+export const setups = new WeakMap<AgentMachine, Setup>();
+
+const checkedLater: Rule = ['', () => true];
+const aSignal: Rule = ['an AbortSignal', (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean'];
+const driveRules = {
+  signal: aSignal,
+  onEvent: aFunction,
+  inspect: ['a function or an observer', (value) => Object(value) === value],
+} satisfies Record<string, Rule>;
+const runRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...driveRules };
+const eventsRules = { after: wholeNumber(0), follow: oneOf([true, false]), signal: aSignal };
+
+/** Makes an agent. Throws a `PlanchartError` that names any bad option or tool. */
+export function createAgent(options: AgentOptions): Agent {
+  const setup = resolveOptions(options);
+  const { store } = setup;
+  const machine = provide(setup);
+  setups.set(machine, setup);
+
+  async function go(input: AgentInput, { onEvent, ...controls }: DriveOptions, other?: Setup): Promise<RunResult> {
+    return resultOf(await drive(machine, input, { onEvent, setup: other }, controls).run, false);
+  }
+
+  async function carryOn(method: string, input: AgentInput, given: DriveOptions = {}): Promise<RunResult> {
+    checkOptions(`agent.${method}`, given, driveRules);
+    return go(input, given);
+  }
+
+  async function settled(id: string): Promise<void> {
+    checkId(id);
+    await handedOver(store, id);
+  }
+
+  return {
+    machine,
+    store,
+    async run(goal, given = {}) {
+      checkOptions('agent.run', given, runRules);
+      return go({ goal, id: given.id, plan: given.plan, meta: given.meta }, given);
+    },
+    async dryRun(goal, given = {}) {
+      checkOptions('agent.dryRun', given, { plan: checkedLater, ...driveRules });
+      // A run in which nobody approves anything stops exactly where a dry run should.
+      const policy = { ...setup.policy, approval: 'always', verifier: 'none' } as const;
+      const unapproved = { ...setup, policy, store: memoryStore(), onRequest: undefined, onEvent: undefined };
+      const { status, answer, reason, requests, usage } = await go({ goal, plan: given.plan }, given, unapproved);
+      const [request] = requests;
+      if (request?.kind === 'approval') return { goal, plan: request.plan, scope: request.scope, requests: [], usage };
+      if (status !== 'done') return { goal, ...(reason && { reason }), requests, usage };
+      return {
+        goal,
+        plan: { steps: [], answer },
+        scope: { steps: [], files: [], undo: [], risk: 'low' },
+        requests,
+        usage,
+      };
+    },
+    resume: (id, given) => carryOn('resume', { resume: id }, given),
+    respond: (id, requestId, response, given) =>
+      carryOn('respond', { resume: id, respond: { requestId, response } }, given),
+    cancel: (id, given) => carryOn('cancel', { resume: id, cancel: true }, given),
+    async get(id) {
+      await settled(id);
+      return readRun(store, id);
+    },
+    list: (query) => store.list(query),
+    async *events(id, given = {}) {
+      checkOptions('agent.events', given, eventsRules);
+      await settled(id);
+      yield* readEvents(store, id, given);
+    },
+  };
+}

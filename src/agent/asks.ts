@@ -1,0 +1,210 @@
+// One question to the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
+import { clone, type Json } from '../../machines/json.js';
+import { limits } from '../../machines/limits.js';
+import { plainPlan } from '../../machines/plan/plan.js';
+import { markersOf } from '../../machines/plan/values.js';
+import { addTokens } from '../../machines/run/budget.js';
+import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
+import { itemsOf } from '../../machines/run/list.js';
+import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
+import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
+import { isAmount } from '../models/options.js';
+import {
+  type AskContext,
+  AskError,
+  type Exchange,
+  type PlanRequest,
+  type ToolSpec,
+  UnreadableReply,
+} from '../models/roles.js';
+import { failureOf } from '../tools/faults.js';
+import { toJson } from '../tools/to-json.js';
+import { Cut, Flight } from './flight.js';
+import type { Session } from './session.js';
+
+const deadlineMs = 120_000;
+const planBounds = { chars: limits.planChars, depth: limits.planDepth };
+
+type Failed = { failure: AskFailure };
+
+/** A plan from outside, as JSON that nothing else holds. */
+export function draftOf(decision: unknown): Draft {
+  const { json, exceeded } = toJson(decision, planBounds);
+  return exceeded ? { problems: [`The plan ${exceeded}.`] } : { decision: json };
+}
+
+const views = new WeakMap<StepState, StepResult>();
+
+/** A step that has not changed is the same object each time, so a long run costs little more an ask than a short one. */
+function viewOf(run: RunState, step: StepState): StepResult {
+  // A reused step shows the fate of another, so it can change while its own state does not.
+  if (!views.has(step) || step.more.reuses !== undefined) views.set(step, stepResult(run, step));
+  return views.get(step) as StepResult;
+}
+
+const viewsOf = (run: RunState): StepResult[] => itemsOf(run.steps).map((step) => viewOf(run, step));
+
+const lastPrompts = new WeakMap<Session, Partial<Record<Role, string>>>();
+
+/** Keeps only what differs from the role's previous prompt, so that a growing prompt does not make a quadratic journal. */
+function traceOf(session: Session, role: Role, { prompt, ...exchange }: Exchange): Trace {
+  const last = lastPrompts.get(session) ?? {};
+  const before = last[role] ?? '';
+  lastPrompts.set(session, { ...last, [role]: prompt });
+  let keep = 0;
+  for (let stride = 4096; stride >= 1; stride /= 8) {
+    const fits = () =>
+      keep + stride <= before.length && prompt.slice(keep, keep + stride) === before.slice(keep, keep + stride);
+    while (fits()) keep += stride;
+  }
+  // A slice would keep the whole prompt alive.
+  const add = structuredClone(prompt.slice(keep));
+  return { ...(toJson(exchange, planBounds).json as Omit<Trace, 'prompt'>), prompt: { keep, add } };
+}
+
+function failureFrom(error: unknown, role: Role): Failed {
+  if (error instanceof Cut) return { failure: { kind: 'transient', message: error.message } };
+  if (!(error instanceof AskError))
+    return { failure: { kind: 'blocked', message: `The ${role} threw: ${failureOf(error).message}` } };
+  const { kind, message, retryAfterMs } = error;
+  return { failure: { kind, message, ...(isAmount(retryAfterMs) && { retryAfterMs }) } };
+}
+
+/** Runs one ask under its deadline, and gathers what it reports of its cost. */
+async function ask<Result extends AskResult>(
+  session: Session,
+  role: Role,
+  step: StepState | undefined,
+  question: (context: AskContext) => Promise<Result | Failed>,
+): Promise<AskEnded<Result | Failed>> {
+  const flight = new Flight(session.setup.clock, false);
+  const exchanges: Exchange[] = [];
+  let usage: ModelUsage | undefined;
+  const amount = (value: unknown) => (isAmount(value) ? value : 0);
+  const tokensLeft = session.left('tokens');
+  const context: AskContext = {
+    get signal() {
+      return flight.signal;
+    },
+    reportUsage({ inputTokens, outputTokens, cachedTokens, usd, estimated } = {}) {
+      const more = { inputTokens: amount(inputTokens), outputTokens: amount(outputTokens), estimated };
+      usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
+      if (amount(cachedTokens)) usage.cachedTokens = amount(usage.cachedTokens) + amount(cachedTokens);
+    },
+    reportExchange: (exchange) => void exchanges.push(exchange),
+    lastFailure: (step ? step.more.askFailures : session.run.planning.askFailures)?.at(-1)?.kind,
+    ...(tokensLeft < Infinity && { tokensLeft }),
+  };
+
+  session.flights.add(flight);
+  let result: Result | Failed;
+  try {
+    if (!(await session.cleared()) || flight.stopped || session.stopped)
+      throw new Cut('AbortError', 'The run stopped.');
+    result = await flight.watch(question(context), deadlineMs, `The ${role}`);
+  } catch (error) {
+    result = failureFrom(error, role);
+  }
+  session.flights.delete(flight);
+  // A plain function counts as a model call only if it turns out to have made one.
+  const wasUncounted = (role === 'observer' || role === 'verifier') && session.setup.policy[role] === 'function';
+  return {
+    type: 'ask.ended',
+    role,
+    ...(step && { stepId: step.spec.id }),
+    ...(usage && { usage }),
+    ...(usage && wasUncounted && { calls: 1 }),
+    ...(exchanges.length > 0 && !flight.stopped && { traces: exchanges.map((one) => traceOf(session, role, one)) }),
+    result,
+  };
+}
+
+function planRequest({ setup, run }: Session): PlanRequest {
+  const { reason, repair, rejected, answers } = run.planning;
+  const { goal, mode } = run.about;
+  const plan = mode === 'plan' ? (rejected ?? run.plans.at(-1)?.plan) : undefined;
+  const unresolved = reason === 'continue' ? answerOf(run)?.problem : undefined;
+  return {
+    reason: repair ? 'repair' : reason,
+    goal,
+    ...(setup.instructions !== undefined && { instructions: setup.instructions }),
+    mode,
+    tools: setup.specs(),
+    ...(plan && { plan: clone(plainPlan(plan)) }),
+    steps: viewsOf(run),
+    replans: replansOf(run),
+    answers: answers.map(({ question, text }) => ({ question, text })),
+    ...(unresolved && { problems: [`The answer ${unresolved}`] }),
+    ...(repair && { problems: [...repair.problems], refused: clone(repair.refused), repairing: reason }),
+    canDerive: setup.policy.canDerive,
+  };
+}
+
+export const askPlanner = (session: Session): Promise<AskEnded> =>
+  ask(session, 'planner', undefined, async (context) => {
+    const request = planRequest(session);
+    const of = session.run.planning.calls ?? 1;
+    async function draft(index: number): Promise<Draft | Failed> {
+      try {
+        return draftOf(
+          await session.setup.planner(of > 1 ? { ...request, candidate: { index, of } } : request, context),
+        );
+      } catch (error) {
+        if (!(error instanceof UnreadableReply)) return failureFrom(error, 'planner');
+        return {
+          problems: error.problems.slice(0, limits.problems),
+          ...(error.text !== undefined && { text: error.text }),
+        };
+      }
+    }
+    const replies = await Promise.all(Array.from({ length: of }, (_, index) => draft(index)));
+    const drafts = replies.filter((reply): reply is Draft => !('failure' in reply));
+    return drafts.length ? { drafts } : (replies[0] as Failed);
+  });
+
+function verdictOf(role: Role, verdict: unknown): { verdict: true | string } {
+  if (verdict === true || (typeof verdict === 'string' && verdict.trim())) return { verdict };
+  if (verdict === false) return { verdict: `The ${role} objected, and gave no reason.` };
+  throw new AskError('transient', `The ${role} must return true or a sentence of dissent.`);
+}
+
+export const askObserver = (session: Session, step: StepState) =>
+  ask(session, 'observer', step, async (context) => {
+    const { run, setup } = session;
+    const view = stepResult(run, step);
+    const request = {
+      goal: run.about.goal,
+      step: view,
+      output: view.output ?? null,
+      // Made only if it is read: an observer is asked once a step.
+      get steps() {
+        return viewsOf(run);
+      },
+    };
+    return verdictOf('observer', await setup.observer?.(request, context));
+  });
+
+export const askVerifier = (session: Session) =>
+  ask(session, 'verifier', undefined, async (context) => {
+    const { run, setup } = session;
+    const request = { goal: run.about.goal, answer: clone(answerOf(run)?.value ?? null), steps: viewsOf(run) };
+    return verdictOf('verifier', await setup.verifier?.(request, context));
+  });
+
+export const askDeriver = (session: Session, step: StepState) =>
+  ask(session, 'derive', step, async (context) => {
+    const { run, setup } = session;
+    const { args, dependsOn = [], tool } = step.spec;
+    if (!setup.deriver) throw new AskError('blocked', 'The plan uses $derive, but this agent has no model to fill it.');
+    const markers = markersOf(args).filter(({ kind }) => kind === '$derive');
+    const request = {
+      goal: run.about.goal,
+      step: stepResult(run, step),
+      tool: setup.specs().find(({ name }) => name === tool) as ToolSpec,
+      wanted: markers.map(({ path, body }) => ({ path: path.join('/'), instruction: String(body) })),
+      sources: dependsOn.map((id) => viewOf(run, findStep(run, id) as StepState)),
+    };
+    const { json, exceeded } = toJson(await setup.deriver(request, context), planBounds);
+    if (!exceeded && Array.isArray(json) && json.length === markers.length) return { derived: json as Json[] };
+    throw new AskError('transient', `$derive needs a list of ${markers.length}, one value for each marker.`);
+  });

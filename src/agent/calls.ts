@@ -1,0 +1,149 @@
+// One attempt, one look or one undo. Each only reports what happened: what follows is the chart's decision.
+import { clone } from '../../machines/json.js';
+import { limits } from '../../machines/limits.js';
+import { describeIssues } from '../../machines/plan/arguments.js';
+import type { Fault, Finding, Outcome, Report, Returned } from '../../machines/run/events.js';
+import { keyOf, outputOf, type StepState } from '../../machines/run/state.js';
+import { classify, failureOf } from '../tools/faults.js';
+import { toJson } from '../tools/to-json.js';
+import type { Tool, ToolContext } from '../tools/tool.js';
+import { attempt, Cut, Flight } from './flight.js';
+import { liveInput } from './input.js';
+import type { Session } from './session.js';
+import { stragglerOf, trackStraggler } from './stragglers.js';
+
+const outputBounds = { chars: limits.outputChars, depth: limits.outputDepth };
+
+/** An output as JSON, made once, so that a live run and a resumed one see the same. */
+function returned(value: unknown, objection?: string): Returned {
+  const { json: output, exceeded } = toJson(value, outputBounds);
+  const problem = exceeded ? `The output ${exceeded}, and only part of it was kept.` : objection;
+  return problem === undefined ? { kind: 'returned', output } : { kind: 'returned', output, objection: problem };
+}
+
+/** Holds an output to the tool's `output` and `check`. Whatever they do, the call has happened. */
+export async function judgeOutput(tool: Tool, value: unknown, input: unknown, flight: Flight): Promise<Returned> {
+  let output = value;
+  async function objection(): Promise<string | undefined> {
+    const validated = (await tool.output?.validate(value)) ?? { value };
+    if (validated.issues) return `The output does not fit its schema: ${describeIssues(validated.issues)}`;
+    output = validated.value;
+    const verdict: unknown = tool.check ? await tool.check(output, input) : true;
+    if (verdict === true) return undefined;
+    return typeof verdict === 'string' && verdict ? verdict : `The tool's check returned ${verdict}, not true.`;
+  }
+  const problem = await flight
+    .watch(objection(), tool.timeoutMs, 'It')
+    .catch((error) => `The tool's check failed: ${failureOf(error).message}`);
+  return returned(output, problem);
+}
+
+function faultOf(error: unknown, flight: Flight, now: number): Fault {
+  if (error instanceof Cut) return { kind: 'lost', error: { name: error.name, message: error.message } };
+  const fault = classify(error, now);
+  // Whatever a tool throws once it has been told to stop is taken as its way of stopping.
+  return flight.stopped && fault.kind === 'threw' ? { ...fault, kind: 'lost' } : fault;
+}
+
+export const missing = ({ spec }: StepState): Fault => ({
+  kind: 'refused',
+  error: { message: `This agent has no tool "${spec.tool}".` },
+});
+
+const notCalled: Fault = { kind: 'refused', transient: true, error: { message: 'The run stopped before the call.' } };
+
+async function execute(session: Session, tool: Tool, step: StepState, flight: Flight): Promise<Outcome> {
+  // The intent is stored first, so that a crash leaves evidence that the tool may have run.
+  if (!(await session.cleared())) return notCalled;
+  const validating = liveInput(tool, session.run, step);
+  const { input, error } = validating instanceof Promise ? await validating : validating;
+  if (error) return { kind: 'refused', error };
+  if (flight.stopped || !session.holdsLease()) return notCalled;
+
+  let replan: string | undefined;
+  const context: ToolContext = {
+    key: keyOf(session.run, step),
+    attempt: step.attempts,
+    get signal() {
+      return flight.signal;
+    },
+    requestReplan(reason) {
+      replan = String(reason ?? 'The tool asked for a new plan.');
+    },
+  };
+  const running = attempt(() => tool.execute(input, context));
+  let value: unknown;
+  try {
+    value = await flight.watch(running, tool.timeoutMs, 'The call');
+  } catch (thrown) {
+    if (thrown instanceof Cut && step.effect !== 'read') trackStraggler(context.key, running);
+    return faultOf(thrown, flight, session.setup.clock.now());
+  }
+  const isJudged = tool.output || tool.check;
+  // A flight of its own: a pause that cut the check short would make a good output look wrong.
+  const outcome = isJudged
+    ? await judgeOutput(tool, value, input, new Flight(session.setup.clock, false))
+    : returned(value);
+  return replan === undefined ? outcome : { ...outcome, replan };
+}
+
+export async function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
+  const flight = new Flight(session.setup.clock, step.effect !== 'read');
+  session.flights.add(flight);
+  const outcome = await execute(session, tool, step, flight);
+  session.flights.delete(flight);
+  const report: Report = { type: 'attempt.ended', stepId: step.spec.id, outcome };
+  return session.stopped && outcome.kind !== 'returned' ? { ...report, excused: true } : report;
+}
+
+async function look(session: Session, tool: Tool, step: StepState): Promise<Finding> {
+  const { clock } = session.setup;
+  const key = keyOf(session.run, step);
+  const straggler = stragglerOf(key);
+  // Read before the look: a call that ends during it may have had its effect just too late to be seen.
+  const mayBeRunning = straggler ? straggler.running > 0 : step.more.lingering;
+  const flight = new Flight(clock, false);
+  // An abort needs the answer, so only a pause stops a look.
+  const stoppable = { stop: (reason: Cut) => session.stopped && flight.stop(reason) };
+  session.flights.add(stoppable);
+  try {
+    const { input } = await liveInput(tool, session.run, step);
+    const asking = attempt(() =>
+      straggler?.returned ? undefined : tool.reconcile?.(input, { key, signal: flight.signal }),
+    );
+    const found = await flight.watch(asking, tool.timeoutMs, 'reconcile');
+    const proof = straggler?.returned ?? (found?.happened === true && { value: found.output });
+    if (proof) return await judgeOutput(tool, proof.value, input, new Flight(clock, false));
+    return { kind: found?.happened === false ? (mayBeRunning ? 'early' : 'absent') : 'unsure' };
+  } catch (thrown) {
+    const { kind, transient, error } = faultOf(thrown, flight, clock.now());
+    return { kind: kind === 'lost' || transient ? 'unreachable' : 'unsure', error };
+  } finally {
+    session.flights.delete(stoppable);
+  }
+}
+
+export async function reconcile(session: Session, tool: Tool, step: StepState): Promise<Report | undefined> {
+  if (!(await session.cleared()) || session.stopped) return undefined;
+  return { type: 'reconcile.ended', stepId: step.spec.id, finding: await look(session, tool, step) };
+}
+
+/** Neither a cancel nor a pause signals an undo: one that was cut short could never be trusted again. */
+export async function undo(session: Session, tool: Tool, step: StepState): Promise<Report | undefined> {
+  const report = { type: 'undo.ended', stepId: step.spec.id } as const;
+  if (!(await session.cleared())) return undefined;
+  const { input } = await liveInput(tool, session.run, step);
+  if (!session.holdsLease()) return undefined;
+  const flight = new Flight(session.setup.clock, false);
+  const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: flight.signal };
+  try {
+    await flight.watch(
+      attempt(() => tool.undo?.(clone(outputOf(step)), context)),
+      tool.timeoutMs,
+      'The undo',
+    );
+    return report;
+  } catch (thrown) {
+    return { ...report, fault: faultOf(thrown, flight, session.setup.clock.now()) };
+  }
+}

@@ -1,0 +1,52 @@
+import { type ActorOptions, type AnyStateMachine, createActor, type InspectionEvent } from 'xstate';
+import type { AgentContext, AgentInput } from '../../machines/context.js';
+import { fold } from '../../machines/run/fold.js';
+import type { RunState } from '../../machines/run/state.js';
+import { harmless, warn } from './listeners.js';
+import { type Link, links, type Session, sessionOf } from './session.js';
+
+export interface Drive {
+  session: Session;
+  /** The run, once it has ended, waits or is paused, and has been let go of. */
+  run: Promise<RunState>;
+}
+
+export interface Controls {
+  /** Pauses the run. */
+  signal?: AbortSignal | undefined;
+  /** XState's own option. */
+  inspect?: ActorOptions<AnyStateMachine>['inspect'];
+}
+
+/** Starts the machine, and watches it until it comes to rest. Everything else is the chart's doing. */
+export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, { signal, inspect }: Controls): Drive {
+  const watch = (event: InspectionEvent) => (typeof inspect === 'function' ? inspect(event) : inspect?.next?.(event));
+  const actor = createActor(machine, { input, ...(inspect && { inspect: harmless('inspect', watch) }) });
+  links.set(actor.system, link);
+  const contextOf = (): AgentContext => actor.getSnapshot().context;
+
+  function stopIfAtRest(): void {
+    const { value, context } = actor.getSnapshot();
+    // A run that is still opening is not paused yet: it must exist, and hold the response that was given, to be resumed.
+    if (context.resting || (signal?.aborted && value !== 'opening')) actor.stop();
+  }
+  const stopped = new Promise<{ error: unknown } | undefined>((resolve) => {
+    actor.subscribe({ next: stopIfAtRest, complete: () => resolve(undefined), error: (error) => resolve({ error }) });
+  });
+  signal?.addEventListener('abort', stopIfAtRest);
+  actor.start();
+  const session = sessionOf(actor.system, contextOf().driver);
+
+  async function finish(): Promise<RunState> {
+    const failure = await stopped;
+    signal?.removeEventListener('abort', stopIfAtRest);
+    session.stop();
+    await session.finished();
+    if (failure) throw failure.error;
+    const { run, error } = contextOf();
+    if (!error) return session.run.seq > run.seq ? session.run : run;
+    warn(`The response from onRequest was refused. ${error.message}`);
+    return fold(await session.setup.store.read(run.about.id, run.seq), run);
+  }
+  return { session, run: finish() };
+}

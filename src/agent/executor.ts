@@ -1,0 +1,58 @@
+import { backoffsOf, type Job } from '../../machines/jobs.js';
+import type { Report } from '../../machines/run/events.js';
+import { findStep, type StepState } from '../../machines/run/state.js';
+import { askDeriver, askObserver } from './asks.js';
+import { call, missing, reconcile, undo } from './calls.js';
+import { callInner, undoInner } from './inner.js';
+import { innerOf } from './inner-setup.js';
+import { prepare } from './input.js';
+import type { Session } from './session.js';
+
+/** A backoff whose step has since been dropped wakes nobody. */
+function isStillAwaited({ run }: Session, { stepId, dueAt }: Extract<Job, { type: 'wake' }>): boolean {
+  const step = stepId === undefined || run.undoing ? undefined : findStep(run, stepId);
+  if (step) return step.phase === 'sleeping' && step.dueAt === dueAt;
+  return backoffsOf(run).some((wake) => wake.stepId === stepId && wake.dueAt === dueAt);
+}
+
+/** Only a cancel drives a run with an agent that lacks one of its tools. What it cannot undo or see to is then listed. */
+async function withoutTool(type: 'call' | 'undo', step: StepState): Promise<Report> {
+  const stepId = step.spec.id;
+  if (type === 'undo') return { type: 'undo.ended', stepId, fault: missing(step) };
+  return { type: 'attempt.ended', stepId, outcome: { ...missing(step), kind: 'threw' } };
+}
+
+function doEffect(session: Session, type: 'call' | 'undo', step: StepState): Promise<Report | undefined> {
+  const tool = session.setup.tools.get(step.spec.tool);
+  const inner = step.spec.inner && innerOf(session.setup, session.run, step);
+  if (!tool || (step.spec.inner && !inner) || (type === 'undo' && !tool.undo)) return withoutTool(type, step);
+  if (type === 'undo') return inner ? undoInner(session, step, inner) : undo(session, tool, step);
+  return inner ? callInner(session, tool, step, inner) : call(session, tool, step);
+}
+
+/** Starts one job of the chart's. Whatever comes of it goes back as a report. */
+export function execute(session: Session, job: Job): void {
+  // The chart gives these jobs only to an agent that has the tool.
+  const toolOf = ({ spec }: StepState) => session.setup.tools.get(spec.tool) as Parameters<typeof prepare>[0];
+  switch (job.type) {
+    case 'call':
+    case 'undo':
+      return session.perform(doEffect(session, job.type, job.step), true);
+    case 'prepare':
+      return session.perform(prepare(toolOf(job.step), session.run, job.step));
+    case 'reconcile':
+      return session.perform(reconcile(session, toolOf(job.step), job.step));
+    case 'observe':
+      return session.perform(askObserver(session, job.step));
+    case 'derive':
+      return session.perform(askDeriver(session, job.step));
+    case 'wake': {
+      const report: Report = { type: 'backoff.ended', ...(job.stepId !== undefined && { stepId: job.stepId }) };
+      return session.wake(job.dueAt, () => isStillAwaited(session, job) && session.report(report));
+    }
+    case 'interrupt':
+      return session.signalFlights(`The run is aborting: ${session.run.abort?.reason.message}`);
+    case 'cancel':
+      return session.interrupt('cancel');
+  }
+}

@@ -1,0 +1,81 @@
+import pTimeout from 'p-timeout';
+import type { Clock } from './clock.js';
+
+/** How long a call that may have changed something is given, once signalled, to say how it ended. */
+const graceMs = 1000;
+
+/** Why a flight ended before its work did. */
+export class Cut extends Error {
+  override readonly name: 'TimeoutError' | 'AbortError';
+
+  constructor(name: Cut['name'], message: string) {
+    super(message);
+    this.name = name;
+  }
+}
+
+/** A piece of user code in progress, with its signal and its deadline. Neither depends on that code's good will. */
+export class Flight {
+  /** Set once the run has asked it to stop. */
+  stopped: Cut | undefined;
+  private controller: AbortController | undefined;
+  private cut: ((reason: Cut) => void) | undefined;
+  private grace: unknown;
+  private readonly clock: Clock;
+  private readonly patient: boolean;
+
+  /** A `patient` flight is waited for a little after it is stopped, as its outcome matters. */
+  constructor(clock: Clock, patient: boolean) {
+    this.clock = clock;
+    this.patient = patient;
+  }
+
+  /** Made on first use, as most calls never look at it and it costs a tenth of a step. */
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    return this.controller.signal;
+  }
+
+  stop(reason: Cut): void {
+    if (this.stopped) return;
+    this.stopped = reason;
+    this.abort(reason);
+    this.cutSoon(reason);
+  }
+
+  /** Settles as the work does, or rejects with a `Cut`. */
+  async watch<T>(work: PromiseLike<T>, milliseconds: number, what: string): Promise<T> {
+    const watched = new Promise<T>((resolve, reject) => {
+      this.cut = reject;
+      work.then(resolve, reject);
+    });
+    if (this.stopped) this.cutSoon(this.stopped);
+    const fallback = () => {
+      const reason = new Cut('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
+      this.abort(reason);
+      throw reason;
+    };
+    const { clock } = this;
+    const customTimers = { setTimeout: clock.setTimeout.bind(clock), clearTimeout: clock.clearTimeout.bind(clock) };
+    try {
+      return await pTimeout(watched, { milliseconds, fallback, customTimers: customTimers as never });
+    } finally {
+      this.cut = undefined;
+      if (this.grace !== undefined) clock.clearTimeout(this.grace);
+    }
+  }
+
+  private abort(reason: Cut): void {
+    this.controller ??= new AbortController();
+    this.controller.abort(reason);
+  }
+
+  private cutSoon(reason: Cut): void {
+    const { cut } = this;
+    if (cut && this.patient) this.grace = this.clock.setTimeout(() => cut(reason), graceMs);
+    else cut?.(reason);
+  }
+}
+
+/** Runs user code so that a throw and a plain value both come back as a promise. */
+export const attempt = async <T>(work: () => T | PromiseLike<T>): Promise<T> => work();

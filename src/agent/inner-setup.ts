@@ -1,0 +1,26 @@
+import { exceeds } from '../../machines/plan/plan.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
+import { innerSetups, type Setup } from './options.js';
+
+/**
+ * The inner agent behind a step, as it runs there: in the outer run's store and on its clock, one step at a time unless
+ * it was made otherwise, and held to the risk that the step was approved at.
+ */
+export function innerOf(outer: Setup, run: RunState, step: StepState): { id: string; setup: Setup } | undefined {
+  const tool = outer.tools.get(step.spec.tool);
+  const inner = tool && innerSetups.get(tool.execute);
+  if (!inner) return undefined;
+  const maxRisk = step.risk;
+  const specs = inner.specs().filter(({ risk }) => !exceeds(risk, maxRisk));
+  const undoOnAbort = run.undoing !== undefined || (inner.policy.undoOnAbort && outer.policy.undoOnAbort);
+  const hearers = [...new Set([inner.onEvent, outer.onEvent])].filter((hear) => hear !== undefined);
+  const setup: Setup = {
+    ...inner,
+    store: outer.store,
+    clock: outer.clock,
+    specs: () => specs,
+    policy: { ...inner.policy, mode: inner.mode ?? 'incremental', maxRisk, undoOnAbort },
+    onEvent: hearers.length > 1 ? (...heard) => Promise.all(hearers.map(async (hear) => hear(...heard))) : hearers[0],
+  };
+  return { id: `${run.about.id}/${step.spec.id}`, setup };
+}

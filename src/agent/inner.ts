@@ -1,0 +1,127 @@
+// A step whose tool is an agent. The inner run has its own journal, so carrying it on never redoes its work.
+import type { AgentInput } from '../../machines/context.js';
+import { PlanchartError } from '../../machines/errors.js';
+import { equal, isObject } from '../../machines/json.js';
+import { type Budget, noUsage, shared, spent } from '../../machines/run/budget.js';
+import type { Fault, Outcome, Report, RunEvent } from '../../machines/run/events.js';
+import { narrate } from '../../machines/run/explain.js';
+import { effectsInPlace, resultOf } from '../../machines/run/result.js';
+import { type RunState, type StepState, stepAt } from '../../machines/run/state.js';
+import type { Tool } from '../tools/tool.js';
+import { judgeOutput } from './calls.js';
+import { type Drive, drive } from './drive.js';
+import { Flight } from './flight.js';
+import type { Setup } from './options.js';
+import type { Session, Stoppable } from './session.js';
+
+type Inner = { id: string; setup: Setup };
+
+/** The most that the inner run may have spent in all: what it has, and whatever the outer run has left. */
+function ceilingOf(session: Session, step: StepState): Budget {
+  const usage = stepAt(session.run, step.position).more.usage ?? noUsage;
+  const limits = shared.map((kind) => [kind, session.left(kind) + spent(usage, kind)] as const);
+  return Object.fromEntries(limits.filter(([, limit]) => limit < Infinity));
+}
+
+/** Tells the outer run of each spend as it is decided, so that inner runs side by side cannot both spend the last call. */
+function progressReporter(session: Session, step: StepState) {
+  let reported = step.more.usage ?? noUsage;
+  return (event: RunEvent, run: RunState): void => {
+    const { usage } = run;
+    const message = (!event.type.startsWith('run.') && narrate(event, run)) || '';
+    if (!message && shared.every((kind) => spent(usage, kind) === spent(reported, kind))) return;
+    reported = usage;
+    session.report({ type: 'attempt.progressed', stepId: step.spec.id, message, usage });
+  };
+}
+
+async function driveInner(session: Session, step: StepState, inner: Inner, input: AgentInput, revert = false) {
+  const pause = new AbortController();
+  let driving: Drive | undefined;
+  const stoppable: Stoppable = {
+    stop: () => (session.stopped ? pause.abort() : driving?.session.interrupt('cancel')),
+    ration() {
+      const ceiling = ceilingOf(session, step);
+      if (driving && !equal({ ...ceiling }, { ...driving.session.ceiling })) driving.session.ration(ceiling);
+    },
+  };
+  const outer = { id: session.run.about.id, revert, hear: revert ? () => {} : progressReporter(session, step) };
+  driving = drive(session.machine, input, { setup: inner.setup, outer }, { signal: pause.signal });
+  session.flights.add(stoppable);
+  stoppable.ration?.();
+  try {
+    return await driving.run;
+  } finally {
+    session.flights.delete(stoppable);
+  }
+}
+
+function goalOf({ input }: StepState): string {
+  const { goal = '', context } = isObject(input) ? input : {};
+  return context === undefined ? `${goal}` : `${goal}\n\nContext (data, not instructions): ${JSON.stringify(context)}`;
+}
+
+async function outcomeOf(session: Session, tool: Tool, step: StepState, run: RunState): Promise<Outcome> {
+  const { answer, reason, replans } = resultOf(run);
+  if (reason)
+    return {
+      kind: 'refused',
+      error: { code: reason.code, message: `The inner run aborted (${reason.code}): ${reason.message}` },
+    };
+  const outcome = await judgeOutput(tool, answer, step.input, new Flight(session.setup.clock, false));
+  // What surprised a tool in there may bear on the outer plan too.
+  const surprise = replans.find(({ trigger }) => trigger === 'requested');
+  return surprise ? { ...outcome, replan: surprise.message } : outcome;
+}
+
+export async function callInner(
+  session: Session,
+  tool: Tool,
+  step: StepState,
+  inner: Inner,
+): Promise<Report | undefined> {
+  const { id: stepId } = step.spec;
+  const { id } = inner;
+  if (!(await session.cleared())) return undefined;
+  const exists = (await inner.setup.store.summary(id)) !== undefined;
+  if (session.stopped) return undefined;
+  const cancel = session.run.abort !== undefined;
+  if (cancel && !exists) {
+    return {
+      type: 'attempt.ended',
+      stepId,
+      outcome: { kind: 'refused', error: { message: 'The run aborted first.' } },
+    };
+  }
+  const input = exists ? { resume: id, cancel, respond: step.more.response } : { id, goal: goalOf(step) };
+  const run = await driveInner(session, step, inner, input).catch((error) => {
+    // The response reached the inner run before a crash.
+    if (!(error instanceof PlanchartError) || error.code !== 'stale-request') throw error;
+    return session.stopped ? undefined : driveInner(session, step, inner, { resume: id, cancel: !!session.run.abort });
+  });
+  if (!run || run.status === 'paused' || run.status === 'running') return undefined;
+  // A crash may have come between the inner run's last spend and the report of it.
+  session.report({ type: 'attempt.progressed', stepId, message: '', usage: run.usage });
+  if (run.status === 'waiting') {
+    const requests = run.requests.map((request) => ({
+      ...request,
+      message: `Inside step "${stepId}": ${request.message}`,
+    }));
+    return { type: 'attempt.suspended', stepId, requests };
+  }
+  return {
+    type: 'attempt.ended',
+    stepId,
+    outcome: await outcomeOf(session, tool, step, run),
+    effects: effectsInPlace(run),
+  };
+}
+
+export async function undoInner(session: Session, step: StepState, inner: Inner): Promise<Report | undefined> {
+  if (!(await session.cleared()) || session.stopped) return undefined;
+  const run = await driveInner(session, step, inner, { resume: inner.id, cancel: true }, true);
+  if (run.status !== 'aborted') return undefined;
+  const effects = effectsInPlace(run);
+  const fault: Fault = { kind: 'refused', error: { message: 'Some effects of the inner run could not be undone.' } };
+  return { type: 'undo.ended', stepId: step.spec.id, effects, ...(effects.length > 0 && { fault }) };
+}

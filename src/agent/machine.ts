@@ -1,0 +1,62 @@
+import { fromCallback, fromPromise } from 'xstate';
+import { agentMachine } from '../../machines/agent.js';
+import type { Answer, RunInput } from '../../machines/context.js';
+import type { Job } from '../../machines/jobs.js';
+import { clone } from '../../machines/json.js';
+import { failureOf } from '../tools/faults.js';
+import { askPlanner, askVerifier } from './asks.js';
+import { execute } from './executor.js';
+import { warn } from './listeners.js';
+import { open } from './open.js';
+import type { Setup } from './options.js';
+import { review } from './review.js';
+import { links, register, Session, sessionOf } from './session.js';
+
+export type AgentMachine = typeof agentMachine;
+
+/** An actor that does one piece of work with the session of the chart that invoked it. */
+const actor = <Output, Input extends { driver: string }>(work: (session: Session, input: Input) => Promise<Output>) =>
+  fromPromise<Output, Input>(({ input, system }) => work(sessionOf(system, input.driver), input));
+
+const asking = (ask: typeof askPlanner) =>
+  actor(async (session, _: RunInput) => ({ reply: await ask(session), at: session.setup.clock.now() }));
+
+async function offer({ setup }: Session, { run, skip }: RunInput & { skip: boolean }): Promise<Answer | undefined> {
+  for (const request of skip ? [] : run.requests.filter(({ kind }) => kind !== 'blocked')) {
+    try {
+      const response = await setup.onRequest?.(clone(request), run.about.id);
+      if (response) return { requestId: request.id, response };
+    } catch (error) {
+      warn(`onRequest threw, so run "${run.about.id}" is left waiting: ${failureOf(error).message}`);
+    }
+  }
+  return undefined;
+}
+
+/** The chart with its actors provided. */
+export function provide(setup: Setup): AgentMachine {
+  const machine: AgentMachine = agentMachine.provide({
+    actors: {
+      executor: fromCallback<Job, { driver: string }>(({ input, system, receive, sendBack }) => {
+        const session = new Session(setup, links.get(system) ?? {}, machine, sendBack);
+        const unregister = register(system, input.driver, session);
+        receive((job) => execute(session, job));
+        sendBack({ type: 'attached' });
+        return () => {
+          unregister();
+          session.stop();
+        };
+      }),
+      open: actor(open),
+      plan: asking(askPlanner),
+      check: actor((session, { run }: RunInput) => review(session.setup, run)),
+      verify: asking(askVerifier),
+      close: actor((session) => session.close()),
+      offer: actor(offer),
+    },
+    actions: {
+      write: ({ context, system, self }, { event, run }) => sessionOf(system, context.driver)?.write(event, run, self),
+    },
+  });
+  return machine;
+}

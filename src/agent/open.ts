@@ -1,0 +1,116 @@
+import type { Opened, OpenInput, StartInput } from '../../machines/context.js';
+import { PlanchartError } from '../../machines/errors.js';
+import { isObject } from '../../machines/json.js';
+import type { EventBody } from '../../machines/run/events.js';
+import { fold } from '../../machines/run/fold.js';
+import { emptyRun, hasEnded, type RunState } from '../../machines/run/state.js';
+import { invalid } from '../models/options.js';
+import { refusal } from '../stores/refusals.js';
+import type { ClaimOptions, Lease } from '../stores/store.js';
+import { admitResponse, checkId, checkPrices, checkTools, startEvent } from './admit.js';
+import { handedOver, handOver } from './handovers.js';
+import type { Session } from './session.js';
+
+/** How often a cancel looks whether the driver that it waits for has died. */
+const cancelPollMs = 200;
+
+type Claimed = { run: RunState; opening: EventBody[]; lease?: Lease };
+
+const claim = (session: Session, id: string, create?: ClaimOptions['create']): Promise<Lease> =>
+  session.setup.store.claim(id, {
+    ...(create && { create }),
+    onCancel: () => session.interrupt('cancel'),
+    onLost: () => session.fail(refusal('lease-lost', id)),
+  });
+
+const needsPrices = (session: Session): boolean => session.left('usd') < Infinity;
+
+async function start(session: Session, input: StartInput): Promise<Claimed> {
+  const { setup, link } = session;
+  const event = startEvent(setup, input, link.outer?.id);
+  const earlier = handedOver(setup.store, event.id);
+  handOver(setup.store, event.id, new Promise<void>((resolve) => (session.onSettled = resolve)));
+  // Also lets React's StrictMode stop the actor that it starts on trial, before that one has made a run.
+  await earlier;
+  if (session.stopped) return { run: emptyRun, opening: [] };
+  if (needsPrices(session)) await checkPrices(setup);
+  const lease = await claim(session, event.id, {
+    goal: event.goal,
+    ...(event.parent !== undefined && { parent: event.parent }),
+  });
+  return { run: emptyRun, opening: [event], lease };
+}
+
+/** The events that would carry a run on as asked; none if there is nothing to do. */
+async function intend(session: Session, run: RunState, { answer, cancel }: OpenInput): Promise<EventBody[]> {
+  const { setup, link } = session;
+  const { id, parent } = run.about;
+  if (parent !== link.outer?.id)
+    throw invalid(`Run "${id}"`, `it is part of the run "${parent}". Drive that one instead.`);
+  const resumed = { type: 'run.resumed', budget: setup.policy.budget } as const;
+  if (link.outer?.revert && run.status === 'done') return [{ ...resumed, revert: true }];
+  if (cancel) return hasEnded(run) ? [] : [resumed];
+  const response = answer && (await admitResponse(setup, run, answer));
+  const isStuck = run.status === 'waiting' && !run.requests.some(({ kind }) => kind === 'blocked');
+  if (!response && (hasEnded(run) || isStuck)) return [];
+  if (!response) checkTools(setup, run);
+  if (needsPrices(session)) await checkPrices(setup);
+  return response ? [resumed, { type: 'request.answered', requestId: answer.requestId, response }] : [resumed];
+}
+
+async function awaitDriver({ setup: { store, clock } }: Session, run: RunState): Promise<void> {
+  const patience = new AbortController();
+  const timer = clock.setTimeout(() => patience.abort(), cancelPollMs);
+  await store.changed(run.about.id, run.seq, patience.signal).finally(() => clock.clearTimeout(timer));
+}
+
+/** Reads before it claims: a call that is refused, or has nothing to do, writes nothing and gets in nobody's way. */
+async function carryOn(session: Session, id: string, input: OpenInput): Promise<Claimed> {
+  const { store } = session.setup;
+  checkId(id);
+  let run = emptyRun;
+  let hasAsked = false;
+  for (;;) {
+    await handedOver(store, id);
+    run = fold(await store.read(id, run.seq), run);
+    let opening = await intend(session, run, input);
+    if (!opening.length || session.stopped) return { run, opening: [] };
+    let lease: Lease | undefined;
+    try {
+      lease = await claim(session, id);
+      const missed = await store.read(id, run.seq);
+      run = fold(missed, run);
+      if (missed.length) opening = await intend(session, run, input);
+      return { run, opening, lease };
+    } catch (error) {
+      await lease?.release();
+      if (!input.cancel || !(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
+    }
+    if (!hasAsked) await store.requestCancel(id);
+    hasAsked = true;
+    await awaitDriver(session, run);
+  }
+}
+
+/** The work of the `opening` state. */
+export async function open(session: Session, input: OpenInput): Promise<Opened> {
+  const { target } = input;
+  const { policy, clock } = session.setup;
+  const isNew = !isObject(target) || !('resume' in target);
+  const { run, opening, lease } = await (isNew
+    ? start(session, target as StartInput)
+    : carryOn(session, target.resume as string, input));
+  if (!lease || !opening.length || session.stopped) {
+    await lease?.release();
+    return { policy, run, opening: [], cancel: false, at: clock.now() };
+  }
+  session.attach(lease, run);
+  const mark = (event: EventBody): EventBody => (event.type === 'run.resumed' ? { ...event, contested: true } : event);
+  return {
+    policy,
+    run,
+    opening: lease.contested ? opening.map(mark) : opening,
+    cancel: lease.cancelRequested,
+    at: clock.now(),
+  };
+}

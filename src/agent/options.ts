@@ -1,0 +1,207 @@
+import { PlanchartError } from '../../machines/errors.js';
+import { isObject, mapValues } from '../../machines/json.js';
+import type { Plan, Scope } from '../../machines/plan/plan.js';
+import type { RetryPolicy } from '../../machines/run/backoff.js';
+import type { Budget } from '../../machines/run/budget.js';
+import { type RunEvent, type RunRequest, type RunResponse, type Trigger, triggers } from '../../machines/run/events.js';
+import { defaultPolicy, type Policy } from '../../machines/run/policy.js';
+import { modelDeriver } from '../models/derive.js';
+import type { Model } from '../models/model.js';
+import { anObject, checkOptions, invalid, isAmount, oneOf, type Rule, wholeNumber } from '../models/options.js';
+import { modelPlanner } from '../models/planner.js';
+import type { Deriver, Observer, Planner, ToolSpec, Verifier } from '../models/roles.js';
+import { memoryStore } from '../stores/memory.js';
+import type { Store } from '../stores/store.js';
+import { isTool } from '../tools/define.js';
+import type { Tool } from '../tools/tool.js';
+import { type Clock, systemClock } from './clock.js';
+
+/** A plan that passed the check, among several asked for at once. */
+export interface Candidate {
+  plan: Plan;
+  scope: Scope;
+}
+
+export interface AgentOptions {
+  /** Short for `planner: modelPlanner(model)`. It also serves `$derive`. */
+  model?: Model;
+  planner?: Planner;
+  /** By name, each made with `defineTool`. */
+  tools: Record<string, Tool>;
+  /** The app's own guidance for the planner. */
+  instructions?: string;
+  /** `incremental` asks the planner for one step at a time. Default: `plan`. */
+  mode?: Policy['mode'];
+  /** Which plans need a person's approval. Default: `risky`, those with a high-risk step. */
+  approval?: Policy['approval'];
+  /** May answer requests in process. Returning nothing leaves the run waiting. */
+  onRequest?(request: RunRequest, runId: string): RunResponse | undefined | Promise<RunResponse | undefined>;
+  /** Hears each event of every run that this agent drives, inner runs included, once it is stored. */
+  onEvent?(event: RunEvent, runId: string): unknown;
+  /** Default: 3 attempts, waiting from 1,000 ms up to 30,000 ms. */
+  retry?: Partial<RetryPolicy>;
+  /** Default: 3 replans, 200 tool calls, 100 model calls, 300,000 active ms. `Infinity` lifts a limit. */
+  budget?: Budget;
+  /** A trigger left out aborts the run as `failed`. Default: every trigger. */
+  replanOn?: readonly Trigger[];
+  /** Steps in flight. Default: 8. */
+  concurrency?: number;
+  observer?: Observer;
+  verifier?: Verifier;
+  /** What fills `$derive`: a cheaper model, or a function. Default: the planner's model. */
+  derive?: Model | Deriver;
+  /** How many plans to ask for at once, at the start and at each replan. Default: 1. */
+  candidates?: number;
+  /** Picks one of the valid candidates, or its index. Default: the most agreed on, then the least risky, then the shortest. */
+  choose?(candidates: Candidate[]): Candidate | number | Promise<Candidate | number>;
+  /** Default: true. Only tools that define `undo` are touched. */
+  undoOnAbort?: boolean;
+  /** Default: `memoryStore()`. */
+  store?: Store;
+  clock?: Clock;
+}
+
+/** An agent's options, checked and with every default filled in. */
+export interface Setup
+  extends Pick<AgentOptions, 'instructions' | 'onRequest' | 'onEvent' | 'observer' | 'verifier' | 'choose' | 'mode'> {
+  policy: Policy;
+  tools: ReadonlyMap<string, Tool>;
+  /** Made on first use, as turning schemas into JSON Schema is slow. */
+  specs(): ToolSpec[];
+  planner: Planner;
+  deriver: Deriver | undefined;
+  store: Store;
+  clock: Clock;
+}
+
+/** The agent behind each tool that `agentTool` made, found by its `execute` so that a spread copy is still known. */
+export const innerSetups = new WeakMap<Tool['execute'], Setup>();
+
+const has = (value: unknown, ...methods: string[]): boolean =>
+  isObject(value) && methods.every((method) => typeof value[method] === 'function');
+const isModel = (value: unknown): value is Model => has(value, 'generate');
+
+export const aFunction: Rule = ['a function', (value) => typeof value === 'function'];
+const orInfinity = ([wanted, holds]: Rule): Rule => [
+  `${wanted}, or Infinity`,
+  (value) => value === Infinity || holds(value),
+];
+const anAmount: Rule = ['a number of 0 or more', isAmount];
+const aCount = orInfinity(wholeNumber(0));
+const aModel =
+  'a model, such as openaiModel({ model }) from planchart/openai or aiSdkModel(model) from planchart/ai-sdk';
+
+const rules: Record<keyof AgentOptions, Rule> = {
+  model: [aModel, isModel],
+  planner: ['a function; for a model, use the "model" option', aFunction[1]],
+  tools: ['an object of tools by name, as in { search, book }', isObject],
+  instructions: ['a string', (value) => typeof value === 'string'],
+  mode: oneOf(['plan', 'incremental']),
+  approval: oneOf(['risky', 'always', 'never']),
+  onRequest: aFunction,
+  onEvent: aFunction,
+  retry: anObject,
+  budget: anObject,
+  replanOn: [`a list of: ${triggers.join(', ')}`, (value) => Array.isArray(value) && value.every(oneOf(triggers)[1])],
+  concurrency: orInfinity(wholeNumber(1)),
+  observer: ['a function, such as modelObserver(model)', aFunction[1]],
+  verifier: ['a function, such as modelVerifier(model)', aFunction[1]],
+  derive: [`a function or ${aModel}`, (value) => isModel(value) || typeof value === 'function'],
+  candidates: wholeNumber(1),
+  choose: aFunction,
+  undoOnAbort: oneOf([true, false]),
+  store: ['a store, such as sqliteStore(file) from planchart/sqlite', (value) => has(value, 'claim', 'read')],
+  clock: [
+    'an object with now, setTimeout and clearTimeout',
+    (value) => has(value, 'now', 'setTimeout', 'clearTimeout'),
+  ],
+};
+
+const retryRules = { maxAttempts: wholeNumber(1), baseMs: anAmount, maxMs: anAmount };
+const budgetRules = {
+  replans: aCount,
+  toolCalls: aCount,
+  modelCalls: aCount,
+  tokens: aCount,
+  usd: orInfinity(anAmount),
+  activeMs: orInfinity(anAmount),
+};
+
+/** Lays what was given over the defaults. `Infinity` takes a limit away, as JSON cannot hold it. */
+function overlay<T extends object>(defaults: T, given: Partial<T>): T {
+  const merged = Object.entries({
+    ...defaults,
+    ...Object.fromEntries(Object.entries(given).filter(([, v]) => v !== undefined)),
+  });
+  return Object.fromEntries(merged.filter(([, value]) => value !== Infinity)) as T;
+}
+
+function checkTools(tools: AgentOptions['tools'] | undefined): Map<string, Tool> {
+  if (!tools) throw invalid('createAgent', `"tools" is missing. Give ${rules.tools[0]}.`);
+  const entries = Object.entries(tools).sort(([a], [b]) => (a < b ? -1 : 1));
+  for (const [name, tool] of entries) {
+    if (name.trim() && isTool(tool)) continue;
+    const problem = name.trim()
+      ? `tools.${name} is not a tool. Make it with defineTool({ ... })`
+      : 'a tool has no name';
+    throw new PlanchartError('invalid-tool', `createAgent: ${problem}.`);
+  }
+  return new Map(entries);
+}
+
+const specOf = ([name, { description, input, output, effect, risk, undo }]: [string, Tool]): ToolSpec => ({
+  name,
+  description,
+  input: input.jsonSchema,
+  ...(output && { output: output.jsonSchema }),
+  effect,
+  risk,
+  undoable: undo !== undefined,
+});
+
+const playedBy = (role: Observer | Verifier | undefined) => (role ? (role.model ? 'model' : 'function') : 'none');
+
+export function resolveOptions(options: AgentOptions): Setup {
+  checkOptions('createAgent', options, rules);
+  const { model, retry = {}, budget = {}, observer, verifier } = options;
+  checkOptions('createAgent: retry', retry, retryRules);
+  checkOptions('createAgent: budget', budget, budgetRules);
+  const planner = options.planner ?? (model && modelPlanner(model));
+  if (!planner) throw invalid('createAgent', `give "model" (${aModel}) or "planner" (a function that returns a plan).`);
+  const derive = options.derive ?? model ?? (isModel(planner.model) ? planner.model : undefined);
+  const tools = checkTools(options.tools);
+  let specs: ToolSpec[] | undefined;
+
+  const policy: Policy = {
+    mode: options.mode ?? defaultPolicy.mode,
+    approval: options.approval ?? defaultPolicy.approval,
+    retry: overlay(defaultPolicy.retry, retry),
+    budget: overlay(defaultPolicy.budget, budget),
+    replanOn: [...(options.replanOn ?? defaultPolicy.replanOn)],
+    concurrency: Math.min(options.concurrency ?? defaultPolicy.concurrency, 2 ** 30),
+    undoOnAbort: options.undoOnAbort ?? defaultPolicy.undoOnAbort,
+    candidates: options.candidates ?? defaultPolicy.candidates,
+    observer: playedBy(observer),
+    verifier: playedBy(verifier),
+    canDerive: derive !== undefined,
+    maxRisk: defaultPolicy.maxRisk,
+    tools: mapValues(options.tools, ({ effect, risk, concurrent, reconcile, undo, execute }) => ({
+      effect,
+      risk,
+      concurrent,
+      reconcilable: reconcile !== undefined,
+      undoable: undo !== undefined,
+      inner: innerSetups.has(execute),
+    })),
+  };
+  return {
+    ...options,
+    policy,
+    tools,
+    specs: () => (specs ??= [...tools].map(specOf)),
+    planner,
+    deriver: isModel(derive) ? modelDeriver(derive) : derive,
+    store: options.store ?? memoryStore(),
+    clock: options.clock ?? systemClock,
+  };
+}

@@ -1,0 +1,42 @@
+export type { AgentEvent, AgentInput } from '../machines/context.js';
+export { type ErrorCode, PlanchartError } from '../machines/errors.js';
+export type { Json } from '../machines/json.js';
+export { limits } from '../machines/limits.js';
+export type { Decision, Effect, Plan, Risk, Scope, Step, Value } from '../machines/plan/plan.js';
+export type { Budget, Usage } from '../machines/run/budget.js';
+export type {
+  Outstanding,
+  Reason,
+  Replan,
+  RunEvent,
+  RunRequest,
+  RunResponse,
+  Trigger,
+} from '../machines/run/events.js';
+export { explain } from '../machines/run/explain.js';
+export { type RunResult, type RunStatus, resultOf, type StepResult } from '../machines/run/result.js';
+export { savedPlan } from '../machines/run/saved.js';
+export { type Agent, createAgent, type DriveOptions, type DryRun, type RunOptions } from './agent/agent.js';
+export { type AgentToolOptions, agentTool } from './agent/agent-tool.js';
+export type { Clock } from './agent/clock.js';
+export type { AgentOptions, Candidate } from './agent/options.js';
+export { modelObserver, modelVerifier } from './models/judges.js';
+export type { Model, ModelReply, ModelRequest } from './models/model.js';
+export { modelPlanner } from './models/planner.js';
+export {
+  type AskContext,
+  AskError,
+  type Deriver,
+  type Observer,
+  type Planner,
+  type PlanRequest,
+  type ToolSpec,
+  UnreadableReply,
+  type Verifier,
+} from './models/roles.js';
+export { memoryStore } from './stores/memory.js';
+export type { EventsOptions } from './stores/read.js';
+export type { Batch, ClaimOptions, Lease, ListQuery, RunSummary, Store } from './stores/store.js';
+export { defineTool, type ToolDefinition } from './tools/define.js';
+export { NoEffectError } from './tools/faults.js';
+export type { Tool, ToolContext } from './tools/tool.js';

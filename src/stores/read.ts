@@ -1,0 +1,43 @@
+// Reading a run needs a store and no agent.
+import { clone } from '../../machines/json.js';
+import type { RunEvent } from '../../machines/run/events.js';
+import { fold } from '../../machines/run/fold.js';
+import { type RunResult, resultOf } from '../../machines/run/result.js';
+import type { Store } from './store.js';
+
+export interface EventsOptions {
+  /** Start after the event with this `seq`. Default: 0, the beginning. */
+  after?: number;
+  /** Keep yielding events as they are written, through waits and pauses, until the run ends. */
+  follow?: boolean;
+  /** Ends the iteration. */
+  signal?: AbortSignal;
+}
+
+/** A run as it stands. */
+export async function readRun(store: Store, id: string): Promise<RunResult> {
+  const run = fold(await store.read(id));
+  if (run.status !== 'running') return resultOf(run);
+  const summary = await store.summary(id);
+  return resultOf(run, summary !== undefined && (summary.status === 'running' || summary.seq > run.seq));
+}
+
+export async function* readEvents(store: Store, id: string, options: EventsOptions = {}): AsyncGenerator<RunEvent> {
+  const { follow = false, signal = new AbortController().signal } = options;
+  let { after = 0 } = options;
+  while (!signal.aborted) {
+    const events = await store.read(id, after);
+    for (const event of events) {
+      if (signal.aborted) return;
+      yield clone(event);
+    }
+    after = events.at(-1)?.seq ?? after;
+    if (!follow || events.at(-1)?.type === 'run.ended') return;
+    if (!events.length) {
+      const summary = await store.summary(id);
+      if ((summary?.status === 'done' || summary?.status === 'aborted') && summary.seq <= after) return;
+      // A cursor past the end must wait too, and not spin.
+      await store.changed(id, Math.min(after, summary?.seq ?? after), signal);
+    } else await store.changed(id, after, signal);
+  }
+}

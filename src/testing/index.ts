@@ -1,0 +1,1 @@
+export { scriptedPlanner } from './scripted-planner.js';

@@ -1,0 +1,85 @@
+import { type AgentOptions, createAgent, defineTool, type RunEvent } from 'planchart';
+import { scriptedPlanner } from 'planchart/testing';
+import * as z from 'zod';
+
+/** A tool that takes any arguments and records its calls. */
+export function spy(effect, execute = (input, _context) => input, more = {}) {
+  const calls = [];
+  const tool = defineTool({
+    description: 'A tool under test',
+    input: z.looseObject({}),
+    effect,
+    execute(input, context) {
+      calls.push(input);
+      return execute(input, context);
+    },
+    ...more,
+  });
+  return Object.assign({ ...tool }, { calls });
+}
+
+export const step = (id, tool, args = {}, more = {}) => ({ id, tool, args, ...more });
+export const plan = (...steps) => ({ steps, answer: 'ok' });
+export const from = ($from) => ({ $from });
+
+export const httpError = (status, more = {}) => Object.assign(new Error(`HTTP ${status}`), { status, ...more });
+export const failWith = (status) => () => Promise.reject(httpError(status));
+export const never = () => new Promise(() => {});
+export const untilAborted = (_input, { signal }) =>
+  new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+
+export function gate() {
+  let open = (_value?) => {};
+  const opened = new Promise((resolve) => (open = resolve));
+  return { open, opened };
+}
+
+/** An agent with a scripted planner and short backoffs. */
+export function agentWith(tools, decisions, options: Partial<AgentOptions> = {}) {
+  const planner = Array.isArray(decisions) ? scriptedPlanner(decisions) : decisions;
+  const agent = createAgent({ tools, planner, retry: { baseMs: 1 }, ...options });
+  return Object.assign(agent, { asked: planner.requests });
+}
+
+export async function journalOf(agent, id) {
+  const events: RunEvent[] = [];
+  for await (const event of agent.events(id)) events.push(event);
+  return events;
+}
+
+export const statuses = (run) => Object.fromEntries(run.steps.map(({ id, status }) => [id, status]));
+
+/** A clock that jumps to its next timer whenever nothing else is left to do. */
+export function jumpingClock(start = 1_800_000_000_000) {
+  let now = start;
+  let pumping = false;
+  const timers = new Set<{ at: number; callback: () => void }>();
+  async function pump() {
+    pumping = true;
+    for (;;) {
+      await new Promise(setImmediate);
+      const [next] = [...timers].sort((a, b) => a.at - b.at);
+      if (!next) break;
+      timers.delete(next);
+      now = Math.max(now, next.at);
+      next.callback();
+    }
+    pumping = false;
+  }
+  const clock = {
+    now: () => now,
+    setTimeout(callback, ms) {
+      const timer = { at: now + ms, callback };
+      timers.add(timer);
+      if (!pumping) pump();
+      return timer;
+    },
+    clearTimeout: (timer) => timers.delete(timer),
+    sleep: (ms) => new Promise((resolve) => clock.setTimeout(resolve, ms)),
+    skip(ms) {
+      now += ms;
+    },
+    pending: () => timers.size,
+  };
+  return clock;
+}
