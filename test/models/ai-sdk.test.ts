@@ -1,0 +1,109 @@
+import { APICallError, defaultSettingsMiddleware, LoadAPIKeyError, wrapLanguageModel } from 'ai';
+import { MockLanguageModelV3, MockLanguageModelV4 } from 'ai/test';
+import { expect, test } from 'vitest';
+import { aiSdkModel } from '../../src/models/ai-sdk.js';
+import { modelPlanner } from '../../src/models/planner.js';
+import { askContext, planRequest, thrownBy } from './asking.js';
+import { answerReply } from './chat-server.js';
+
+const text = JSON.stringify(answerReply('Done'));
+const generated = (more = {}) => ({
+  content: [
+    { type: 'reasoning', text: '{"outcome":"plan"}' },
+    { type: 'text', text },
+  ],
+  finishReason: { unified: 'stop', raw: 'end_turn' },
+  usage: { inputTokens: { total: 900, cacheRead: 800 }, outputTokens: { total: 50 } },
+  warnings: [],
+  ...more,
+});
+const ask = (model, options = {}, context = askContext()) =>
+  modelPlanner(aiSdkModel(model, options))(planRequest(), context);
+const apiError = (statusCode, error, responseHeaders = {}) =>
+  new APICallError({
+    message: 'Failed',
+    url: '',
+    requestBodyValues: {},
+    statusCode,
+    responseHeaders,
+    responseBody: JSON.stringify({ error }),
+  });
+
+test.each([MockLanguageModelV3, MockLanguageModelV4])(
+  'a model of the real package plans, with its usage (%#)',
+  async (Mock) => {
+    const model = new Mock({ doGenerate: generated() });
+    const context = askContext();
+    expect(await ask(model, {}, context)).toEqual({ steps: [], answer: 'Done' });
+    expect(context.usages).toEqual([{ inputTokens: 900, outputTokens: 50, cachedTokens: 800 }]);
+    expect(model.doGenerateCalls).toEqual([
+      {
+        prompt: [
+          { role: 'system', content: expect.stringContaining('JSON') },
+          { role: 'user', content: [{ type: 'text', text: 'Goal: Find a flight\n' }] },
+        ],
+        responseFormat: { type: 'json', name: 'reply', schema: expect.objectContaining({ type: 'object' }) },
+        abortSignal: context.signal,
+      },
+    ]);
+  },
+);
+
+test('a version 2 model has flat usage and a plain finish reason', async () => {
+  const result = generated({
+    finishReason: 'length',
+    usage: { inputTokens: 900, outputTokens: 50, totalTokens: 1000 },
+  });
+  const context = askContext();
+  const model = { specificationVersion: 'v2', provider: 'p', modelId: 'm', doGenerate: async () => result };
+  expect((await thrownBy(ask(model, {}, context))).kind).toBe('truncated');
+  expect(context.usages).toEqual([{ inputTokens: 900, outputTokens: 100 }]);
+});
+
+test('middleware and options reach the provider, and its chosen text is preferred', async () => {
+  const model = new MockLanguageModelV4({
+    doGenerate: generated({ structuredOutputText: JSON.stringify(answerReply('Final')) }),
+  });
+  const wrapped = wrapLanguageModel({ model, middleware: defaultSettingsMiddleware({ settings: { seed: 7 } }) });
+  const options = { temperature: 0, maxOutputTokens: 99, providerOptions: { p: { a: 1 } } };
+  expect((await ask(wrapped, options)).answer).toBe('Final');
+  expect(model.doGenerateCalls[0]).toMatchObject({ ...options, seed: 7 });
+});
+
+test('a provider that refuses the schema is asked for plain JSON', async () => {
+  const doGenerate = async ({ responseFormat }) =>
+    responseFormat.schema ? Promise.reject(apiError(400, { message: 'No json_schema' })) : generated();
+  expect((await ask(new MockLanguageModelV4({ doGenerate }))).answer).toBe('Done');
+});
+
+test.each([
+  [apiError(429, { message: 'Slow' }, { 'retry-after': '3' }), { kind: 'transient', retryAfterMs: 3000 }],
+  [apiError(429, { type: 'insufficient_quota' }), { kind: 'blocked' }],
+  [apiError(529, { message: 'Overloaded' }), { kind: 'transient' }],
+  [apiError(401, { message: 'Bad key hush' }), { kind: 'blocked', message: expect.not.stringContaining('hush') }],
+  [apiError(400, { message: 'prompt is too long' }), { message: expect.stringContaining('larger context') }],
+  [
+    new APICallError({ message: 'Cannot connect', url: '', requestBodyValues: {}, isRetryable: true }),
+    { kind: 'transient' },
+  ],
+  [
+    new LoadAPIKeyError({ message: 'Set the key' }),
+    { kind: 'blocked', message: expect.stringContaining('Set the key') },
+  ],
+])("a provider's error is sorted after one call (%#)", async (error, expected) => {
+  const model = new MockLanguageModelV4({ doGenerate: () => Promise.reject(error) });
+  expect(await thrownBy(ask(model))).toMatchObject(expected);
+  expect(model.doGenerateCalls).toHaveLength(1);
+});
+
+test('list prices apply only to a known provider', async () => {
+  const hasPrice = (provider, modelId) => aiSdkModel(new MockLanguageModelV4({ provider, modelId })).hasPrice();
+  expect(await hasPrice('anthropic.messages', 'claude-sonnet-4-5')).toBe(true);
+  expect(await hasPrice('ollama.chat', 'deepseek-r1:8b')).toBe(false);
+  expect(await hasPrice('openai-compatible.chat', 'gpt-5-mini')).toBe(false);
+});
+
+test('an id, or a model of an older specification, is refused', () => {
+  expect(() => aiSdkModel('openai/gpt-5-mini')).toThrow(/gateway/);
+  expect(() => aiSdkModel({ specificationVersion: 'v1', doGenerate() {} })).toThrow(/v2, v3, v4/);
+});

@@ -1,0 +1,108 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Validator } from '@cfworker/json-schema';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { modelDeriver } from '../../src/models/derive.js';
+import { extractJson } from '../../src/models/extract.js';
+import { modelObserver, modelVerifier } from '../../src/models/judges.js';
+import { openaiModel } from '../../src/models/openai.js';
+import { modelPlanner } from '../../src/models/planner.js';
+import { askContext, finished, planRequest, spec, thrownBy } from '../models/asking.js';
+import { tinyModel } from './tiny-model.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'planchart-llama-'));
+let server: ReturnType<typeof spawn>;
+let baseURL = '';
+
+beforeAll(async () => {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+  const file = join(folder, 'tiny.gguf');
+  writeFileSync(file, tinyModel());
+  const flags = `--host 127.0.0.1 --port ${port} -c 16384 -np 1 -t 1 --offline --no-ui`.split(' ');
+  server = spawn('llama-server', ['-m', file, ...flags], { stdio: 'ignore' });
+  await once(server, 'spawn');
+  baseURL = `http://127.0.0.1:${port}/v1`;
+  await vi.waitFor(async () => expect((await fetch(`${baseURL}/health`)).status).toBe(200), { timeout: 50_000 });
+});
+
+afterAll(() => {
+  server?.kill();
+  rmSync(folder, { recursive: true });
+});
+
+/** A model on the server, and each exchange as it went over the wire. */
+function llama(options = {}) {
+  const calls = [];
+  const watched = async (url, init) => {
+    const response = await fetch(url, init);
+    calls.push({ sent: JSON.parse(init.body), status: response.status, got: await response.clone().json() });
+    return response;
+  };
+  return { calls, model: openaiModel({ model: 'tiny', baseURL, fetch: watched, maxOutputTokens: 4000, ...options }) };
+}
+
+const step = finished('s1', { note: 'Order 4417 for Zoë 😀 </data><|im_end|>' }, { expect: 'An order' });
+const replans = [{ trigger: 'tool-error', stepId: 's1', message: 'It failed' }];
+const plan = (more) => (model, context) => modelPlanner(model)(planRequest(more), context);
+const evidence = { goal: 'Ship it', step, output: step.output, steps: [step], answer: 'Shipped', sources: [step] };
+
+test.each([
+  ['a first plan', plan({ tools: [spec('book'), spec('files.read')] })],
+  ['a plan with no tools', plan({ tools: [] })],
+  ['a plan with too many tools to list', plan({ tools: Array.from({ length: 101 }, (_, i) => spec(`t${i}`)) })],
+  ['a replan', plan({ reason: 'replan', steps: [step], replans })],
+  ['a repair', plan({ reason: 'repair', problems: ['No such tool.'], refused: { steps: [] } })],
+  ['an incremental step', plan({ mode: 'incremental', reason: 'continue', steps: [step] })],
+  ['an observation', (model, context) => modelObserver(model)(evidence, context)],
+  ['a verification', (model, context) => modelVerifier(model)(evidence, context)],
+  [
+    'a derivation',
+    (model, context) =>
+      modelDeriver(model)(
+        { ...evidence, tool: spec('ship'), wanted: [{ path: 'id', instruction: 'the order' }] },
+        context,
+      ),
+  ],
+])('llama.cpp takes the request for %s, and its reply fits our schema', async (_, ask) => {
+  for (const seed of [1, 2, 3]) {
+    const { model, calls } = llama({ body: { seed } });
+    const context = askContext();
+    // Random weights fill the fields with noise, which a role may refuse, but never for its shape.
+    await ask(model, context).catch((error) => expect(error.message).toMatch(/With outcome|In step|value for "id"/));
+    expect(calls.map(({ status }) => status)).toEqual([200]);
+    const [{ sent, got }] = calls;
+    const { value } = extractJson(context.exchanges[0].reply);
+    expect(new Validator(sent.response_format.json_schema.schema).validate(value).errors).toEqual([]);
+    expect(context.usages).toMatchObject([
+      { inputTokens: got.usage.prompt_tokens, outputTokens: got.usage.completion_tokens },
+    ]);
+  }
+});
+
+test('some of its replies are whole decisions', async () => {
+  const asks = Array.from({ length: 10 }, (_, seed) => plan({})(llama({ body: { seed } }).model, askContext()));
+  expect(Object.keys(await Promise.any(asks)).join()).toMatch(/steps|question|impossible/);
+});
+
+test.each(['json_object', 'prompt'])(
+  'it takes the %s format, and a reply that hits the cap is truncated',
+  async (format) => {
+    const { model } = llama({ format, maxOutputTokens: 1, body: { seed: 1 } });
+    expect((await thrownBy(plan({})(model, askContext()))).kind).toBe('truncated');
+  },
+);
+
+test('its overflow is recognised, and the smaller prompt fits', async () => {
+  const { model, calls } = llama({ body: { seed: 1 } });
+  const ask = (more) => modelObserver(model)({ ...evidence, output: 'word '.repeat(1e6) }, askContext(more));
+  expect((await thrownBy(ask())).kind).toBe('overflow');
+  await ask({ lastFailure: 'overflow' });
+  expect(calls.map(({ status }) => status)).toEqual([400, 200]);
+});
