@@ -1,4 +1,4 @@
-import { type AgentOptions, createAgent, defineTool, type RunEvent } from 'planchart';
+import { type AgentOptions, createAgent, defineTool, memoryStore, type RunEvent } from 'planchart';
 import { scriptedPlanner } from 'planchart/testing';
 import * as z from 'zod';
 
@@ -82,4 +82,16 @@ export function jumpingClock(start = 1_800_000_000_000) {
     pending: () => timers.size,
   };
   return clock;
+}
+
+/** A store that holds these journals, as a crash would have left them. */
+export async function storeWith(...journals) {
+  const store = memoryStore();
+  for (const events of journals) {
+    const [{ id, goal, parent }] = events;
+    const lease = await store.claim(id, { create: { goal, parent }, onCancel() {}, onLost() {} });
+    await lease.append({ events, sync: false, status: 'paused', usage: {} });
+    await lease.release();
+  }
+  return store;
 }
