@@ -20,6 +20,8 @@ export { type Agent, createAgent, type DriveOptions, type DryRun, type RunOption
 export { type AgentToolOptions, agentTool } from './agent/agent-tool.js';
 export type { Clock } from './agent/clock.js';
 export type { AgentOptions, Candidate } from './agent/options.js';
+export { modelDeriver } from './models/derive.js';
+export { extractJson } from './models/extract.js';
 export { modelObserver, modelVerifier } from './models/judges.js';
 export type { Model, ModelReply, ModelRequest } from './models/model.js';
 export { modelPlanner } from './models/planner.js';

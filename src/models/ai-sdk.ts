@@ -8,6 +8,7 @@ import { anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from '.
 import { aPrice, type Price, pricing } from './prices.js';
 import { AskError } from './roles.js';
 
+export { type AiSdkOverride, type AiSdkTool, aiSdkTools } from '../tools/ai-sdk.js';
 export type { Price };
 
 const versions = ['v2', 'v3', 'v4'] as const;

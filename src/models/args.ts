@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, setOwn } from '../../machines/json.js';
 import type { Value } from '../../machines/plan/plan.js';
+import { hasMarkers, literal, markersOf, sourcesOf } from '../../machines/plan/values.js';
 import { preview } from './preview.js';
 import { readValue, segmentsOf, wantedTypes } from './wanted.js';
 
@@ -12,31 +13,22 @@ export interface Arg {
   value: Json;
 }
 
-const markers = ['$from', '$template', '$derive', '$literal'];
 /** Levels in a path, and in a JSON value. Together they stay within a plan's depth. */
 const maxDepth = 28;
 
 type Tree = Map<string, Tree | { value: Value }>;
 
-const someLevel = (value: Json, test: (value: Json, depth: number) => boolean, depth = 0): boolean =>
-  test(value, depth) ||
-  (typeof value === 'object' && Object.values(value ?? {}).some((inner) => someLevel(inner, test, depth + 1)));
-
-export const isTooDeep = (value: Json): boolean => someLevel(value, (_, depth) => depth > maxDepth);
-
-/** Wraps data that a plan would otherwise take for a reference. */
-export function literal(value: Json): Value {
-  const isMarked = (inner: Json) => isObject(inner) && Object.keys(inner).some((key) => key.startsWith('$'));
-  return someLevel(value, isMarked) ? { $literal: value } : value;
-}
+export const isTooDeep = (value: Json, depth = 0): boolean =>
+  depth > maxDepth ||
+  (typeof value === 'object' && Object.values(value ?? {}).some((inner) => isTooDeep(inner, depth + 1)));
 
 /** An argument's value, or what is wrong with it. */
 function readArg({ kind, value }: Arg, types: Set<string>, isStep: (id: string) => boolean): { value: Value } | string {
   if (kind === 'text' || kind === 'json') {
-    const holes = kind === 'text' && typeof value === 'string' ? [...value.matchAll(/\{\{([^{}]+)\}\}/g)] : [];
     // Sent as it stands, a placeholder for a real step is almost surely a slip, and a write cannot be taken back.
-    const hole = holes.find(([, reference = '']) => isStep(reference.trim().split('/')[0] ?? ''))?.[0];
-    if (hole) return `is text, but holds ${hole}. Use kind "template" to fill it in, or a "json" string to keep it`;
+    const source = kind === 'text' && markersOf({ $template: value }).flatMap(sourcesOf).find(isStep);
+    if (source)
+      return `is text, but refers to {{${source}}}. Use kind "template" to fill it in, or a "json" string to keep it`;
     const read = readValue(kind, value, types);
     if (read.problem !== undefined) return `is ${read.problem}`;
     return isTooDeep(read.value) ? `nests more than ${maxDepth} levels deep` : { value: literal(read.value) };
@@ -61,7 +53,7 @@ export function readArgs(
     const path = isProperty ? [arg.name] : segmentsOf(arg.name.replace(/^\//, ''));
     if (path.length > maxDepth) return `nests more than ${maxDepth} levels deep`;
     if (path.includes('')) return 'has an empty name in its path';
-    const reserved = path.find((key) => key === '__proto__' || markers.includes(key));
+    const reserved = path.find((key) => key === '__proto__' || hasMarkers({ [key]: null }));
     if (reserved) return `has the reserved name ${reserved} in its path`;
     const leaf = readArg(arg, wantedTypes(schema, path), isStep);
     if (typeof leaf === 'string') return leaf;
@@ -104,16 +96,12 @@ export function readArgs(
 
 /** The reverse of `readArgs`, so that a model sees its earlier plan in the notation that it writes. */
 export function writeArgs(args: JsonObject | Json[], prefix = ''): JsonObject[] {
-  const markerOf = (value: Json) => markers.find((marker) => isObject(value) && Object.hasOwn(value, marker));
-  return Object.entries(args).flatMap(([key, given]): JsonObject[] => {
+  return Object.entries(args).flatMap(([key, value]): JsonObject[] => {
     const name = prefix + key.replaceAll('~', '~0').replaceAll('/', '~1');
-    const marker = markerOf(given);
-    const value = marker && isObject(given) ? (given[marker] ?? null) : given;
-    const kind = argKinds.find((kind) => `$${kind}` === marker);
-    if (kind) return [{ name, kind, value }];
     if (typeof value === 'string') return [{ name, kind: 'text', value }];
-    if (isTooDeep(value)) return [{ name, kind: 'json', value: '…' }];
-    const hasParts = !marker && typeof value === 'object' && someLevel(value, (inner) => !!markerOf(inner));
-    return hasParts && value ? writeArgs(value, `${name}/`) : [{ name, kind: 'json', value: JSON.stringify(value) }];
+    const [marker] = markersOf(value);
+    if (marker?.path.length && typeof value === 'object' && value) return writeArgs(value, `${name}/`);
+    if (marker && marker.kind !== '$literal') return [{ name, kind: marker.kind.slice(1), value: marker.body }];
+    return [{ name, kind: 'json', value: JSON.stringify(marker ? marker.body : value) }];
   });
 }

@@ -1,7 +1,8 @@
 import { isObject, type Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { type Decision, type Risk, risks, type Step } from '../../machines/plan/plan.js';
-import { type Arg, argKinds, isTooDeep, literal, readArgs, writeArgs } from './args.js';
+import { literal } from '../../machines/plan/values.js';
+import { type Arg, argKinds, isTooDeep, readArgs, writeArgs } from './args.js';
 import { preview } from './preview.js';
 import { type PlanRequest, UnreadableReply } from './roles.js';
 import { choice, flag, list, readShape, record, type Shape, text } from './shape.js';

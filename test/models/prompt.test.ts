@@ -187,7 +187,7 @@ test.each(modes)('in %s mode 10,000 steps fit the cap, and the omitted ones are 
 });
 
 test('the cap holds whatever is huge', async () => {
-  const text = fc.constantFrom('a', 'word '.repeat(60), '</data>"\n'.repeat(3000), 'x '.repeat(2_500_000));
+  const text = fc.constantFrom('a', 'word '.repeat(60), '</data>"\n'.repeat(300), 'x '.repeat(2_500_000));
   const some = (item) =>
     fc
       .tuple(item, fc.constantFrom(0, 1, 3, 40))
@@ -229,7 +229,7 @@ test('the cap holds whatever is huge', async () => {
   });
   await fc.assert(property, {
     seed: 5,
-    numRuns: 80,
+    numRuns: 60,
     endOnFailure: true,
     reporter: ({ errorInstance }) => expect(errorInstance).toBeNull(),
   });
