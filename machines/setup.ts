@@ -1,5 +1,14 @@
 // Binds the guards and decisions, which know nothing of XState, to it.
-import { assign, enqueueActions, fromCallback, fromPromise, type MachineConfig, setup } from 'xstate';
+import {
+  type AnyActorRef,
+  assign,
+  enqueueActions,
+  fromCallback,
+  fromPromise,
+  type MachineConfig,
+  sendTo,
+  setup,
+} from 'xstate';
 import type {
   AgentContext,
   AgentEvent,
@@ -35,12 +44,16 @@ export interface Written {
   run: RunState;
 }
 
+type Advance = Pick<AgentContext, 'run' | 'now'>;
+type Recording =
+  { type: 'write'; params: Written } | { type: 'dispatch'; params: Job } | { type: 'advance'; params: Advance };
+
 /** What an invoked actor returned, or else the event itself. XState does not type its own events. */
 const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.output : event) as Cause;
 
 /** Makes an action of a decision: stamps its events, folds them into the context, writes them, and sends their jobs. */
 function record(decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) {
-  return enqueueActions<AgentContext, ChartEvent, Origin, ChartEvent, never, { type: 'write'; params: Written }, never>(
+  return enqueueActions<AgentContext, ChartEvent, Origin, ChartEvent, never, Recording, never>(
     ({ context, event: chartEvent, enqueue }, origin) => {
       const cause = causeOf<{ at?: number }>(chartEvent);
       const now = cause?.at ?? context.now;
@@ -50,9 +63,9 @@ function record(decide: (context: AgentContext, cause: never) => EventBody | Eve
         const event: RunEvent = Object.assign({ seq: run.seq + 1, at: now }, body, origin);
         run = applyEvent(run, event);
         enqueue({ type: 'write', params: { event, run } });
-        for (const job of jobsOf(event, run)) enqueue.sendTo('executor', job);
+        for (const job of jobsOf(event, run)) enqueue({ type: 'dispatch', params: job });
       }
-      enqueue.assign({ run, now });
+      enqueue({ type: 'advance', params: { run, now } });
     },
   );
 }
@@ -98,6 +111,8 @@ export const chart = setup({
   actions: {
     ...bind({ ...decisions, ...reactions }, record),
     write,
+    dispatch: sendTo<AgentContext, ChartEvent, Job, AnyActorRef, ChartEvent>('executor', (_: unknown, job: Job) => job),
+    advance: assign<AgentContext, ChartEvent, Advance, ChartEvent, never>((_, advance) => advance),
     adoptRun: update((_, { policy, run, at }: Opened) => ({ policy, run, now: at, answer: undefined })),
     setCeiling: update((_, { ceiling }: Extract<ExecutorEvent, { type: 'rationed' }>) => ({ ceiling })),
     queueResponse: update(({ queued }, { requestId, response }: Answer) => ({

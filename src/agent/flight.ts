@@ -44,7 +44,16 @@ export class Flight {
   }
 
   /** Settles as the work does, or rejects with a `Cut`. */
-  async watch<T>(work: PromiseLike<T>, milliseconds: number, what: string): Promise<T> {
+  async watch<T>(work: Promise<T>, milliseconds: number, what: string): Promise<T> {
+    let isOver = false;
+    const end = () => {
+      isOver = true;
+    };
+    work.then(end, end);
+    await undefined;
+    // Work that is over already needs no timer, and p-timeout's costs a sixth of a step.
+    if (isOver) return work;
+
     const watched = new Promise<T>((resolve, reject) => {
       this.cut = reject;
       work.then(resolve, reject);
@@ -78,4 +87,10 @@ export class Flight {
 }
 
 /** Runs user code so that a throw and a plain value both come back as a promise. */
-export const attempt = async <T>(work: () => T | PromiseLike<T>): Promise<T> => work();
+export function attempt<T>(work: () => T | PromiseLike<T>): Promise<T> {
+  try {
+    return Promise.resolve(work());
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
