@@ -9,8 +9,10 @@ const briefChars = { fine: 260, troubled: 900 };
 const isTroubled = (step: StepResult) => step.errors.length > 0 || step.status !== 'succeeded';
 
 function distinctErrors(errors: Failure[]): Json | undefined {
-  const distinct = new Map(errors.map((error) => [`${error.status} ${error.code} ${error.message}`, error]));
-  const shown = [...distinct.values()].map(({ name: _, message, ...rest }) =>
+  const isRepeat = (error: Failure, next?: Failure) =>
+    error.message === next?.message && error.status === next.status && error.code === next.code;
+  const distinct = errors.filter((error, i) => !isRepeat(error, errors[i + 1]));
+  const shown = distinct.map(({ name: _, message, ...rest }) =>
     Object.keys(rest).length > 0 ? { message, ...rest } : message,
   );
   return shown.length > 0 ? shown : undefined;
