@@ -4,6 +4,9 @@ import type { Step, Value } from './plan.js';
 
 export type Path = (string | number)[];
 
+export const pointerOf = (path: Path): string =>
+  path.map((key) => String(key).replaceAll('~', '~0').replaceAll('/', '~1')).join('/');
+
 const markerKinds = ['$from', '$template', '$derive', '$literal'] as const;
 
 /** A place in a value that stands for something else. */

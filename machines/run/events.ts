@@ -126,7 +126,9 @@ export type AskResult =
   /** From the observer or the verifier: `true`, or a sentence of dissent. */
   | { verdict: true | string }
   /** From `$derive`: one value for each marker, in the order that they stand in `args`. */
-  | { derived: Json[] };
+  | { derived: Json[] }
+  /** From `$derive`: what the outputs did not hold. The step fails, rather than run on a guess. */
+  | { missing: string };
 
 /** What the world reported. These are the only events that the executor can send, and none holds a step or a plan. */
 export type Report =

@@ -88,6 +88,7 @@ export const waitHandlers = {
       const isMoot = role === 'observer' ? run.abort : run.halted;
       return isMoot ? wake(run, step, next) : park(run, step, 'stalled', next);
     }
+    if ('missing' in result) return settle(run, step, { kind: 'refused', error: { message: result.missing } });
     must(!('drafts' in result), 'only the planner gives plans');
     note(step, { ...result, askFailures: [] });
     wake(run, step, next);

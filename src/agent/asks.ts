@@ -1,13 +1,14 @@
 // One question to the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
-import { clone, type Json } from '../../machines/json.js';
+import { clone } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { plainPlan } from '../../machines/plan/plan.js';
-import { markersOf } from '../../machines/plan/values.js';
+import { markersOf, pointerOf } from '../../machines/plan/values.js';
 import { addTokens } from '../../machines/run/budget.js';
 import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
 import { itemsOf } from '../../machines/run/list.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
+import { clip, listed } from '../../machines/text.js';
 import { isAmount } from '../models/options.js';
 import {
   type AskContext,
@@ -201,10 +202,18 @@ export const askDeriver = (session: Session, step: StepState) =>
       goal: run.about.goal,
       step: stepResult(run, step),
       tool: setup.specs().find(({ name }) => name === tool) as ToolSpec,
-      wanted: markers.map(({ path, body }) => ({ path: path.join('/'), instruction: String(body) })),
+      wanted: markers.map(({ path, body }) => ({ path: pointerOf(path), instruction: String(body) })),
       sources: dependsOn.map((id) => viewOf(run, findStep(run, id) as StepState)),
     };
-    const { json, exceeded } = toJson(await setup.deriver(request, context), planBounds);
-    if (!exceeded && Array.isArray(json) && json.length === markers.length) return { derived: json as Json[] };
-    throw new AskError('transient', `$derive needs a list of ${markers.length}, one value for each marker.`);
+    const values = await setup.deriver(request, context);
+    const { json, exceeded } = toJson(values, planBounds);
+    if (exceeded || !Array.isArray(json) || json.length !== markers.length) {
+      throw new AskError('transient', `$derive needs a list of ${markers.length}, one value for each marker.`);
+    }
+    const absent = request.wanted.find((_, index) => values[index] === undefined);
+    if (!absent) return { derived: json };
+    const sources = listed(dependsOn);
+    return {
+      missing: `Step "${step.spec.id}" needs ${clip(absent.instruction)}, which is not in the output of ${sources}.`,
+    };
   });

@@ -22,7 +22,7 @@ Reply with one JSON object and nothing else, with one entry for each argument wa
 - missing: the outputs do not hold it, or it needs a part that is omitted. Never make a value up.
 Example, for "orderId" from "Order 52 has shipped": {"values":[{"name":"orderId","kind":"json","value":"52"}]}`;
 
-/** Fills a step's `$derive` markers in one model call. A value that the sources do not hold is `null`, never a guess. */
+/** Fills a step's `$derive` markers in one model call. A value that the sources do not hold fails the step, and is never guessed. */
 export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver {
   const ask = asker('modelDeriver', model, options);
   const deriver: Deriver = async ({ goal, step, tool, wanted, sources }, context) => {
@@ -37,7 +37,7 @@ export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver
     const given = new Map(read.reply.values.map((entry) => [entry.name, entry]));
     return wanted.map(({ path }) => {
       const entry = given.get(path);
-      if (entry?.kind === 'missing') return null;
+      if (entry?.kind === 'missing') return undefined;
       if (entry?.value === undefined) throw nonsense(model, [`It has no value for "${path}".`]);
       const { value, problem } = readValue(entry.kind, entry.value, wantedTypes(tool.input, segmentsOf(path)));
       if (problem !== undefined) throw nonsense(model, [`Its value for "${path}" is ${problem}.`]);

@@ -77,7 +77,10 @@ export type Observer = Role<{ goal: string; step: StepResult; output: Json; step
 /** Judges the answer before the run is done: `true`, or a sentence of dissent. */
 export type Verifier = Role<{ goal: string; answer: Json; steps: StepResult[] }, true | string>;
 
-/** Fills a step's `$derive` markers from the outputs of `sources`: one value for each of `wanted`, in order. */
+/**
+ * Fills a step's `$derive` markers from the outputs of `sources`: one value for each of `wanted`, in order.
+ * `undefined` says that they do not hold it, which fails the step.
+ */
 export type Deriver = Role<
   {
     goal: string;
@@ -87,7 +90,7 @@ export type Deriver = Role<
     wanted: { path: string; instruction: string }[];
     sources: StepResult[];
   },
-  Json[]
+  (Json | undefined)[]
 >;
 
 /** Thrown by a model or a role to say how an ask failed. Any other error blocks the run. */

@@ -105,6 +105,13 @@ describe('$derive', () => {
     expect(all.track.calls).toEqual([{ id: 4417 }, { id: 4417 }]);
   });
 
+  test('a value that the outputs do not hold fails the step, even where null would pass', async () => {
+    const track = spy('write');
+    const run = await agentWith({ ...tools(), track }, [draft, giveUp], { derive: () => [undefined] }).run('goal');
+    expect(run.replans[0].message).toBe('Step "b" needs the order number, which is not in the output of a.');
+    expect(track.calls).toEqual([]);
+  });
+
   test('what it gives is validated, and without a model the plan goes back', async () => {
     const run = await agentWith(tools(), [draft, giveUp], { derive: () => ['soon'] }).run('goal');
     expect(run.replans[0].message).toContain('bad arguments');

@@ -107,14 +107,14 @@ function derive(model) {
   );
 }
 
-test('derived values come in the order wanted, with the types of the tool, and null where the sources have none', async () => {
+test('derived values come in the order wanted, with the types of the tool, and nothing where the sources have none', async () => {
   const values = [
     { name: 'note', kind: 'missing', value: '' },
     { name: 'to/0', kind: 'json', value: '1200' },
     { name: 'orderId', kind: 'text', value: '4417' },
   ];
   const model = fixedModel({ values });
-  expect(await derive(model)).toEqual([4417, '1200', null]);
+  expect(await derive(model)).toEqual([4417, '1200', undefined]);
   expect(model.requests[0].prompt).toMatch(/"orderId": the orderId[\s\S]*"Order 4417 to 1200"<\/data>/);
   expect(strictFaults(model.requests[0].schema)).toEqual([]);
   const error = await thrownBy(derive(fixedModel({ values: values.slice(1) })));
