@@ -44,8 +44,8 @@ export function asData(source: object, room: number): unknown {
   }
   if (tag === 'RegExp' || tag === 'URLSearchParams') return String(source);
   if (tag === 'String' || tag === 'Number' || tag === 'Boolean' || tag === 'BigInt') return source.valueOf();
-  // A stream, a socket or a promise is a handle on something live, and its fields are not data.
-  if (tag === 'Request' || ['pipe', 'pipeTo', 'then', 'next'].some((name) => typeof value[name] === 'function')) {
+  // A stream, a promise or a generator is a handle on something live, and its fields are not data.
+  if (tag === 'Request' || ['pipe', 'pipeTo', 'then', 'throw'].some((name) => typeof value[name] === 'function')) {
     return `[${prototype?.constructor?.name || tag}]`;
   }
   return view(value, [...Object.keys(source), ...gettersOf(prototype)], []);

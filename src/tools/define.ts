@@ -113,6 +113,8 @@ export function buildTool(definition: object, label: string): Tool {
   return tool as unknown as Tool;
 }
 
+const rootKeywords = /^(\$.*|type|required|title|description|\w*[pP]roperties|(all|any|one)Of)$/;
+
 /** A step's arguments are always an object, so any other schema could never be met. */
 function inputSchema(source: unknown): Schema {
   const schema = toSchema(source, 'input');
@@ -121,10 +123,9 @@ function inputSchema(source: unknown): Schema {
   if (typeof root === 'string' && /^(string|number|integer|boolean|array|tuple|enum|null|date)$/.test(root)) {
     throw new Error(`describes a value of type ${root}, but arguments are named. Wrap it: z.object({ value: ... })`);
   }
-  const fields = standard || schema === source ? [] : Object.entries(schema.jsonSchema);
-  const isField = ([key, value]: [string, unknown]) =>
-    !/^(\$defs|definitions|not|if|then|else)$|roperties$|Names$/.test(key) && (value as JsonObject | null)?.type;
-  if (root === undefined && fields.some(isField)) {
+  // Without this, `{ city: { type: 'string' } }` would be a schema of unknown keywords that accepts anything.
+  const keys = standard || schema === source ? [] : Object.keys(source as object);
+  if (keys.length > 0 && !keys.some((key) => rootKeywords.test(key))) {
     throw new Error('lists properties at its top level. Wrap them: { type: "object", properties: { ... } }');
   }
   return schema;

@@ -6,9 +6,11 @@ import { limits } from '../../machines/limits.js';
 
 const maxBytes = 4 * limits.planChars;
 
+const loneBackslash = 'this text has a lone backslash; write each one as \\\\, or use / in a path';
 const causes: Record<string, string> = {
   InvalidSymbol: 'this is not JSON; put names and text in straight double quotes (")',
-  InvalidEscapeCharacter: 'this text has a lone backslash; write each one as \\\\, or use / in a path',
+  InvalidEscapeCharacter: loneBackslash,
+  InvalidUnicode: loneBackslash,
   InvalidCharacter: 'this text holds a raw tab or control character; write it as an escape such as \\t',
   UnexpectedEndOfString: 'this text has no closing quote on its line',
   UnexpectedEndOfComment: 'this comment is never closed with */',
@@ -68,7 +70,7 @@ export function readJsonFile(file: string): Json {
     if (found === 0) return 'this is not UTF-8 text; save the file again with the encoding UTF-8';
     const name = `U+${found.toString(16).toUpperCase().padStart(4, '0')}`;
     if (found > 126 && /[\s\p{Cf}]/u.test(text.charAt(offset))) return `delete the invisible character ${name}`;
-    return causes[printParseErrorCode(error)] ?? 'this number or escape is malformed';
+    return causes[printParseErrorCode(error)] ?? 'this number is malformed';
   };
   visit(
     text,

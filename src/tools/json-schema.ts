@@ -68,6 +68,8 @@ function tidy(source: Json, at: string): Json {
     if (schema[flag] === true && limit !== undefined) schema[flag] = limit;
     else if (typeof schema[flag] === 'boolean') delete schema[flag];
   }
+  // The validator takes any `id` for draft 4's address of a schema.
+  if (typeof schema.id !== 'string') delete schema.id;
   if (typeof schema.required === 'boolean') delete schema.required;
   for (const key of ['required', 'enum']) {
     if (key in schema && !Array.isArray(schema[key])) throw new Error(`has a "${key}" at ${at} that must be an array`);

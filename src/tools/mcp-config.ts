@@ -36,7 +36,10 @@ export type Endpoint = {
 );
 
 const text = z.string('must be text');
-const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String);
+const scalar = z
+  .union([z.string(), z.number(), z.boolean()], 'must be text')
+  .transform(String)
+  .refine((value) => !value.includes('\0'), 'must not hold a null character');
 const table = z.record(z.string(), scalar.nullish(), 'must be an object of names and values');
 const fields = z.object(
   {

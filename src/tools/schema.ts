@@ -37,6 +37,11 @@ function toIssues(issue: StandardIssue): Issue[] {
   if (issue.code === 'unrecognized_keys' && issue.keys) {
     return issue.keys.map((key) => ({ path: [...path, key], message: 'Not allowed here' }));
   }
+  if (issue.expected === 'date') {
+    return [
+      { path, message: 'Expected a date such as 2030-01-31, or a time with its zone such as 2030-01-31T09:00:00Z' },
+    ];
+  }
   // zod says only "Invalid input" of a union, which gives a planner nothing to mend.
   const branches = issue.code === 'invalid_union' ? (issue.errors ?? []) : [];
   const reasons = branches.flatMap((branch) => branch.flatMap(toIssues).slice(0, 1)).slice(0, 5);

@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { Readable } from 'node:stream';
+import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
+import { createServer as createEverything } from '@modelcontextprotocol/server-everything/dist/server/index.js';
+import { mcpTools } from 'planchart/mcp';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { newestServer } from './servers/newest.mjs';
+import { start } from './servers/start.js';
+
+async function serve(handle) {
+  const server = createServer(async (incoming, outgoing) => {
+    const { method, headers } = incoming;
+    const body = method === 'POST' ? Buffer.concat(await incoming.toArray()) : undefined;
+    const response = await handle(
+      new Request(`http://127.0.0.1${incoming.url}`, { method, headers, body }),
+      String(body),
+    );
+    outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
+    Readable.from(response.body ?? []).pipe(outgoing);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  return { server, url: `http://127.0.0.1:${server.address().port}/mcp` };
+}
+
+/** The official server, whose own launcher would listen on every interface. */
+async function everything() {
+  const state = { sessions: new Map(), bodies: [], next: [] };
+  const served = await serve(async (request, body) => {
+    const key = request.headers.get('authorization');
+    if (key !== 'Bearer sk-right')
+      return new Response(`Unknown key ${key?.slice(7)} at ${request.url}`, { status: 401 });
+    state.bodies.push(body);
+    if (body.includes('tools/call') && state.next.length > 0) return state.next.shift();
+    const id = request.headers.get('mcp-session-id');
+    if (id) return state.sessions.get(id)?.handleRequest(request) ?? new Response('Gone', { status: 404 });
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (created) => state.sessions.set(created, transport),
+      onsessionclosed: (closed) => state.sessions.delete(closed),
+    });
+    await createEverything().server.connect(transport);
+    return transport.handleRequest(request);
+  });
+  const connect = () =>
+    start({ mcpServers: { web: { url: served.url, headers: { Authorization: 'Bearer sk-right' } } } });
+  return { ...served, ...state, connect };
+}
+
+const hi = { message: 'hi' };
+const long = ['web_trigger-long-running-operation', { duration: 30, steps: 1 }];
+
+test('a server is called over HTTP with its headers, and close ends the session', async () => {
+  const { connect, sessions } = await everything();
+  const { call, close } = await connect();
+  expect([await call('web_echo', hi), sessions.size]).toEqual([{ text: 'Echo: hi' }, 1]);
+  await close();
+  expect(sessions.size).toBe(0);
+});
+
+test('a refused key is not repeated in the error', async () => {
+  const { url } = await everything();
+  vi.stubEnv('WEB_KEY', 'sk-wrong');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const web = { url: `${url}?t=sk-query`, headers: { Authorization: `Bearer $\{env:WEB_KEY}` } };
+  const error = await mcpTools({ mcpServers: { web } }).catch((thrown) => thrown);
+  expect(error.message).toMatch(
+    /"web" did not start: HTTP 401: .*Unknown key \[Authorization].*t=\[t]. Check the key in "headers"/,
+  );
+  expect(error.cause).toBeUndefined();
+});
+
+test('HTTP statuses are sorted as for any tool, with Retry-After', async () => {
+  const { connect, next } = await everything();
+  const { fault } = await connect();
+  next.push(new Response('Slow', { status: 429, headers: { 'Retry-After': '2' } }));
+  next.push(new Response('Down', { status: 502 }), new Response('No', { status: 403 }));
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', transient: true, retryAfterMs: 2000 });
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'lost', error: { status: 502 } });
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', error: { status: 403 } });
+});
+
+test('a forgotten session is a passing refusal, and the retry opens a new one', async () => {
+  const { connect, sessions } = await everything();
+  const { call, fault } = await connect();
+  sessions.clear();
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', transient: true });
+  expect(await call('web_echo', hi)).toEqual({ text: 'Echo: hi' });
+});
+
+test('a reply stream that breaks is a lost call, with no wait for the timeout', async () => {
+  const { connect, server, bodies } = await everything();
+  const { fault } = await connect();
+  const pending = fault(...long);
+  await expect.poll(() => bodies.join()).toContain('trigger-long');
+  server.closeAllConnections();
+  expect((await pending).kind).toBe('lost');
+});
+
+test('an abort sends a cancellation notice', async () => {
+  const { connect, bodies } = await everything();
+  const { call } = await connect();
+  const controller = new AbortController();
+  const pending = call(...long, controller.signal);
+  await expect.poll(() => bodies.join()).toContain('trigger-long');
+  controller.abort(new Error('Stopped'));
+  await expect(pending).rejects.toBe(controller.signal.reason);
+  await expect.poll(() => bodies.join()).toContain('notifications/cancelled');
+});
+
+test('a server of the newest revision works', async () => {
+  const handler = createMcpHandler(newestServer, { legacy: 'reject' });
+  const { url } = await serve((request) => handler.fetch(request));
+  const { call } = await start({ mcpServers: { n: { url } } });
+  expect(await call('n_echo', { text: 'hi' })).toEqual({ text: 'hi' });
+});
+
+test('a server that is down is named, with the cause', async () => {
+  const { url, server } = await serve(() => new Response());
+  await new Promise((resolve) => server.close(resolve));
+  await expect(mcpTools({ mcpServers: { web: { url } } })).rejects.toThrow(/"web" did not start: .*ECONNREFUSED/);
+});

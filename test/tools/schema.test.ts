@@ -1,0 +1,204 @@
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import * as mini from 'zod/mini';
+import { z as z3 } from 'zod/v3';
+import { toSchema } from '../../src/tools/schema.js';
+
+const paths = (source, value) =>
+  toSchema(source)
+    .validate(value)
+    .issues?.map(({ path }) => path);
+const object = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
+
+describe.each([
+  ['zod', z.strictObject({ to: z.array(z.strictObject({ 'a/b ü': z.string() })), n: z.union([z.number(), z.null()]) })],
+  [
+    'zod/mini',
+    mini.strictObject({
+      to: mini.array(mini.strictObject({ 'a/b ü': mini.string() })),
+      n: mini.union([mini.number(), mini.null()]),
+    }),
+  ],
+  [
+    'zod/v3',
+    z3.strictObject({ to: z3.array(z3.strictObject({ 'a/b ü': z3.string() })), n: z3.union([z3.number(), z3.null()]) }),
+  ],
+  [
+    'JSON Schema',
+    object(
+      {
+        to: {
+          type: 'array',
+          items: object({ 'a/b ü': { type: 'string' } }, { required: ['a/b ü'], additionalProperties: false }),
+        },
+        n: { anyOf: [{ type: 'number' }, { type: 'null' }] },
+      },
+      { required: ['to', 'n'], additionalProperties: false },
+    ),
+  ],
+])('%s', (_name, source) => {
+  test('passes a good value at once', () => {
+    const value = { to: [{ 'a/b ü': 'x' }], n: 1 };
+    expect(toSchema(source).validate(value)).toEqual({ value });
+  });
+
+  test('gives each wrong, missing and unknown property one issue at its own path', () => {
+    const found = paths(source, { to: [{ 'a/b ü': 1 }, { 0: 1 }], n: 'x', extra: 1 });
+    const wanted = [['to', 0, 'a/b ü'], ['to', 1, 'a/b ü'], ['to', 1, '0'], ['n'], ['extra']];
+    expect(new Set(found)).toEqual(new Set(wanted));
+    expect(found).toHaveLength(5);
+  });
+
+  test('shows the planner its shape', () => {
+    expect(toSchema(source).jsonSchema).toMatchObject({
+      type: 'object',
+      required: ['to', 'n'],
+      properties: { to: { type: 'array', items: { properties: { 'a/b ü': { type: 'string' } } } } },
+    });
+  });
+});
+
+describe.each([
+  ['zod', z],
+  ['zod/v3', z3],
+])('%s with more than JSON', (_name, zod) => {
+  const schema = toSchema(
+    zod.object({
+      at: zod.date().describe('When'),
+      big: zod.bigint().optional(),
+      size: zod.string().transform((text) => text.length),
+      seats: zod.number().int().min(1).default(1),
+    }),
+  );
+
+  test('takes dates and big integers as text, and applies transforms and defaults to a copy', () => {
+    const given = { at: '2030-01-02T03:04:05Z', big: '12345678901234567890', size: 'abc' };
+    const value = { at: new Date(given.at), big: 12345678901234567890n, size: 3, seats: 1 };
+    expect(schema.validate(Object.freeze(given))).toEqual({ value });
+  });
+
+  test.each(['01/02/2030', '2030-02-30', '2030-01-02T03:04:05', 5])('does not guess at the date %s', (at) => {
+    expect(schema.validate({ at, size: '' }).issues).toEqual([
+      { path: ['at'], message: expect.stringContaining('2030-01-31') },
+    ]);
+  });
+
+  test('describes what a plan must write', () => {
+    expect(schema.jsonSchema).toMatchObject({
+      required: ['at', 'size'],
+      properties: {
+        at: { type: 'string', format: 'date-time', description: 'When' },
+        size: { type: 'string' },
+        seats: { type: 'integer', minimum: 1, default: 1 },
+      },
+    });
+  });
+
+  test('turns a refinement that throws into an issue', async () => {
+    const throwing = toSchema(zod.object({ a: zod.string().refine((text) => JSON.parse(text)) }));
+    expect(await throwing.validate({ a: '{' })).toEqual({
+      issues: [{ path: [], message: expect.stringContaining('JSON') }],
+    });
+  });
+
+  test('describes a recursive schema', () => {
+    const tree = zod.lazy(() => zod.object({ children: zod.array(tree) }));
+    expect(toSchema(tree).jsonSchema).toMatchObject({ properties: { children: { type: 'array' } } });
+  });
+});
+
+test('an asynchronous refinement runs once, and its rejection is an issue', async () => {
+  let runs = 0;
+  const schema = toSchema(z.object({}).refine(() => Promise.reject(new Error(`down ${++runs}`))));
+  expect(await schema.validate({})).toEqual({ issues: [{ path: [], message: 'down 1' }] });
+});
+
+test('a transform that writes on its value leaves the original alone', () => {
+  const given = { list: [2, 1] };
+  const { value } = toSchema(z.object({ list: z.any().transform((list) => list.sort()) })).validate(given);
+  expect([value.list, given.list]).toEqual([
+    [1, 2],
+    [2, 1],
+  ]);
+});
+
+test('a failed union says what each of its forms wanted', () => {
+  for (const source of [
+    z.union([z.number(), z.object({ id: z.string() })]),
+    { oneOf: [{ type: 'number' }, { required: ['id'], type: 'object' }] },
+  ]) {
+    expect(toSchema(source).validate({}).issues).toEqual([
+      { path: [], message: expect.stringMatching(/number.*id: /) },
+    ]);
+  }
+});
+
+test('another Standard Schema is converted only when asked, and may be a function', () => {
+  let conversions = 0;
+  const standard = {
+    vendor: 'other',
+    validate: () => ({ issues: [{ message: 'No', path: [{ key: 'a' }, { key: 0 }] }] }),
+    jsonSchema: { input: () => ({ title: `n${++conversions}` }) },
+  };
+  const schema = toSchema(Object.assign(() => {}, { '~standard': standard }));
+  expect([schema.validate({}), conversions]).toEqual([{ issues: [{ message: 'No', path: ['a', 0] }] }, 0]);
+  expect([schema.jsonSchema, schema.jsonSchema]).toEqual([{ title: 'n1' }, { title: 'n1' }]);
+});
+
+test.each([
+  [
+    "Python's types",
+    { type: 'dict', properties: { a: { type: 'tuple', items: { type: 'float' } }, b: { type: 'any' } } },
+    { a: [1.5], b: 1 },
+    { a: ['x'] },
+  ],
+  ['capitals', { type: 'OBJECT', properties: { type: { type: 'STRING' } } }, { type: 'x' }, { type: 1 }],
+  ["OpenAPI's nullable", { type: 'string', nullable: true }, null, 1],
+  ["draft 4's bounds", { minimum: 5, exclusiveMinimum: true }, 6, 5],
+  ["draft 3's required", object({ a: { type: 'object', required: true } }), { a: {} }, {}],
+  [
+    "draft 7's tuples",
+    { $schema: 'http://json-schema.org/draft-07/schema#', items: [{ type: 'string' }], additionalItems: false },
+    ['a'],
+    ['a', 1],
+  ],
+  [
+    "2020-12's tuples",
+    { $schema: 'https://json-schema.org/draft/2020-12/schema', prefixItems: [{ type: 'string' }], items: false },
+    ['a'],
+    ['a', 1],
+  ],
+  ['a pattern with needless escapes', { pattern: '^[\\w-.]+\\@\\_$' }, 'a-b@_', 'a b@_'],
+  ['a loopback URL', { format: 'url' }, 'http://127.0.0.1:3000/', 'not a url'],
+  ['references', { $ref: '#/$defs/id', $defs: { id: { type: 'int' } } }, 1, 1.5],
+  [
+    'an output with undefined and a date',
+    object({ at: { type: 'string' } }),
+    { at: new Date(), gone: undefined },
+    { at: 1 },
+  ],
+])('JSON Schema with %s is judged rightly', (_name, source, good, bad) => {
+  expect(paths(source, good)).toBeUndefined();
+  expect(paths(source, bad)).toHaveLength(1);
+});
+
+test('a choice in JSON Schema is one issue at its own place, and hides no other', () => {
+  const source = object({
+    a: JSON.parse('{ "if": { "required": ["x"] }, "then": { "properties": { "y": false }, "required": ["z"] } }'),
+    list: { items: { oneOf: [{ required: ['p'] }, { required: ['q'] }] } },
+    some: { contains: { const: 1 } },
+    b: false,
+  });
+  expect(paths(source, { a: { x: 1, y: 1 }, list: [{}, {}], some: [2], b: 1 })).toEqual([
+    ['a'],
+    ['list', 0],
+    ['list', 1],
+    ['some'],
+    ['b'],
+  ]);
+});
+
+test("a JSON Schema's defaults are not filled in, and a frozen one is left as it is", () => {
+  const source = Object.freeze(object(Object.freeze({ a: Object.freeze({ default: 1 }) })));
+  expect(toSchema(source).validate({})).toEqual({ value: {} });
+});

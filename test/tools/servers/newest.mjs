@@ -1,0 +1,17 @@
+// A server that speaks only the 2026 revision of the protocol.
+import { McpServer } from '@modelcontextprotocol/server';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { z } from 'zod';
+
+export function newestServer() {
+  const server = new McpServer({ name: 'newest', version: '1' });
+  const reply = async ({ text }) => ({ content: [{ type: 'text', text }] });
+  server.registerTool('echo', { inputSchema: z.object({ text: z.string() }) }, reply);
+  server.registerTool('misfit', { outputSchema: z.object({ id: z.string() }) }, async () => ({
+    content: [],
+    structuredContent: { id: 1 },
+  }));
+  return server;
+}
+
+if (process.argv[2] === 'stdio') serveStdio(newestServer, { legacy: 'reject' });
