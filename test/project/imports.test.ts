@@ -1,0 +1,63 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { posix, resolve } from 'node:path';
+import { expect, test } from 'vitest';
+
+const root = resolve(import.meta.dirname, '../..');
+
+/** Each folder may import from itself and from those in later rows. */
+const layers = [
+  ['src/cli'],
+  ['stories'],
+  ['src/inspector', 'src/temporal', 'src/testing', 'src/otel'],
+  ['src/index'],
+  ['src/agent'],
+  ['src/models'],
+  ['src/tools', 'src/stores'],
+  ['machines'],
+  ['machines/run'],
+  ['machines/plan'],
+  ['machines/json', 'machines/text', 'machines/limits', 'machines/errors'],
+];
+
+const sources = ['machines', 'src', 'stories'].flatMap((folder) =>
+  readdirSync(resolve(root, folder), { recursive: true })
+    .map((name) => `${folder}/${name.replaceAll('\\', '/')}`)
+    .filter((file) => /\.tsx?$/.test(file)),
+);
+const textOf = (file) => readFileSync(resolve(root, file), 'utf8');
+
+function importsOf(file) {
+  const pattern = /^(?:import|export)\b[^;=]*?'([^']+)';|\bimport\('([^']+)'\)/gm;
+  return [...textOf(file).matchAll(pattern)].map(([, fixed, lazy]) => {
+    const name = fixed ?? lazy;
+    return name.startsWith('.') ? posix.join(posix.dirname(file), name).replace(/\.js$/, '.ts') : name;
+  });
+}
+
+const folderOf = (file) => layers.flat().findLast((folder) => file.startsWith(`${folder}/`) || file === `${folder}.ts`);
+const rowOf = (file) => layers.findIndex((row) => row.includes(folderOf(file)));
+const offenders = (files, isWrong) =>
+  files.flatMap((file) => importsOf(file).flatMap((target) => (isWrong(file, target) ? [`${file} -> ${target}`] : [])));
+
+test('imports run one way', () => {
+  expect(sources.filter((file) => !folderOf(file))).toEqual([]);
+  expect(offenders(sources, (file, target) => folderOf(target) && folderOf(target) !== folderOf(file) && rowOf(target) <= rowOf(file))).toEqual([]);
+});
+
+test('machines/ is pure, and only the chart and its setup know XState', () => {
+  const files = sources.filter((file) => file.startsWith('machines/'));
+  const packages = offenders(files, (_, target) => !target.startsWith('machines/'));
+  expect(packages.sort()).toEqual(['machines/agent.ts -> xstate', 'machines/plan/schema.ts -> zod', 'machines/setup.ts -> xstate']);
+  expect(files.filter((file) => /Date\.now|new Date|Math\.random|setTimeout|performance\.|crypto\.|process\.\w/.test(textOf(file)))).toEqual([]);
+});
+
+test('stories use only the public API', () => {
+  const scenarios = sources.filter((file) => file.startsWith('stories/') && !file.endsWith('.tsx'));
+  expect(offenders(scenarios, (_, target) => /^(src|machines)\//.test(target))).toEqual([]);
+});
+
+test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
+  const reached = new Set(['src/index.ts']);
+  for (const file of reached) for (const target of sources.includes(file) ? importsOf(file) : []) reached.add(target);
+  expect([...reached].filter((name) => !sources.includes(name)).sort()).toEqual(['@cfworker/json-schema', 'p-timeout', 'xstate', 'zod']);
+});
