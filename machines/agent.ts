@@ -8,7 +8,7 @@ const driver = ({ context }: From) => ({ driver: context.driver });
 const run = ({ context }: From) => ({ driver: context.driver, run: context.run });
 
 // Within a state, transitions stand in order of precedence. Guards are in guards.ts, actions in decisions.ts.
-const { config } = chart.createMachine({
+const drawn = chart.createMachine({
   id: 'planchart',
   context: ({ input, self }) => initialContext(input, self.sessionId),
   output: ({ context }) => resultOf(context.run),
@@ -209,4 +209,4 @@ const { config } = chart.createMachine({
 });
 
 /** The bare chart. `createAgent(...).machine` is this with its actors provided. */
-export const agentMachine = chart.createMachine(withOrigins(config) as Parameters<typeof chart.createMachine>[0]);
+export const agentMachine = chart.createMachine(withOrigins(drawn.config) as never) as unknown as typeof drawn;

@@ -93,7 +93,7 @@ export const guards = {
   },
   mayHaveHappened: (context) => inHand(context)?.more.unknown === true,
   retriesExhausted: (context) => isRetryable(inHand(context)) && attemptsSpent(inHand(context) as StepState, context),
-  retryIsMoot: (context) => isRetryable(inHand(context)),
+  retryIsMoot: (context) => isRetryable(inHand(context)) && context.run.halted,
 
   // Whether an unknown call happened.
   provedAbsent: (context) => findingsOf(context, 'absent') > 1,

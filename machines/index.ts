@@ -1,5 +1,6 @@
 export { agentMachine } from './agent.js';
 export type { AgentContext, AgentEvent, AgentInput, ExecutorEvent } from './context.js';
+export { guards } from './guards.js';
 export type { Job } from './jobs.js';
 export { diffPlans, type StepChange } from './plan/diff.js';
 export { journalFormat } from './run/events.js';

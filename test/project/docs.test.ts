@@ -5,7 +5,10 @@ import { promisify } from 'node:util';
 import { afterAll, expect, test } from 'vitest';
 
 const root = resolve(import.meta.dirname, '../..');
-const pages = ['README.md', ...readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []))];
+const pages = [
+  'README.md',
+  ...readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : [])),
+];
 const textOf = (page) => readFileSync(join(root, page), 'utf8');
 
 // Inside the package, so that examples can import it by name.
@@ -28,7 +31,11 @@ const node = (...args) =>
   );
 
 test('every example type-checks', async () => {
-  const config = { extends: join(root, 'tsconfig.json'), compilerOptions: { moduleDetection: 'force' }, include: ['.'] };
+  const config = {
+    extends: join(root, 'tsconfig.json'),
+    compilerOptions: { moduleDetection: 'force' },
+    include: ['.'],
+  };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
   expect(examples.length).toBeGreaterThan(10);
   expect(await node(join(root, 'node_modules/typescript/bin/tsc'), '-p', '.')).toBe('');
@@ -40,10 +47,19 @@ test.each(examples.filter(({ runs }) => runs))('the example $name runs', async (
 });
 
 const anchorsOf = (file) =>
-  [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+  [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
 
 test.each(pages)('the links of %s lead somewhere', (page) => {
-  const links = [...textOf(page).replace(/^```.*?^```/gms, '').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)];
+  const links = [
+    ...textOf(page)
+      .replace(/^```.*?^```/gms, '')
+      .matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g),
+  ];
   const broken = links.filter(([, path, anchor]) => {
     const file = path ? resolve(root, dirname(page), path) : join(root, page);
     return !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor));

@@ -41,14 +41,27 @@ const offenders = (files, isWrong) =>
 
 test('imports run one way', () => {
   expect(sources.filter((file) => !folderOf(file))).toEqual([]);
-  expect(offenders(sources, (file, target) => folderOf(target) && folderOf(target) !== folderOf(file) && rowOf(target) <= rowOf(file))).toEqual([]);
+  expect(
+    offenders(
+      sources,
+      (file, target) => folderOf(target) && folderOf(target) !== folderOf(file) && rowOf(target) <= rowOf(file),
+    ),
+  ).toEqual([]);
 });
 
 test('machines/ is pure, and only the chart and its setup know XState', () => {
   const files = sources.filter((file) => file.startsWith('machines/'));
   const packages = offenders(files, (_, target) => !target.startsWith('machines/'));
-  expect(packages.sort()).toEqual(['machines/agent.ts -> xstate', 'machines/plan/schema.ts -> zod', 'machines/setup.ts -> xstate']);
-  expect(files.filter((file) => /Date\.now|new Date|Math\.random|setTimeout|performance\.|crypto\.|process\.\w/.test(textOf(file)))).toEqual([]);
+  expect(packages.sort()).toEqual([
+    'machines/agent.ts -> xstate',
+    'machines/plan/schema.ts -> zod',
+    'machines/setup.ts -> xstate',
+  ]);
+  expect(
+    files.filter((file) =>
+      /Date\.now|new Date|Math\.random|setTimeout|performance\.|crypto\.|process\.\w/.test(textOf(file)),
+    ),
+  ).toEqual([]);
 });
 
 test('stories use only the public API', () => {
@@ -59,5 +72,10 @@ test('stories use only the public API', () => {
 test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
   const reached = new Set(['src/index.ts']);
   for (const file of reached) for (const target of sources.includes(file) ? importsOf(file) : []) reached.add(target);
-  expect([...reached].filter((name) => !sources.includes(name)).sort()).toEqual(['@cfworker/json-schema', 'p-timeout', 'xstate', 'zod']);
+  expect([...reached].filter((name) => !sources.includes(name)).sort()).toEqual([
+    '@cfworker/json-schema',
+    'p-timeout',
+    'xstate',
+    'zod',
+  ]);
 });
