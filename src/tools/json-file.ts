@@ -68,6 +68,7 @@ export function readJsonFile(file: string): Json {
   const explain = (error: ParseErrorCode, offset: number) => {
     const found = text.charCodeAt(offset);
     if (found === 0) return 'this is not UTF-8 text; save the file again with the encoding UTF-8';
+    if (text.startsWith('```', offset)) return 'delete the code fence (```) around the JSON';
     const name = `U+${found.toString(16).toUpperCase().padStart(4, '0')}`;
     if (found > 126 && /[\s\p{Cf}]/u.test(text.charAt(offset))) return `delete the invisible character ${name}`;
     return causes[printParseErrorCode(error)] ?? 'this number is malformed';

@@ -108,7 +108,9 @@ export class Connection {
     this.transports.delete(transport);
   }
 
-  private session(): Promise<Session> {
+  private async session(): Promise<Session> {
+    // A call sent to a server that has died, but is not yet cleared away, would be taken for one that may have happened.
+    for (const known of this.transports) if (known instanceof ServerProcess && known.fate) await known.close();
     this.opening ??= this.open('legacy').catch((error) => {
       this.opening = undefined;
       throw error;
@@ -120,7 +122,7 @@ export class Connection {
   private explain(error: unknown, transport?: Transport): string {
     const { redact } = this.endpoint;
     if (transport instanceof ServerProcess && transport.fate && error instanceof SdkError) {
-      const log = stripVTControlCharacters(redact(transport.log)).trim().slice(-1500);
+      const log = stripVTControlCharacters(redact(transport.log)).trim().slice(-1200);
       return failureOf(`it ${transport.fate}${log && `. Its last words: ${log}`}`).message;
     }
     const { message, status, details } = failureOf(error);

@@ -12,7 +12,7 @@ export { type McpConfig, type McpServer, readMcpConfig } from './mcp-config.js';
 
 export interface McpContext extends CallContext {
   /** Calls any tool of these servers by its full name, also one that is left out of `tools`. */
-  call(tool: string, input: JsonObject): Promise<JsonObject>;
+  call(tool: string, input: Record<string, unknown>): Promise<JsonObject>;
 }
 
 /** Replaces what a server says of a tool, or adds what it cannot say. */

@@ -1,5 +1,5 @@
 import { type $ZodType, config, type ParsePayload, util } from 'zod/v4/core';
-import { type JsonObject, mapValues, setOwn } from '../../machines/json.js';
+import { type JsonObject, setOwn } from '../../machines/json.js';
 import { describeSchema, type StandardSchema } from './describe-schema.js';
 import { failureOf } from './faults.js';
 import { fromJsonSchema } from './json-schema.js';
@@ -79,12 +79,19 @@ function runner(source: StandardSchema): (value: unknown) => Later<StandardResul
   return (value) => after(zod.run({ value, issues: [] }, { async: true }), finish);
 }
 
-/** Copies arrays and plain objects. Anything else that a tool returned, and a cycle, stays as it is. */
-function copy(value: unknown, ancestors: unknown[] = []): unknown {
-  if (typeof value !== 'object' || value === null || ancestors.includes(value)) return value;
-  const inner = (item: unknown) => (typeof item === 'object' ? copy(item, [...ancestors, value]) : item);
-  if (Array.isArray(value)) return value.map(inner);
-  return Object.getPrototypeOf(value) === Object.prototype ? mapValues(value as Record<string, unknown>, inner) : value;
+/** Copies arrays and plain objects, each once: a tool's raw output may hold cycles, shared parts and instances. */
+function copy(value: unknown, copies?: Map<unknown, unknown>): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) return value;
+  if (copies?.has(value)) return copies.get(value);
+  const made = (Array.isArray(value) ? value.slice() : { ...value }) as Record<string, unknown>;
+  let known = copies?.set(value, made);
+  for (const key of Object.keys(made)) {
+    if (typeof made[key] !== 'object') continue;
+    known ??= new Map([[value, made]]);
+    setOwn(made, key, copy(made[key], known));
+  }
+  return made;
 }
 
 function standardValidator(source: StandardSchema): Schema['validate'] {

@@ -2,7 +2,9 @@ import { dynamicTool, jsonSchema, tool, zodSchema } from 'ai';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { z as z3 } from 'zod/v3';
-import { aiSdkTools } from '../../src/tools/ai-sdk.js';
+import { createAgent } from 'planchart';
+import { aiSdkTools } from 'planchart/ai-sdk';
+import { scriptedPlanner } from 'planchart/testing';
 
 const city = z.object({ city: z.string() });
 const cityJson = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };
@@ -95,4 +97,12 @@ test.each([
   [weather, {}, /takes tools by name/],
 ])('what cannot work is refused with the way out: %#', (tools, overrides, message) => {
   expect(() => aiSdkTools(tools, overrides)).toThrow(message);
+});
+
+test('in a run, arguments that come from a step pass the check, and bad ones are repaired before anything runs', async () => {
+  const tools = aiSdkTools({ weather: tool({ ...weather, inputSchema: zodSchema(city) }) });
+  const call = (id, city) => ({ id, tool: 'weather', args: { city } });
+  const good = { steps: [call('a', 'Porto'), call('b', { $from: 'a' })], answer: { $from: 'b' } };
+  const run = await createAgent({ tools, planner: scriptedPlanner([{ steps: [call('a', 1)] }, good]) }).run('Go');
+  expect(run).toMatchObject({ answer: 'Sun in Sun in Porto', replans: [], usage: { toolCalls: 2 } });
 });

@@ -33,6 +33,7 @@ test.each([
   ['{}\n{}', 'line 2, column 1: expected the end of the file'],
   ['['.repeat(100_000), 'nested deeper than 256 levels'],
   [' \n', 'is empty'],
+  ['```json\n{}\n```', 'line 1, column 1: delete the code fence'],
   [Buffer.from('\ufeff{}', 'utf16le'), 'is not UTF-8 text. Save it again'],
   [Buffer.from('{}', 'utf16le'), 'not UTF-8 text'],
   [Buffer.from('"caf\xe9"', 'latin1'), 'is not UTF-8 text'],

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
 import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
 import { createServer as createEverything } from '@modelcontextprotocol/server-everything/dist/server/index.js';
+import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { mcpTools } from 'planchart/mcp';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newestServer } from './servers/newest.mjs';
@@ -118,6 +119,19 @@ test('a server of the newest revision works', async () => {
   const { url } = await serve((request) => handler.fetch(request));
   const { call } = await start({ mcpServers: { n: { url } } });
   expect(await call('n_echo', { text: 'hi' })).toEqual({ text: 'hi' });
+});
+
+test('a server of the older SSE transport works', async () => {
+  let transport: SSEServerTransport;
+  const server = createServer(async (request, response) => {
+    if (request.method === 'POST') return transport.handlePostMessage(request, response);
+    transport = new SSEServerTransport('/messages', response);
+    await createEverything().server.connect(transport);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close());
+  const { call } = await start({ servers: { web: { type: 'sse', url: `http://127.0.0.1:${server.address().port}/` } } });
+  expect(await call('web_echo', hi)).toEqual({ text: 'Echo: hi' });
 });
 
 test('a server that is down is named, with the cause', async () => {

@@ -102,6 +102,14 @@ test('a reply over 10 MiB arrives whole', async () => {
   expect((await call('s_big', { chars: 11 * 2 ** 20 })).text).toHaveLength(11 * 2 ** 20);
 });
 
+test('a reply past the limit is a lost call that says so', async () => {
+  const { fault } = await start({ mcpServers: { s: scripted().server } });
+  expect(await fault('s_big', { chars: 129e6 })).toMatchObject({
+    kind: 'lost',
+    error: { message: expect.stringContaining('over the limit of 128,000,000 bytes') },
+  });
+});
+
 test('a protocol error is a refusal only if it comes before the tool runs', async () => {
   const { fault } = await start({ mcpServers: { s: scripted().server } });
   const kindOf = async (code) => (await fault('s_reply', { error: { code, message: 'No' } })).kind;

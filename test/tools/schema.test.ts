@@ -202,3 +202,11 @@ test("a JSON Schema's defaults are not filled in, and a frozen one is left as it
   const source = Object.freeze(object(Object.freeze({ a: Object.freeze({ default: 1 }) })));
   expect(toSchema(source).validate({})).toEqual({ value: {} });
 });
+
+test('an output with cycles and exponentially shared parts is validated without being unfolded', () => {
+  let shared = [];
+  for (let i = 0; i < 100; i++) shared = [shared, shared];
+  const output = { id: 1, shared, self: {} };
+  output.self = output;
+  expect(toSchema(z.object({ id: z.number() })).validate(output)).toEqual({ value: { id: 1 } });
+});

@@ -1,8 +1,10 @@
+import { tool } from 'ai';
 import { expectTypeOf } from 'vitest';
 import { z } from 'zod';
 import * as mini from 'zod/mini';
 import { z as z3 } from 'zod/v3';
 import type { JsonObject } from '../../machines/json.js';
+import { aiSdkTools } from '../../src/tools/ai-sdk.js';
 import { defineTool } from '../../src/tools/define.js';
 import type { Tool } from '../../src/tools/tool.js';
 
@@ -68,3 +70,27 @@ defineTool({ ...base, input: z.object({ a: z.string() }), execute: ({ a }: { a: 
 defineTool({ ...base, input: z.object({}), execute: () => 1, check: () => false });
 // @ts-expect-error: `reconcile` must find what `execute` returns
 defineTool({ ...base, input: z.object({}), execute: () => 1, reconcile: () => ({ happened: true, output: 'one' }) });
+
+const weather = tool({
+  inputSchema: z.object({ city: z.string() }),
+  execute: async ({ city }) => ({ city, celsius: 21 }),
+});
+const streamed = tool({
+  inputSchema: z.object({}),
+  async *execute() {
+    yield { done: true };
+  },
+});
+export const adapted: Record<string, Tool> = aiSdkTools(
+  { weather, streamed, ask: tool({ inputSchema: z.object({}), outputSchema: z.string() }) },
+  {
+    weather: {
+      effect: 'read',
+      check: (output, input) => (output.celsius < 60 && output.city === input.city) || 'Wrong',
+    },
+    streamed: { check: ({ done }) => done || 'Not done' },
+    ask: false,
+  },
+);
+// @ts-expect-error: there is no such tool
+aiSdkTools({ weather }, { wether: false });

@@ -1,0 +1,37 @@
+import type { Json } from '../../machines/json.js';
+import type { Role, RunEvent } from '../../machines/run/events.js';
+import { applyEvent } from '../../machines/run/fold.js';
+import { emptyRun, findStep, type RunState } from '../../machines/run/state.js';
+
+/** What spans need from a run's earlier events: an attempt names only its step, and a prompt only what is new in it. */
+export class Memory {
+  /** Every event from the first up to this `seq` has been noted. */
+  seq = 0;
+  readonly tools = new Map<string, string>();
+  /** With content: the whole prompts of the last `ask.ended`. */
+  prompts: string[] = [];
+  private readonly lastPrompts = new Map<Role, string>();
+  private run: RunState | undefined;
+
+  constructor(content: boolean) {
+    this.run = content ? emptyRun : undefined;
+  }
+
+  note(event: RunEvent): void {
+    if (event.type === 'plan.accepted') for (const { id, tool } of event.plan.steps) this.tools.set(id, tool);
+    // After a gap, inputs and prompts cannot be rebuilt.
+    if (event.seq === this.seq + 1) this.seq++;
+    else this.run = undefined;
+    this.run &&= applyEvent(this.run, event);
+    if (event.type !== 'ask.ended') return;
+    this.prompts = (this.run ? (event.traces ?? []) : []).map(({ prompt: { keep, add } }) => {
+      const prompt = (this.lastPrompts.get(event.role) ?? '').slice(0, keep) + add;
+      this.lastPrompts.set(event.role, prompt);
+      return prompt;
+    });
+  }
+
+  inputOf(stepId: string): Json | undefined {
+    return this.run && findStep(this.run, stepId)?.input;
+  }
+}

@@ -1,0 +1,232 @@
+import { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
+import { agentTool, createAgent, defineTool, memoryStore, NoEffectError } from 'planchart';
+import { otelListener } from 'planchart/otel';
+import { scriptedPlanner } from 'planchart/testing';
+import { expect, test, vi } from 'vitest';
+import { z } from 'zod';
+
+function recorder() {
+  const started = [];
+  const ended = [];
+  const processor = { onStart: (span) => started.push(span), onEnd: (span) => ended.push(span) };
+  const tracer = new BasicTracerProvider({ spanProcessors: [processor] }).getTracer('test');
+  const parentOf = (span) => started.find((other) => other.spanContext().spanId === span.parentSpanContext?.spanId);
+  const pathOf = (span) => (span ? [...pathOf(parentOf(span)), span.name] : []);
+  return {
+    tracer,
+    ended,
+    open: () => started.length - ended.length,
+    paths: () => ended.map((span) => pathOf(span).join(' > ')),
+    all: (name) => ended.filter((span) => span.name === name),
+    text: () => JSON.stringify(ended.map(({ name, attributes, events, status }) => [name, attributes, events, status])),
+  };
+}
+
+const tool = (execute, more = {}) =>
+  defineTool({ description: 'A tool', input: z.looseObject({}), effect: 'read', execute, ...more });
+const failing = (error) => () => Promise.reject(error);
+const step = (id, name, args = {}) => ({ id, tool: name, args });
+const retry = { baseMs: 1, maxMs: 1 };
+
+/** A run in which the goal, the arguments, the output, the error and the model's words all say PRIVATE. */
+async function modelRun(onEvent) {
+  const base = { analysis: 'PRIVATE', message: '', undo: [], steps: [] };
+  const call = (id, name, arg) => ({
+    id,
+    tool: name,
+    description: 'PRIVATE',
+    dependsOn: [],
+    args: [{ name: 'q', ...arg }],
+  });
+  const steps = [
+    call('s1', 'find', { kind: 'text', value: 'PRIVATE q' }),
+    call('s2', 'send', { kind: 'from', value: 's1' }),
+  ];
+  const replies = [
+    { ...base, outcome: 'plan', steps },
+    { ...base, outcome: 'answer', message: 'PRIVATE answer' },
+  ];
+  const usage = { inputTokens: 100, outputTokens: 10, cachedTokens: 50 };
+  const model = {
+    name: 'm1',
+    provider: 'google',
+    generate: async () => ({ text: JSON.stringify(replies.shift()), usage }),
+  };
+  const tools = { find: tool(() => 'PRIVATE out'), send: tool(failing(new NoEffectError('PRIVATE error'))) };
+  const agent = createAgent({ model, tools, onEvent });
+  const run = await agent.run('PRIVATE goal');
+  expect(run.status).toBe('done');
+  return { agent, run };
+}
+
+test('a run, its model calls and its tool calls are spans by the GenAI conventions, with no content', async () => {
+  const spans = recorder();
+  const { run } = await modelRun(otelListener({ tracer: spans.tracer, name: 'travel' }));
+  const children = ['chat m1', 'execute_tool find', 'execute_tool send', 'chat m1'];
+  expect(spans.paths()).toEqual([...children.map((name) => `invoke_agent travel > ${name}`), 'invoke_agent travel']);
+  const [chat, find, send, , root] = spans.ended;
+  expect(chat.kind).toBe(SpanKind.CLIENT);
+  expect(chat.attributes).toMatchObject({
+    'gen_ai.operation.name': 'chat',
+    'gen_ai.provider.name': 'gcp.gemini',
+    'gen_ai.request.model': 'm1',
+    'gen_ai.usage.input_tokens': 100,
+    'gen_ai.usage.cache_read.input_tokens': 50,
+  });
+  expect(find.attributes).toMatchObject({ 'gen_ai.tool.name': 'find', 'gen_ai.tool.call.id': 's1' });
+  expect([find.status.code, send.status.code]).toEqual([SpanStatusCode.UNSET, SpanStatusCode.ERROR]);
+  expect(root.attributes).toMatchObject({
+    'gen_ai.conversation.id': run.id,
+    'gen_ai.usage.output_tokens': run.usage.outputTokens,
+    'planchart.run.status': 'done',
+  });
+  expect(root.events.find(({ name }) => name === 'planchart.replan.started').attributes).toEqual({
+    'planchart.step.id': 's2',
+    'planchart.trigger': 'tool-error',
+  });
+  expect(spans.text()).not.toContain('PRIVATE');
+  expect(spans.open()).toBe(0);
+});
+
+test('on request, spans hold resolved arguments, outputs, errors and whole prompts', async () => {
+  const spans = recorder();
+  await modelRun(otelListener({ tracer: spans.tracer, content: true }));
+  const [first, find, send, second] = spans.ended;
+  expect(find.attributes['gen_ai.tool.call.result']).toBe('"PRIVATE out"');
+  expect(send.attributes['gen_ai.tool.call.arguments']).toBe('{"q":"PRIVATE out"}');
+  expect(send.status.message).toBe('PRIVATE error');
+  const [one, two] = [first, second].map(
+    (span) => JSON.parse(span.attributes['gen_ai.input.messages'])[0].parts[0].content,
+  );
+  expect(two.slice(0, 200)).toBe(one.slice(0, 200));
+  expect(two).toContain('PRIVATE error');
+  expect(second.attributes['gen_ai.output.messages']).toContain('PRIVATE answer');
+});
+
+test('a stored journal gives the same spans, at the same times, as the live run', async () => {
+  const [live, later] = [recorder(), recorder()];
+  const { agent, run } = await modelRun(otelListener({ tracer: live.tracer }));
+  const listener = otelListener({ tracer: later.tracer });
+  for await (const event of agent.events(run.id)) listener(event, run.id);
+  const times = ({ ended }) => ended.map(({ startTime, endTime }) => [startTime, endTime]);
+  expect([later.text(), times(later)]).toEqual([live.text(), times(live)]);
+});
+
+test('retries, reconcile and undo each get a span, and an aborted run is an error', async () => {
+  const spans = recorder();
+  const tools = {
+    book: tool(failing({ status: 504 }), {
+      effect: 'write',
+      reconcile: () => ({ happened: true, output: 1 }),
+      undo() {},
+    }),
+    pay: tool(failing({ status: 500 })),
+  };
+  const planner = scriptedPlanner([{ steps: [step('a', 'book'), step('b', 'pay')] }, { impossible: 'No way to pay' }]);
+  await createAgent({ planner, tools, retry }).run('Go', { onEvent: otelListener({ tracer: spans.tracer }) });
+  expect(spans.ended.map(({ name, attributes }) => [name, attributes['error.type']].join(' ').trim())).toEqual([
+    'planner',
+    'execute_tool book 504',
+    'reconcile book',
+    ...Array(3).fill('execute_tool pay 500'),
+    'planner',
+    'undo book',
+    'invoke_agent impossible',
+  ]);
+  expect(spans.all('execute_tool pay').map(({ attributes }) => attributes['planchart.attempt'])).toEqual([1, 2, 3]);
+});
+
+/** Waits for approval in the middle of its plan, since the risky call's input comes from a step. */
+const midPlan = {
+  tools: { find: tool(() => 'o1'), book: tool(() => 'b1', { effect: 'write', risk: 'high' }) },
+  plan: { steps: [step('a', 'find'), step('b', 'book', { offer: { $from: 'a' } })], answer: 'ok' },
+};
+const approve = (agent, run, options) => agent.respond(run.id, run.requests[0].id, { type: 'approve' }, options);
+
+async function waitingRun(store, onEvent) {
+  const agent = createAgent({ planner: scriptedPlanner([]), tools: midPlan.tools, store });
+  const run = await approve(agent, await agent.run('Go', { plan: midPlan.plan, onEvent }), { onEvent });
+  expect(run.requests).toMatchObject([{ stepId: 'b' }]);
+  return { agent, run };
+}
+
+test('a waiting run holds no open span, and each drive is a span of its own', async () => {
+  const spans = recorder();
+  const onEvent = otelListener({ tracer: spans.tracer });
+  const { agent, run } = await waitingRun(memoryStore(), onEvent);
+  expect(spans.open()).toBe(0);
+  await approve(agent, run, { onEvent });
+  expect(spans.all('invoke_agent').map(({ attributes }) => attributes['planchart.run.status'])).toEqual([
+    'waiting',
+    'waiting',
+    'done',
+  ]);
+  expect(spans.all('execute_tool book')).toHaveLength(1);
+});
+
+test('a run that another process began gets its names and arguments from the store', async () => {
+  const spans = recorder();
+  const store = memoryStore();
+  const { agent, run } = await waitingRun(store);
+  const onEvent = otelListener({ tracer: spans.tracer, store, content: true });
+  await approve(agent, run, { onEvent });
+  await onEvent.close();
+  expect(spans.paths()).toEqual(['invoke_agent > execute_tool book', 'invoke_agent']);
+  expect(spans.ended[0].attributes['gen_ai.tool.call.arguments']).toBe('{"offer":"o1"}');
+  expect(spans.ended[1].attributes['planchart.run.status']).toBe('done');
+});
+
+test('an inner run hangs under the call that started it, and a run under the given parent', async () => {
+  const spans = recorder();
+  const inner = createAgent({
+    planner: scriptedPlanner([{ steps: [step('x', 'find')] }, { steps: [], answer: 1 }]),
+    tools: { find: midPlan.tools.find },
+  });
+  const agent = createAgent({
+    planner: scriptedPlanner([]),
+    tools: { research: agentTool(inner, { description: 'Research' }) },
+  });
+  const parent = trace.setSpan(ROOT_CONTEXT, spans.tracer.startSpan('request'));
+  const plan = { steps: [step('a', 'research', { goal: 'Look' })], answer: 1 };
+  await agent.run('Go', { plan, onEvent: otelListener({ tracer: spans.tracer, parent }) });
+  expect(spans.paths()).toContain(
+    'request > invoke_agent > execute_tool research > invoke_agent research > execute_tool find',
+  );
+  expect(spans.open()).toBe(1);
+});
+
+test('spans that a crash left open are ended by the next resume, or by close', async () => {
+  const events = [];
+  await waitingRun(memoryStore(), (event) => events.push(event));
+  const crashed = events.slice(0, events.findIndex(({ type }) => type === 'attempt.started') + 1);
+  const spans = recorder();
+  const listener = otelListener({ tracer: spans.tracer });
+  for (const event of crashed) listener(event, 'r');
+  expect(spans.open()).toBe(2);
+  listener({ type: 'run.resumed', seq: crashed.length + 1, at: Date.now(), budget: {} }, 'r');
+  expect(spans.all('execute_tool find')[0].attributes['error.type']).toBe('interrupted');
+  expect(spans.open()).toBe(1);
+  await listener.close();
+  expect(spans.open()).toBe(0);
+});
+
+test('runs that never come back are forgotten, and their spans ended', async () => {
+  const spans = recorder();
+  const store = { read: vi.fn(async () => []) };
+  const listener = otelListener({ tracer: spans.tracer, store });
+  const send = (id, seq, type) => listener({ type, seq, at: 1, goal: '' }, String(id));
+  for (let id = 0; id <= 1000; id++) {
+    send(id, 1, 'run.started');
+    send(id, 2, 'run.waiting');
+  }
+  await Promise.all([send(1000, 3, 'run.resumed'), send(0, 3, 'run.resumed')]);
+  expect(store.read.mock.calls).toEqual([['0']]);
+  for (let id = 0; id < 10_100; id++) send(`lost-${id}`, 1, 'run.started');
+  expect(spans.open()).toBe(10_000);
+});
+
+test('a bad option is refused', () => {
+  expect(() => otelListener({ content: 'false' })).toThrow('"content" must be');
+  expect(() => otelListener({ traser: 1 })).toThrow('no option "traser"');
+});
