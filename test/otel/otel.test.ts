@@ -183,13 +183,13 @@ test('an inner run hangs under the call that started it, and a run under the giv
     planner: scriptedPlanner([{ steps: [step('x', 'find')] }, { steps: [], answer: 1 }]),
     tools: { find: midPlan.tools.find },
   });
-  const agent = createAgent({
-    planner: scriptedPlanner([]),
-    tools: { research: agentTool(inner, { description: 'Research' }) },
-  });
   const parent = trace.setSpan(ROOT_CONTEXT, spans.tracer.startSpan('request'));
-  const plan = { steps: [step('a', 'research', { goal: 'Look' })], answer: 1 };
-  await agent.run('Go', { plan, onEvent: otelListener({ tracer: spans.tracer, parent }) });
+  const agent = createAgent({
+    planner: scriptedPlanner([{ steps: [step('a', 'research', { goal: 'Look' })], answer: 1 }]),
+    tools: { research: agentTool(inner) },
+    onEvent: otelListener({ tracer: spans.tracer, parent }),
+  });
+  await agent.run('Go');
   expect(spans.paths()).toContain(
     'request > invoke_agent > execute_tool research > invoke_agent research > execute_tool find',
   );

@@ -1,10 +1,10 @@
 import { dynamicTool, jsonSchema, tool, zodSchema } from 'ai';
-import { expect, test } from 'vitest';
-import { z } from 'zod';
-import { z as z3 } from 'zod/v3';
 import { createAgent } from 'planchart';
 import { aiSdkTools } from 'planchart/ai-sdk';
 import { scriptedPlanner } from 'planchart/testing';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { z as z3 } from 'zod/v3';
 
 const city = z.object({ city: z.string() });
 const cityJson = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };

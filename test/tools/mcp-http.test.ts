@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
+import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
 import { createServer as createEverything } from '@modelcontextprotocol/server-everything/dist/server/index.js';
-import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { mcpTools } from 'planchart/mcp';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newestServer } from './servers/newest.mjs';
@@ -130,7 +130,9 @@ test('a server of the older SSE transport works', async () => {
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   onTestFinished(() => void server.close());
-  const { call } = await start({ servers: { web: { type: 'sse', url: `http://127.0.0.1:${server.address().port}/` } } });
+  const { call } = await start({
+    servers: { web: { type: 'sse', url: `http://127.0.0.1:${server.address().port}/` } },
+  });
   expect(await call('web_echo', hi)).toEqual({ text: 'Echo: hi' });
 });
 
