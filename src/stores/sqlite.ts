@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { isArrayBuffer } from 'node:util/types';
 import type Libsql from 'libsql';
 import { PlanchartError } from '../../machines/errors.js';
 import { checkDurations, type Database, type Group, type Param, type Writes } from './sql/database.js';
@@ -58,6 +59,12 @@ function explain(file: string, cause: unknown): PlanchartError {
   }
   const advice = `${waysOut[code] ?? 'Remove the cause'}, then try again; a run that was stopped can be resumed.`;
   return new PlanchartError('store-failed', `Cannot use the journal ${file}: ${message}. ${advice}`, { cause });
+}
+
+function withText(found: unknown) {
+  const row = found as Record<string, unknown>;
+  for (const column in row) if (isArrayBuffer(row[column])) row[column] = Buffer.from(row[column]).toString();
+  return row;
 }
 
 function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStoreOptions>): Database {
@@ -155,7 +162,7 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
       each: (param) => `select value from json_each(${param})`,
       contains: (column, param) => `instr(${column}, ${param}) > 0`,
     },
-    select: <Row>(sql: string, params: Param[]) => use(() => prepared(sql).all(params) as Row[]),
+    select: <Row>(sql: string, params: Param[]) => use(() => prepared(sql).all(params).map(withText) as Row[]),
     change: (sql, params) => transaction(false, () => run(sql, params)),
     commit: (group) => transaction(group.sync, () => commit(group)),
     mayPass,

@@ -54,7 +54,7 @@ export interface Database {
   readonly sql: {
     /** The database's clock, in epoch ms. */
     now: string;
-    /** A text column, in a form that `String` can read whatever damage it has taken. */
+    /** A text column, in a form that `select` can return whatever damage it has taken. */
     text(column: string): string;
     /** A subquery over a parameter that is a JSON array of strings. */
     each(param: string): string;

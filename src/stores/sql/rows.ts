@@ -15,7 +15,7 @@ export const searchable = (text: string): string =>
     .replaceAll('ς', 'σ');
 
 // Seeded with the id, so that a row of another run is refused too.
-const checksum = (id: string, events: string | Uint8Array) => crc32(events, crc32(id)) | 0;
+const checksum = (id: string, events: string) => crc32(events, crc32(id)) | 0;
 
 export const corrupt = (runId: string, fault: string) =>
   new PlanchartError(
@@ -45,7 +45,7 @@ export function encodeBatch(id: string, lease: string, { events, status, usage }
 export interface BatchRow {
   seq: number;
   checksum: number;
-  events: string | Buffer;
+  events: string;
 }
 
 /** The events after `after`, from rows that must be intact, in order, and reach exactly the run's `head`. */
@@ -55,7 +55,7 @@ export function decodeBatches(runId: string, rows: BatchRow[], after: number, he
   let last = after;
   for (const row of rows) {
     if (checksum(id, row.events) !== row.checksum) throw corrupt(runId, `the events after ${last} fail their checksum`);
-    const batch: RunEvent[] = JSON.parse(row.events.toString());
+    const batch: RunEvent[] = JSON.parse(row.events);
     for (const event of batch) {
       if (events.length === 0 && event.seq <= after) continue;
       if (event.seq !== ++last) throw corrupt(runId, `event ${last} is missing or out of place`);

@@ -6,25 +6,23 @@ import { type Database, type Param, patiently } from './database.js';
 import { standing } from './owner.js';
 import { type BatchRow, corrupt, decodeBatches, escaped, searchable } from './rows.js';
 
-type Text = string | Buffer;
-
 interface LeaseRow {
-  lease: Text | null;
+  lease: string | null;
   expired: boolean | number | null;
 }
 
 interface HeadRow extends LeaseRow {
-  id: Text;
+  id: string;
   seq: number;
   cancel: number;
 }
 
 interface SummaryRow extends HeadRow {
   n: number | string;
-  goal: Text;
-  parent: Text | null;
-  status: Text;
-  usage: Text;
+  goal: string;
+  parent: string | null;
+  status: Batch['status'];
+  usage: string;
   created_at: number;
   updated_at: number;
 }
@@ -53,20 +51,20 @@ export function tables(db: Database) {
 
   const select = <Row>(sql: string, ...params: Param[]) => patiently(db, () => db.select<Row>(sql, params));
   const change = (sql: string, ...params: Param[]) => patiently(db, () => db.change(sql, params));
-  const standingOf = (row: LeaseRow) => standing(row.lease?.toString() ?? null, Boolean(row.expired), db.local);
+  const standingOf = (row: LeaseRow) => standing(row.lease, Boolean(row.expired), db.local);
 
   const toHead = (row: HeadRow): Head => ({
-    id: row.id.toString(),
+    id: row.id,
     seq: row.seq,
     cancelRequested: row.cancel !== 0,
-    lease: row.lease?.toString() ?? null,
+    lease: row.lease,
     get standing() {
       return standingOf(row);
     },
   });
 
   function toSummary(row: SummaryRow): RunSummary {
-    const status = row.status.toString() as Batch['status'];
+    const { status } = row;
     try {
       return {
         id: JSON.parse(`"${row.id}"`),
@@ -75,11 +73,11 @@ export function tables(db: Database) {
         createdAt: row.created_at,
         updatedAt: row.updated_at,
         seq: row.seq,
-        usage: JSON.parse(row.usage.toString()),
+        usage: JSON.parse(row.usage),
         ...(row.parent !== null && { parent: JSON.parse(`"${row.parent}"`) }),
       };
     } catch {
-      throw corrupt(row.id.toString(), 'its summary cannot be read');
+      throw corrupt(row.id, 'its summary cannot be read');
     }
   }
 
