@@ -1,1 +1,2 @@
 export { scriptedPlanner } from './scripted-planner.js';
+export { describeStore, type TestRunner } from './store-contract.js';

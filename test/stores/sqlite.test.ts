@@ -1,0 +1,222 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import Libsql from 'libsql';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { sqliteStore } from '../../src/stores/sqlite.js';
+import { batch, codeOf, driver, event, seed, start } from '../../src/testing/store-checks.js';
+import { describeStore } from '../../src/testing/store-contract.js';
+import { child, describeSharedDatabase, eventually, threeRows } from './shared-database.js';
+
+const root = mkdtempSync(join(tmpdir(), 'planchart-sqlite-'));
+afterAll(() => rmSync(root, { recursive: true }));
+
+function fresh(name = 'runs.db') {
+  const target = join(mkdtempSync(join(root, 'test-')), name);
+  return {
+    target,
+    options: {},
+    open(options = {}) {
+      const store = sqliteStore(target, options);
+      onTestFinished(() => store.close());
+      return store;
+    },
+    sql(statements) {
+      const db = new Libsql(target, { timeout: 5000 });
+      db.exec(statements);
+      db.close();
+    },
+  };
+}
+
+/** A closed file that holds run "a". */
+async function written() {
+  const place = fresh();
+  const store = place.open();
+  await threeRows(store);
+  await store.close();
+  return place;
+}
+
+async function expectRefusal(place, code) {
+  const before = readFileSync(place.target);
+  const store = place.open();
+  expect(await codeOf(store.claim('a', driver))).toBe(code);
+  await store.close();
+  expect(readFileSync(place.target).equals(before)).toBe(true);
+  expect(readdirSync(dirname(place.target))).toEqual(['runs.db']);
+}
+
+const modes = (file) => ['', '-wal', '-shm'].map((suffix) => statSync(file + suffix).mode & 0o777);
+
+describeStore('sqliteStore', () => fresh().open(), { describe, test });
+describeSharedDatabase('sqliteStore', fresh);
+
+describe('the file', () => {
+  test('is made with its folder, for its owner alone', async () => {
+    const place = fresh("new folder/it's ?#%é/runs.db");
+    await seed(place.open(), 'a');
+    expect(modes(place.target)).toEqual([0o600, 0o600, 0o600]);
+  });
+
+  test('is made private if it was there already, but empty', async () => {
+    const place = fresh();
+    writeFileSync(place.target, '');
+    chmodSync(place.target, 0o644);
+    await seed(place.open(), 'a');
+    expect(modes(place.target)).toEqual([0o600, 0o600, 0o600]);
+  });
+
+  test('is not made when create is false, and is found once it is there', async () => {
+    const place = fresh();
+    const reader = place.open({ create: false });
+    await expect(reader.list()).rejects.toThrow(`There is no journal at ${place.target}`);
+    expect(existsSync(place.target)).toBe(false);
+    await seed(place.open(), 'a');
+    expect(await reader.list()).toHaveLength(1);
+  });
+
+  test.each(['', ':memory:', 'postgres://host/db', undefined])('cannot be %j', (file) => {
+    expect(() => sqliteStore(file)).toThrow(/needs the path of a file/);
+  });
+
+  test('cannot be a folder', async () => {
+    await expect(sqliteStore(root).list()).rejects.toThrow(/Check that the path is a file/);
+  });
+
+  test.each([100, 1000])('takes under 2 KB for a step with a 1 KB output, at %i steps', async (steps) => {
+    const place = fresh();
+    const store = place.open();
+    const lease = await start(store, 'a');
+    for (let seq = 2; seq < 3 * steps; seq += 3) {
+      const events = [event(seq, 'x'.repeat(1250)), event(seq + 1), event(seq + 2)];
+      await lease.append(batch(seq, seq + 2, { events }));
+    }
+    await store.close();
+    expect(statSync(place.target).size / steps).toBeLessThan(2000);
+  });
+
+  test('keeps no trace of deleted or pruned runs, though they shared pages with others', async () => {
+    const place = fresh();
+    const store = place.open();
+    const names = Array.from({ length: 150 }, (_, i) => `<${i}>`);
+    await Promise.all(
+      names.map(async (name, i) => {
+        const lease = await start(store, name, { goal: name.repeat(1 + (i % 9)) });
+        for (let seq = 2; seq < 12; seq++) {
+          const events = [event(seq, name.repeat(1 + ((i * seq) % 7) ** 3))];
+          await lease.append(batch(seq, seq, { events, status: i % 2 ? 'done' : 'paused' }));
+        }
+        await lease.release();
+      }),
+    );
+    const traces = () => {
+      const bytes = ['', '-wal'].map((suffix) => readFileSync(place.target + suffix, 'latin1')).join('');
+      return names.filter((name) => bytes.includes(name));
+    };
+    await store.prune({ before: 5000 });
+    expect(traces()).toEqual(names.filter((_, i) => i % 2 === 0));
+    for (let i = 0; i < names.length; i += 4) await store.delete(names[i]);
+    expect(traces()).toEqual(names.filter((_, i) => i % 4 === 2));
+  });
+});
+
+describe('a file that is refused is left untouched', () => {
+  test.each([
+    ['output 3', 0x01, 'an event'],
+    ['output 3', 0xff, 'an event, leaving invalid UTF-8'],
+    ['SQLite format', 0x01, 'the header'],
+  ])('"%s" flipped by %i, in %s', async (text, mask) => {
+    const place = await written();
+    const bytes = readFileSync(place.target);
+    bytes[bytes.indexOf(text)] ^= mask;
+    writeFileSync(place.target, bytes);
+    await expectRefusal(place, 'corrupt-journal');
+  });
+
+  test('cut short', async () => {
+    const place = await written();
+    writeFileSync(place.target, readFileSync(place.target).subarray(0, -1024));
+    await expectRefusal(place, 'corrupt-journal');
+  });
+
+  test('of a newer layout', async () => {
+    const place = await written();
+    place.sql('pragma user_version = 2');
+    await expectRefusal(place, 'newer-journal');
+  });
+
+  test('of another program', async () => {
+    const place = fresh();
+    place.sql('create table runs (distance)');
+    await expectRefusal(place, 'corrupt-journal');
+  });
+
+  test('that holds text', async () => {
+    const place = fresh();
+    writeFileSync(place.target, 'Some notes\n');
+    await expectRefusal(place, 'corrupt-journal');
+  });
+});
+
+describe('a store that cannot be written to', () => {
+  function lock(file) {
+    const db = new Libsql(file);
+    db.exec('begin immediate');
+    return () => db.close();
+  }
+
+  test('waits out a short lock', async () => {
+    const place = fresh();
+    const lease = await start(place.open(), 'a');
+    setTimeout(lock(place.target), 200);
+    expect(await codeOf(lease.append(batch(2)))).toBe('no error');
+  });
+
+  test('fails clearly under a long lock, and frees the run for others once it is gone', async () => {
+    const place = fresh();
+    const store = place.open({ retryMs: 100, leaseMs: 600_000 });
+    const lease = await start(store, 'a');
+    const rival = await child(place, ['race']);
+    const unlock = lock(place.target);
+    await expect(lease.append(batch(2))).rejects.toMatchObject({
+      code: 'store-failed',
+      runId: 'a',
+      message: expect.stringMatching(/runs\.db: database is locked\. Close the program/),
+    });
+    expect(lease.held()).toBe(false);
+    await lease.release();
+    expect(await store.read('a')).toEqual([event(1)]);
+    unlock();
+    await eventually(() => place.sql("select json(iif(lease is null, '1', 'still leased')) from runs"));
+    expect(await rival.go()).toBe('no error');
+  });
+
+  test('fails only the run that does not fit on the disk, which can be claimed again', async () => {
+    const place = fresh();
+    const limited = await child(place, ['fill'], {}, ['sh', '-c', 'ulimit -f 4000; exec "$@"', 'sh']);
+    expect(await limited.go()).toEqual(['store-failed', 'no error']);
+    expect(await place.open().read('a')).toEqual(batch(1, 2).events);
+  });
+
+  test('says that it is read-only, and works once it is not', async () => {
+    const place = await written();
+    // A write version above 2 in the header makes the file read-only, even to root.
+    const setWriteVersion = (version) => writeFileSync(place.target, readFileSync(place.target).fill(version, 18, 19));
+    setWriteVersion(3);
+    const store = place.open();
+    expect(await store.read('a')).toHaveLength(6);
+    await expect(store.claim('a', driver)).rejects.toThrow(/readonly database. Make the file and its folder writable/);
+    setWriteVersion(2);
+    expect(await codeOf((await store.claim('a', driver)).append(batch(7)))).toBe('no error');
+  });
+});
