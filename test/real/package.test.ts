@@ -1,0 +1,105 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+
+const root = resolve(import.meta.dirname, '../..');
+const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const subpaths = Object.keys(manifest.exports)
+  .filter((path) => !path.endsWith('.json'))
+  .map((path) => `planchart${path.slice(1)}`);
+const scratch = mkdtempSync(join(tmpdir(), 'planchart-package-'));
+const [source, tarball] = [join(scratch, 'source'), join(scratch, `planchart-${manifest.version}.tgz`)];
+
+// Nothing of this checkout's npm run, and no key, may reach the installed copy.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(OPENAI_|npm_(package|lifecycle|config_local))/.test(name)),
+);
+function sh(cwd, command, ...args) {
+  try {
+    return execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'pipe'] });
+  } catch (error) {
+    throw new Error(`${command} ${args.join(' ')}\n${error.stdout}${error.stderr}`);
+  }
+}
+const bin = (name) => join(root, 'node_modules/.bin', name);
+
+beforeAll(() => {
+  // A copy, as packing rebuilds dist/, which other tests are running.
+  const files = sh(root, 'git', 'ls-files', '--cached', '--others', '--exclude-standard').trim().split('\n');
+  for (const file of files.filter((name) => existsSync(join(root, name)))) cpSync(join(root, file), join(source, file));
+  sh(source, 'git', 'init', '-q');
+  sh(source, 'git', 'add', '-A');
+  sh(source, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-qm', 'Snapshot');
+  sh(source, 'npm', 'ci');
+  sh(source, 'npm', 'pack', '--pack-destination', scratch);
+}, 900_000);
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+test('publint and are-the-types-wrong find nothing', () => {
+  expect(sh(root, bin('publint'), 'run', tarball, '--strict')).toContain('All good');
+  expect(sh(root, bin('attw'), tarball, '--profile', 'esm-only', '--no-definitely-typed')).toContain('planchart');
+});
+
+describe.each([
+  ['a tarball', tarball],
+  ['a git URL', `git+file://${source}`],
+])('installed from %s', (name, spec) => {
+  const app = join(scratch, name.replaceAll(' ', '-'));
+  const planchart = join(app, 'node_modules/.bin/planchart');
+  beforeAll(() => {
+    mkdirSync(app);
+    writeFileSync(join(app, 'package.json'), '{ "type": "module", "private": true }');
+    sh(app, 'npm', 'install', spec, '@types/node@20');
+  }, 900_000);
+
+  test.each(['travel', 'flaky-test', 'code-change', 'research'])('the %s demo finishes', (story) => {
+    expect(JSON.parse(sh(app, planchart, 'demo', story, '--yes', '--json')).status).toBe('done');
+  });
+
+  test('the inspector serves its page', async () => {
+    sh(app, planchart, 'demo', '--yes', '--db', 'runs.db');
+    const child = spawn(planchart, ['inspect', '--db', 'runs.db', '--no-open'], { cwd: app, env });
+    onTestFinished(() => child.kill());
+    const [url] = await once(createInterface(child.stdout), 'line');
+    const response = await fetch(url);
+    expect([response.status, await response.text()]).toEqual([200, expect.stringContaining('<script')]);
+  });
+
+  test('what needs no optional peer loads without one', () => {
+    const plain = subpaths.filter((path) => !/otel|temporal|postgres/.test(path));
+    const program = `for (const path of ${JSON.stringify(plain)}) console.log(Object.keys(await import(path)).length > 0)`;
+    expect(sh(app, process.execPath, '--input-type=module', '-e', program).trim().split('\n')).toEqual(
+      plain.map(() => 'true'),
+    );
+  });
+
+  test('a strict program type-checks against every subpath, with no optional peer installed', () => {
+    const imports = subpaths.map((path, i) => `export * as all${i} from '${path}';`).join('\n');
+    const program = `${imports}
+      import { createAgent, defineTool } from 'planchart';
+      import { createActor } from 'xstate';
+      import * as z from 'zod';
+      const double = defineTool({ description: 'Double', input: z.object({ n: z.number() }), effect: 'read', execute: ({ n }) => n * 2 });
+      // @ts-expect-error: the input is typed
+      defineTool({ description: 'Shout', input: z.object({ n: z.number() }), effect: 'read', execute: ({ n }) => n.toUpperCase() });
+      const agent = createAgent({ tools: { double }, planner: () => ({ steps: [], answer: 1 }) });
+      const run = await agent.run('goal');
+      if (run.status === 'aborted') run.reason.code satisfies string;
+      createActor(agent.machine, { input: { goal: 'goal' } }).getSnapshot().matches('waiting');`;
+    writeFileSync(join(app, 'program.ts'), program);
+    const compilerOptions = {
+      strict: true,
+      module: 'nodenext',
+      target: 'es2023',
+      noEmit: true,
+      types: ['node'],
+      skipLibCheck: false,
+    };
+    writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['program.ts'] }));
+    expect(sh(app, bin('tsc'), '-p', '.')).toBe('');
+  });
+});
