@@ -33,7 +33,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   // A bare / ? or # in a password would turn part of it into a host or a database, which errors do name.
   const isUsable =
     typeof urlOrPool === 'string'
-      ? /^postgres(ql)?:\/\/[^/?#]*(\/[^@?#]*)?(\?(\w+=[^&#]*&?)*)?$/.test(urlOrPool)
+      ? /^postgres(ql)?:\/\/[^/?#]*(\/[^@?#]*)?(\?\w+=[^#]*)?$/.test(urlOrPool)
       : typeof urlOrPool?.totalCount === 'number';
   if (!isUsable) {
     throw invalid(

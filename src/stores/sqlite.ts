@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isArrayBuffer } from 'node:util/types';
@@ -32,6 +33,9 @@ export function sqliteStore(file: string | URL, options: SqliteStoreOptions = {}
 }
 
 const now = "cast(unixepoch('subsec') * 1000 as integer)";
+
+/** Rebuilding a file locks it, so a larger one is left as it is. */
+const maxRebuildBytes = 32 * 1024 * 1024;
 
 /** SQLite's primary result codes. */
 const [busy, locked, readOnly, ioError, damaged, full, cannotOpen, protocol, notADatabase] = [
@@ -168,6 +172,13 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
     mayPass,
     explain: (error) => explain(file, error),
     scrub() {
+      try {
+        // Deleted rows are zeroed, but a row that was once moved between pages can leave part of a copy behind.
+        if (statSync(file).size <= maxRebuildBytes) use(({ db }) => db.exec('vacuum planchart'));
+      } catch (error) {
+        // A full disk must not keep runs from being deleted.
+        if (mayPass(error)) throw error;
+      }
       const [blocked] = use(() => prepared('pragma planchart.wal_checkpoint(truncate)').raw().get([]) as [number]);
       if (blocked)
         throw Object.assign(new Error('the runs are deleted, but a reader keeps a copy in the -wal file'), {

@@ -1,5 +1,6 @@
 import {
   chmodSync,
+  copyFileSync,
   existsSync,
   mkdtempSync,
   readdirSync,
@@ -89,6 +90,14 @@ describe('the file', () => {
     expect(() => sqliteStore(file)).toThrow(/needs the path of a file/);
   });
 
+  test('of layout 1 always opens', async () => {
+    const place = fresh();
+    copyFileSync(new URL('fixtures/layout-1.sqlite', import.meta.url), place.target);
+    const store = place.open();
+    await (await store.claim('a', driver)).append(batch(7));
+    expect(await store.read('a')).toEqual(batch(1, 7).events);
+  });
+
   test('cannot be a folder', async () => {
     await expect(sqliteStore(root).list()).rejects.toThrow(/Check that the path is a file/);
   });
@@ -123,7 +132,10 @@ describe('the file', () => {
       const bytes = ['', '-wal'].map((suffix) => readFileSync(place.target + suffix, 'latin1')).join('');
       return names.filter((name) => bytes.includes(name));
     };
+    place.sql('pragma wal_checkpoint(truncate)');
+    const { size } = statSync(place.target);
     await store.prune({ before: 5000 });
+    expect(statSync(place.target).size).toBeLessThan(size * 0.7);
     expect(traces()).toEqual(names.filter((_, i) => i % 2 === 0));
     for (let i = 0; i < names.length; i += 4) await store.delete(names[i]);
     expect(traces()).toEqual(names.filter((_, i) => i % 4 === 2));

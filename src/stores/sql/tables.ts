@@ -160,7 +160,7 @@ export function tables(db: Database) {
       const family = await select<HeadRow>(
         `with recursive family(member) as (
            select n from ${runs} where id = $1 union select n from ${runs} join family on parent_n = member
-         ) select ${headColumns} from ${runs} join family on n = member order by n`,
+         ) select ${headColumns} from ${runs} where n in (select member from family) order by n`,
         escaped(id),
       );
       const [run, ...inner] = family.map(toHead);
