@@ -117,7 +117,7 @@ describe('the file', () => {
   test('keeps no trace of deleted or pruned runs, though they shared pages with others', async () => {
     const place = fresh();
     const store = place.open();
-    const names = Array.from({ length: 150 }, (_, i) => `<${i}>`);
+    const names = Array.from({ length: 150 }, (_, i) => `<run ${i}>`);
     await Promise.all(
       names.map(async (name, i) => {
         const lease = await start(store, name, { goal: name.repeat(1 + (i % 9)) });
