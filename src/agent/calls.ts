@@ -58,7 +58,8 @@ async function execute(session: Session, tool: Tool, step: StepState, flight: Fl
   const validating = liveInput(tool, session.run, step);
   const { input, error } = validating instanceof Promise ? await validating : validating;
   if (error) return { kind: 'refused', error };
-  if (flight.stopped || !session.holdsLease()) return notCalled;
+  while (!session.holdsLease()) if (!(await session.renewLease())) return notCalled;
+  if (flight.stopped) return notCalled;
 
   let replan: string | undefined;
   const context: ToolContext = {
@@ -133,7 +134,7 @@ export async function undo(session: Session, tool: Tool, step: StepState): Promi
   const report = { type: 'undo.ended', stepId: step.spec.id } as const;
   if (!(await session.cleared())) return undefined;
   const { input } = await liveInput(tool, session.run, step);
-  if (!session.holdsLease()) return undefined;
+  while (!session.holdsLease()) if (!(await session.renewLease())) return undefined;
   const flight = new Flight(session.setup.clock, false);
   const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: flight.signal };
   try {

@@ -1,6 +1,5 @@
 import type { RunEvent } from '../../machines/run/events.js';
 import { findStep, type RunState } from '../../machines/run/state.js';
-import { refusal } from '../stores/refusals.js';
 import type { Lease } from '../stores/store.js';
 
 interface Listener {
@@ -41,9 +40,13 @@ export class Journal {
 
   /** Whether this is still the run's one driver. Asked at the last moment before a call. */
   held(): boolean {
-    if (this.lease.held()) return true;
-    this.listener.failed(refusal('lease-lost', this.run.about.id));
-    return false;
+    return this.lease.held();
+  }
+
+  /** Any append renews the lease, also an empty one. */
+  renew(): Promise<boolean> {
+    if (!this.events.length) this.newest = this.commitSoon();
+    return this.newest;
   }
 
   /** Stores what is left and lets go of the run. Resolves to whether all was stored. */

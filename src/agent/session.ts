@@ -102,6 +102,11 @@ export class Session {
     return !this.failure && this.journal?.held() === true;
   }
 
+  /** A lease can run out while a tool blocks the event loop. It is renewed unless another driver has taken the run. */
+  async renewLease(): Promise<boolean> {
+    return !this.failure && (await this.journal?.renew()) === true;
+  }
+
   /** Sees a job through, and passes on its report. A pause waits for those that are `awaited`. */
   perform(job: Promise<Report | undefined>, awaited = false): void {
     const end = (report: Report | undefined) => {

@@ -55,7 +55,10 @@ export interface Lease {
   readonly contested: boolean;
   /** False once the lease may have run out, by a monotonic clock. Asked just before each call; does no I/O. */
   held(): boolean;
-  /** Writes all of the batch or none. Rejects with `lease-lost` or `store-failed`, as then does every later append. */
+  /**
+   * Writes all of the batch or none, and renews the lease, also when the batch is empty. Rejects with `lease-lost` or
+   * `store-failed`, as then does every later append.
+   */
   append(batch: Batch): Promise<void>;
   /** Never rejects. After it, this process can claim the run at once, even if the store could not be written to. */
   release(): Promise<void>;

@@ -181,6 +181,16 @@ describe('the journal', () => {
     expect(book.calls).toEqual([]);
   });
 
+  test('a lease that ran out, and that nobody took, is renewed before the call', async () => {
+    let isHeld = true;
+    const inner = watched(({ sync }) => {
+      isHeld = !sync;
+    });
+    const store = { ...inner, claim: async (...args) => ({ ...(await inner.claim(...args)), held: () => isHeld }) };
+    const run = await agentWith({ book: spy('write', () => isHeld) }, [plan(step('a', 'book'))], { store }).run('goal');
+    expect(run.steps).toMatchObject([{ output: true, attempts: 1 }]);
+  });
+
   test('a run has one driver', async () => {
     const [began, release] = [gate(), gate()];
     const agent = agentWith({ slow: spy('read', () => began.open() ?? release.opened) }, [plan(step('a', 'slow'))]);

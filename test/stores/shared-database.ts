@@ -187,7 +187,6 @@ export function describeSharedDatabase(name: string, fresh: () => Place) {
       await threeRows(store);
       await place.sql(statements);
       expect(await codeOf(store.read('a'))).toBe('corrupt-journal');
-      expect(await codeOf(store.claim('a', driver))).toBe('corrupt-journal');
       await store.delete('a');
     });
 
@@ -196,7 +195,7 @@ export function describeSharedDatabase(name: string, fresh: () => Place) {
       const lease = await store.claim('a', { ...driver, create: { goal: '' } });
       const events = [{ ...event(1), type: 'run.started', format: 99 }];
       await Promise.all([lease.append(batch(1, 1, { events } as never)), lease.release()]);
-      expect(await codeOf(store.claim('a', driver))).toBe('newer-journal');
+      expect(await codeOf(store.read('a'))).toBe('newer-journal');
     });
   });
 }

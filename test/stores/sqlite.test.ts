@@ -51,7 +51,7 @@ async function written() {
 async function expectRefusal(place, code) {
   const before = readFileSync(place.target);
   const store = place.open();
-  expect(await codeOf(store.claim('a', driver))).toBe(code);
+  expect(await codeOf(store.read('a'))).toBe(code);
   await store.close();
   expect(readFileSync(place.target).equals(before)).toBe(true);
   expect(readdirSync(dirname(place.target))).toEqual(['runs.db']);

@@ -1,5 +1,4 @@
 import { PlanchartError } from '../../../machines/errors.js';
-import type { RunEvent } from '../../../machines/run/events.js';
 import { refusal } from '../refusals.js';
 import type { ClaimOptions, Store } from '../store.js';
 import { type Database, patiently } from './database.js';
@@ -15,8 +14,6 @@ export function sqlStore(db: Database): Store {
   const runs = tables(db);
   const commits = new GroupCommit(db);
   const watch = new Watch(db, runs, commits);
-  /** The journal that a claim has just checked. Its driver reads it next, and is spared a second pass. */
-  let checked: { lease: SqlLease; events: RunEvent[] } | undefined;
   let closing: Promise<void> | undefined;
 
   async function create(runId: string, token: string, { goal, parent }: NonNullable<ClaimOptions['create']>) {
@@ -39,19 +36,18 @@ export function sqlStore(db: Database): Store {
     }
   }
 
-  async function take(runId: string, token: string): Promise<Grant & { events: RunEvent[] }> {
+  async function take(runId: string, token: string): Promise<Grant> {
     for (;;) {
       const head = await runs.head(runId);
       if (!head) throw refusal('run-not-found', runId);
       const { seq, standing, cancelRequested } = head;
-      if (seq > 0 && standing === 'held') throw refusal('run-busy', runId);
-      // Read before anything is written, so that a journal that is refused is left as it was.
-      const events = await runs.read(runId, 0);
+      if (seq === 0) throw refusal('run-not-found', runId);
+      if (standing === 'held') throw refusal('run-busy', runId);
       const contested = standing === 'lapsed';
       const sentAt = performance.now();
       // A claim whose reply was lost changes nothing the second time, and has the lease all the same.
       if ((await runs.take(head, token, contested)) || (await runs.head(runId))?.lease === token) {
-        return { runId, token, seq, sentAt, cancelRequested, contested, events };
+        return { runId, token, seq, sentAt, cancelRequested, contested };
       }
     }
   }
@@ -69,16 +65,9 @@ export function sqlStore(db: Database): Store {
       await ready(id);
       const token = newToken();
       try {
-        if (options.create) {
-          const grant = await create(id, token, options.create);
-          ready();
-          return watch.keep(new SqlLease(watch, grant, options));
-        }
-        const grant = await take(id, token);
+        const grant = await (options.create ? create(id, token, options.create) : take(id, token));
         ready();
-        const lease = watch.keep(new SqlLease(watch, grant, options));
-        checked = { lease, events: grant.events };
-        return lease;
+        return watch.keep(new SqlLease(watch, grant, options));
       } catch (error) {
         dropToken(token);
         throw error;
@@ -86,11 +75,7 @@ export function sqlStore(db: Database): Store {
     },
     async read(id, after = 0) {
       await ready(id);
-      const from = Math.min(Math.max(Math.floor(after), 0), 2 ** 31 - 1);
-      if (checked?.lease.runId !== id) return runs.read(id, from);
-      const { lease, events } = checked;
-      checked = undefined;
-      return lease.held() && lease.seq === events.length ? events.slice(from) : runs.read(id, from);
+      return runs.read(id, Math.min(Math.max(Math.floor(after), 0), 2 ** 31 - 1));
     },
     async summary(id) {
       await ready(id);
