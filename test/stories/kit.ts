@@ -1,0 +1,19 @@
+import { onTestFinished } from 'vitest';
+
+/** Opens a story with no API key, whatever the shell holds, and closes it when the test ends. */
+export async function opened(story, options = {}) {
+  const open = await story.open({ env: {}, ...options });
+  onTestFinished(() => open.close());
+  return open;
+}
+
+/** Runs a story as the demo command does, approving all that it asks for. */
+export async function approved(story, options = {}) {
+  const asked = [];
+  let run = await story.run(options);
+  while (run.status === 'waiting') {
+    asked.push(run.requests[0]);
+    run = await story.agent.respond(run.id, run.requests[0].id, { type: 'approve' }, options);
+  }
+  return { run, asked };
+}
