@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { inspectorPage } from './src/inspector/build/plugin.js';
 import tsconfig from './tsconfig.json' with { type: 'json' };
 
 const subpaths = Object.entries(tsconfig.compilerOptions.paths)
@@ -10,6 +11,7 @@ const subpaths = Object.entries(tsconfig.compilerOptions.paths)
 const isOurs = (id: string) => /^(\.|\/|\0|[A-Za-z]:[\\/]|planchart(\/|$))/.test(id);
 
 export default defineConfig({
+  plugins: [inspectorPage()],
   // Stories and tests import the package by name, and get its source.
   resolve: { alias: subpaths.map(({ name, file }) => ({ find: new RegExp(`^${name}$`), replacement: file })) },
   build: {

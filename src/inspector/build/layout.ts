@@ -1,0 +1,76 @@
+import elk, { type ElkNode } from 'elkjs/lib/elk.bundled.js';
+import type { AnyStateNode } from 'xstate';
+import { agentMachine } from '../../../machines/agent.js';
+import { decisions, reactions } from '../../../machines/decisions.js';
+import type { Chart, Line, Transition } from '../ui/chart.js';
+
+/** Left to right. The chart is nearly all cycles, so which way an arrow points is no guide to where a state belongs. */
+const order = (
+  process.env.ORDER ??
+  'opening budgeting planning replanning verifying deciding closing waiting done aborted reviewing undoing recovering executing preparing observing reconciling retrying'
+).split(' ');
+
+const options = {
+  'elk.algorithm': 'layered',
+  'elk.direction': 'RIGHT',
+  'elk.edgeRouting': 'ORTHOGONAL',
+  'elk.padding': '[top=8,left=18,bottom=8,right=8]',
+  'elk.spacing.nodeNode': '14',
+  'elk.spacing.edgeNode': '14',
+  'elk.spacing.edgeEdge': '12',
+  'elk.layered.spacing.nodeNodeBetweenLayers': '30',
+  'elk.layered.spacing.edgeNodeBetweenLayers': '15',
+  'elk.layered.spacing.edgeEdgeBetweenLayers': '8',
+  'elk.layered.thoroughness': '40',
+  'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
+  'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
+};
+
+const nameOf = (named: unknown): string =>
+  (typeof named === 'string' ? named : (named as { type?: string })?.type) ?? '';
+
+function transitionsOf(node: AnyStateNode): Transition[] {
+  return [...(node.always ?? []), ...[...node.transitions.values()].flat()].map((transition) => {
+    const actions = transition.actions.map(nameOf).filter(Boolean);
+    return {
+      from: node.parent && node.key,
+      to: transition.target?.[0]?.key,
+      on: transition.eventType.replace(/^xstate\.(done|error)\.actor\.(.*)/, '$2 $1') || undefined,
+      guard: nameOf(transition.guard) || undefined,
+      actions,
+      writes: actions.some((action) => action in decisions || action in reactions),
+    };
+  });
+}
+
+/** The machine's states and transitions, laid out with one line for all the transitions between two states. */
+export async function drawChart(): Promise<Chart> {
+  const nodes = Object.values(agentMachine.states);
+  const transitions = [agentMachine.root, ...nodes].flatMap(transitionsOf);
+  const pairs = new Map<string, Line['ends']>();
+  for (const { from, to } of transitions) {
+    if (!from || !to) continue;
+    const ends: Line['ends'] = order.indexOf(from) < order.indexOf(to) ? [from, to] : [to, from];
+    pairs.set(ends.toSorted().join(), ends);
+  }
+  const graph: ElkNode = await new elk.default().layout({
+    id: 'chart',
+    layoutOptions: options,
+    children: nodes.map(({ key }) => ({ id: key, width: 88, height: 30 })),
+    edges: Array.from(pairs, ([id, [left, right]]) => ({ id, sources: [left], targets: [right] })),
+  });
+  return {
+    width: graph.width ?? 0,
+    height: graph.height ?? 0,
+    initial: String(agentMachine.config.initial),
+    transitions,
+    states: nodes.map(({ key: name, description = '', type }, index) => {
+      const { x = 0, y = 0, width = 0, height = 0 } = graph.children?.[index] ?? {};
+      return { name, description, isFinal: type === 'final', x, y, width, height };
+    }),
+    lines: (graph.edges ?? []).map(({ id, sections = [] }) => ({
+      ends: pairs.get(id) as Line['ends'],
+      points: sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [startPoint, ...bendPoints, endPoint]),
+    })),
+  };
+}
