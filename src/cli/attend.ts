@@ -1,0 +1,83 @@
+// Sees a run through: shows its progress, has its requests answered, and says how it stands.
+import { PlanchartError } from '../../machines/errors.js';
+import type { RunRequest, RunResponse } from '../../machines/run/events.js';
+import type { RunResult } from '../../machines/run/result.js';
+import { emptyRun, type RunState } from '../../machines/run/state.js';
+import type { Agent, DriveOptions } from '../agent/agent.js';
+import type { DriveFlags } from './flags.js';
+import { closeAtExit, exitCodes } from './lifetime.js';
+import { note, print, safeJson } from './output.js';
+import { Progress } from './progress.js';
+import { ask, isInteractive, readLine } from './prompts.js';
+import { describeRequest, headline, whatIsLeft } from './report.js';
+
+export interface Attendance {
+  agent: Agent;
+  flags: DriveFlags;
+  signal: AbortSignal;
+  /** The run so far, if it is not a new one. */
+  from?: RunState;
+  /** Why approvals are given without asking, if they are. Default: because of `--yes`. */
+  goAhead?: string | undefined;
+  /** Said in place of the commands that carry the run on, if none can. */
+  deadEnd?: string;
+}
+
+/** Prints how a run stands, and gives the exit code. */
+export async function conclude(result: RunResult, flags: DriveFlags, left = whatIsLeft(result, flags)) {
+  note([headline(result), ...left].join('\n'));
+  const { status, answer } = result;
+  if (flags.json) await print(safeJson(result));
+  else if (status === 'done') await print(typeof answer === 'string' ? answer : safeJson(answer, 2));
+  return exitCodes[status];
+}
+
+/** The `inspect` option that `--stately` asks for. */
+export async function statelyFor(flags: DriveFlags, signal: AbortSignal): Promise<DriveOptions['inspect']> {
+  if (!flags.stately) return undefined;
+  const { statelyInspector } = await import('../inspector/stately.js');
+  const { inspect, url } = closeAtExit(await statelyInspector());
+  note(`Watch this run at ${url}`);
+  note("That page shows Stately's inspector, which a third party hosts. It is sent no goal, input or output.");
+  // The bridge ends with the run, which may be sooner than a page can be opened.
+  if (isInteractive() && !flags.yes) await readLine('Open it, then press Enter to start. ', signal);
+  return inspect;
+}
+
+/** Makes the `first` call of the agent, and then answers requests for as long as somebody will. Gives the exit code. */
+export async function attend(attendance: Attendance, first: (options: DriveOptions) => Promise<RunResult>) {
+  const { agent, flags, signal, from = emptyRun, deadEnd } = attendance;
+  const goAhead = flags.yes ? 'Approved by --yes.' : attendance.goAhead;
+  const progress = new Progress(agent.store, from);
+  const options = { signal, onEvent: progress.hear, inspect: await statelyFor(flags, signal) };
+  const canAnswer = ({ kind }: RunRequest) =>
+    (kind === 'approval' && goAhead) || (kind !== 'blocked' && isInteractive());
+  let shown: string | undefined;
+
+  async function responseTo(request: RunRequest): Promise<RunResponse | undefined> {
+    if (shown !== request.id) note(`\n${describeRequest(request)}`);
+    shown = request.id;
+    if (request.kind !== 'approval' || !goAhead) return ask(request, signal);
+    note(goAhead);
+    return { type: 'approve' };
+  }
+
+  let result = await progress.during(() => first(options));
+  while (result.status === 'waiting' && !signal.aborted) {
+    const { id } = result;
+    const request = result.requests.find(canAnswer);
+    const response = request && (await responseTo(request));
+    if (!response) break;
+    try {
+      result = await progress.during(() => agent.respond(id, request.id, response, options));
+    } catch (error) {
+      // A mistyped output is asked for again.
+      if (!(error instanceof PlanchartError && error.code === 'invalid-response' && request.kind === 'doubt'))
+        throw error;
+      note(error.message);
+    }
+  }
+  const isStranded = deadEnd && (result.status === 'waiting' || result.status === 'paused');
+  const blocks = result.requests.filter(({ id }) => id !== shown).map(describeRequest);
+  return conclude(result, flags, isStranded ? [...blocks, deadEnd] : whatIsLeft(result, flags, shown));
+}

@@ -1,0 +1,105 @@
+// The commands that take up a run that is paused or waits.
+import { PlanchartError } from '../../../machines/errors.js';
+import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
+import { fold } from '../../../machines/run/fold.js';
+import { type RunResult, resultOf } from '../../../machines/run/result.js';
+import { hasEnded, type RunState } from '../../../machines/run/state.js';
+import { clip } from '../../../machines/text.js';
+import type { Agent, DriveOptions } from '../../agent/agent.js';
+import type { Store } from '../../stores/store.js';
+import { attend, conclude } from '../attend.js';
+import { openStore } from '../database.js';
+import type { DriveFlags } from '../flags.js';
+import { closeAtExit, interruption, misuse, unlessInterrupted } from '../lifetime.js';
+import { safeLine } from '../output.js';
+import { concluded, readPlan } from '../plan-file.js';
+import { notJson, parseOutput } from '../prompts.js';
+import { type ReopenFlags, reopen } from '../reopen.js';
+
+export type CarryOnFlags = ReopenFlags & DriveFlags;
+
+type Call = (agent: Agent, options: DriveOptions, canPlan: boolean) => Promise<RunResult>;
+
+/** Attends to a run from `call` on, with the agent that it remembers. */
+export async function carryOn(store: Store, run: RunState, given: CarryOnFlags, call: Call, cancels = false) {
+  const signal = interruption();
+  const loaded = closeAtExit(await unlessInterrupted(signal, reopen(run, given, { cancels })));
+  const agent = loaded.on(store);
+  return attend({ agent, flags: given, signal, from: run }, (options) => call(agent, options, loaded.canPlan));
+}
+
+export async function resume(id: string, flags: CarryOnFlags): Promise<number> {
+  const store = await openStore(flags);
+  const run = fold(await store.read(id));
+  if (hasEnded(run)) return conclude(resultOf(run), flags);
+  return carryOn(store, run, flags, (agent, options) => agent.resume(id, options));
+}
+
+const verbs = { approval: 'approve or reject', question: 'answer', doubt: 'settle', blocked: 'resume' };
+
+/** The request that was named, or else the only one that the command fits. */
+function requestOf(run: RunState, kind: RunRequest['kind'], named: string | undefined): RunRequest {
+  const { id: runId } = run.about;
+  const fitting = run.requests.filter((request) => request.kind === kind && request.id === (named ?? request.id));
+  if (fitting[0] && fitting.length === 1) return fitting[0];
+  const open = run.requests.map(({ id, kind, message }) => `\n  ${id} (${verbs[kind]}): ${safeLine(clip(message))}`);
+  if (fitting.length) throw misuse(`Run "${runId}" has several requests. Name one after the run:${open.join('')}`);
+  const lack = named === undefined ? `no open ${kind}` : `no open ${kind} "${clip(named)}": it may have been answered`;
+  const standing = open.length
+    ? `It waits on:${open.join('')}`
+    : `It is ${hasEnded(run) ? run.status : 'not waiting'}.`;
+  throw new PlanchartError('stale-request', `Run "${runId}" has ${lack}. ${standing}`, { runId });
+}
+
+async function respond(
+  [id, named]: [string, string | undefined],
+  kind: RunRequest['kind'],
+  flags: CarryOnFlags,
+  responseOf: (canPlan: boolean, request: RunRequest) => RunResponse,
+): Promise<number> {
+  const store = await openStore(flags);
+  const run = fold(await store.read(id));
+  const request = requestOf(run, kind, named);
+  return carryOn(store, run, flags, (agent, options, canPlan) =>
+    agent.respond(id, request.id, responseOf(canPlan, request), options),
+  );
+}
+
+export function approve(id: string, request: string | undefined, flags: CarryOnFlags & { plan?: string }) {
+  const plan = flags.plan && readPlan(flags.plan);
+  return respond([id, request], 'approval', flags, (canPlan) =>
+    plan ? { type: 'edit', plan: concluded(plan, canPlan) } : { type: 'approve' },
+  );
+}
+
+export function reject(id: string, request: string | undefined, flags: CarryOnFlags & { feedback?: string }) {
+  const { feedback } = flags;
+  return respond([id, request], 'approval', flags, (canPlan) => {
+    if (!feedback) return { type: 'reject' };
+    if (canPlan) return { type: 'reject', feedback };
+    throw misuse('There is no model to replan with the feedback. Give --model, or approve an edited --plan.');
+  });
+}
+
+export function answer(id: string, first: string | undefined, second: string | undefined, flags: CarryOnFlags) {
+  const text = second ?? first;
+  return respond([id, second === undefined ? undefined : first], 'question', flags, (_, request) => {
+    if (text?.trim() && text !== request.id) return { type: 'answer', text };
+    throw misuse('The answer is missing. Give it last, in quotes: planchart answer <run> "your answer"');
+  });
+}
+
+interface SettleFlags extends CarryOnFlags {
+  happened?: boolean;
+  notHappened?: boolean;
+  output?: string;
+}
+
+export function settle(id: string, request: string | undefined, flags: SettleFlags) {
+  if (!flags.happened && !flags.notHappened) throw misuse('Say which it was: --happened or --not-happened.');
+  const output = flags.output === undefined ? undefined : parseOutput(flags.output);
+  if (flags.output !== undefined && output === undefined) throw misuse(notJson);
+  return respond([id, request], 'doubt', flags, () =>
+    flags.happened ? { type: 'happened', ...(output !== undefined && { output }) } : { type: 'not-happened' },
+  );
+}

@@ -1,0 +1,52 @@
+import { limits } from '../../../machines/limits.js';
+import { checkId } from '../../agent/admit.js';
+import type { DryRun } from '../../agent/agent.js';
+import { loadAgent } from '../agent.js';
+import { attend, statelyFor } from '../attend.js';
+import { openStore } from '../database.js';
+import type { AgentFlags, DriveFlags } from '../flags.js';
+import { closeAtExit, exitCodes, interruption, misuse, unlessInterrupted } from '../lifetime.js';
+import { note, print, safeJson, safeLine } from '../output.js';
+import { badPlan, concluded, readPlan } from '../plan-file.js';
+import { absolute, remember } from '../remembered.js';
+import { costOf, describeRequest, describeScope } from '../report.js';
+
+interface RunFlags extends AgentFlags, DriveFlags {
+  plan?: string;
+  dryRun?: boolean;
+  id?: string;
+}
+
+async function printDryRun(dry: DryRun, { json }: RunFlags): Promise<number> {
+  const { plan, scope, reason, requests, usage } = dry;
+  if (scope) note(describeScope(scope, plan).join('\n'));
+  if (reason) note(`There is no plan (${reason.code}): ${safeLine(reason.message)}`);
+  for (const request of requests) note(`There is no plan (${request.kind}): ${describeRequest(request)}`);
+  note(`A dry run, so nothing was done or kept: ${costOf(usage).join(', ')}.`);
+  if (json || plan) await print(safeJson(json ? dry : plan, 2));
+  return plan ? exitCodes.done : reason ? exitCodes.aborted : exitCodes.waiting;
+}
+
+export async function run(goal: string, flags: RunFlags): Promise<number> {
+  const { id = crypto.randomUUID().slice(-12), plan: file } = flags;
+  if (!goal.trim()) throw misuse('The goal is empty. Say what the run should achieve.');
+  checkId(id, limits.idChars);
+  const written = file === undefined ? undefined : readPlan(file);
+  const signal = interruption();
+  const loaded = closeAtExit(await unlessInterrupted(signal, loadAgent(absolute(flags), { mustPlan: !written })));
+  const plan = written && concluded(written, loaded.canPlan);
+
+  // A model can repair a faulty plan. Without one, the fault is the file's, and no run is made.
+  if (file && !loaded.canPlan) {
+    const { reason } = await loaded.on().dryRun(goal, { plan });
+    if (reason) throw badPlan(file, reason.message);
+  }
+  if (flags.dryRun) {
+    const inspect = await statelyFor(flags, signal);
+    return printDryRun(await loaded.on().dryRun(goal, { plan, signal, inspect }), flags);
+  }
+
+  const agent = loaded.on(await openStore(flags, { create: true }));
+  const meta = remember(id, flags);
+  return attend({ agent, flags, signal }, (options) => agent.run(goal, { ...options, id, plan, meta }));
+}

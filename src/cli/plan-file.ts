@@ -1,0 +1,22 @@
+import { isObject } from '../../machines/json.js';
+import type { Plan } from '../../machines/plan/plan.js';
+import { parseDecision } from '../../machines/plan/schema.js';
+import { readJsonFile } from '../tools/json-file.js';
+import { misuse } from './lifetime.js';
+
+export const badPlan = (file: string, problems: string) => misuse(`${file} is not a valid plan. ${problems}`);
+
+/** Reads a plan, or what `--dry-run --json` printed. */
+export function readPlan(file: string): Plan {
+  const json = readJsonFile(file);
+  const parsed = parseDecision(isObject(json) && !json.steps && json.plan ? json.plan : json);
+  if ('problems' in parsed) throw badPlan(file, parsed.problems.join(' '));
+  if (!('steps' in parsed.decision)) throw badPlan(file, 'It has no "steps".');
+  return parsed.decision;
+}
+
+/** With no model to sum a run up, its answer is the output of the plan's last step. */
+export function concluded(plan: Plan, canPlan: boolean): Plan {
+  const last = plan.steps.at(-1);
+  return canPlan || plan.answer !== undefined || !last ? plan : { ...plan, answer: { $from: last.id } };
+}

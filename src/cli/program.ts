@@ -1,0 +1,170 @@
+// Every command and its flags. A command's code is loaded when it is run, so that help and `list` start quickly.
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import {
+  agentOptions,
+  dbOption,
+  duration,
+  jsonOption,
+  someText,
+  statelyOption,
+  trustOption,
+  wholeNumber,
+  yesOption,
+} from './flags.js';
+import { safeText, withoutPasswords } from './output.js';
+
+const examples = `
+Examples:
+  planchart demo
+  planchart run "Tidy my notes" --mcp mcp.json --model gpt-5-mini
+  planchart approve <run>
+
+Exit codes: 0 done, 1 aborted, 2 misuse, 3 waiting or paused.`;
+
+export const program = new Command('planchart')
+  .description('Runs a plan-and-execute agent, and keeps a journal of all that it does.')
+  .version(createRequire(import.meta.url)('planchart/package.json').version)
+  .addHelpText('after', examples)
+  .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options\] ?/, '')}` })
+  .configureOutput({ outputError: (text, write) => write(safeText(withoutPasswords(text))) })
+  .showHelpAfterError('Add --help to see what a command takes.')
+  .exitOverride();
+
+/** Takes the command's arguments and then its flags, and may give an exit code. */
+type Action = (...given: never[]) => Promise<unknown>;
+
+function command(usage: string, summary: string, options: Option[], load: () => Promise<Action>): Command {
+  const added = program.command(usage).description(summary);
+  for (const option of options) added.addOption(option);
+  return added.action(async (...given) => {
+    const code = await (await load())(...(given as never[]));
+    if (typeof code === 'number') process.exitCode = code;
+  });
+}
+
+const driving = [yesOption, jsonOption, dbOption, statelyOption];
+const carryingOn = [...driving, trustOption, ...agentOptions];
+const carryOn = () => import('./commands/carry-on.js');
+
+program.commandsGroup('Start a run:');
+command(
+  'run <goal>',
+  'plan how to reach a goal, and do it',
+  [
+    new Option('--plan <file>', 'start from this plan; needs no model').argParser(someText),
+    new Option('--dry-run', 'print the checked plan, and run nothing'),
+    new Option('--id <id>', "the run's id (default: a random one)"),
+    ...driving,
+    ...agentOptions,
+  ],
+  async () => (await import('./commands/run.js')).run,
+).showHelpAfterError('Put the goal in quotes. Add --help to see the flags.');
+command(
+  'demo [name]',
+  'watch a built-in story (default: travel); needs no key',
+  [yesOption, jsonOption, new Option('--db <file|url>', 'keep the run here').argParser(someText), statelyOption],
+  async () => (await import('./commands/demo.js')).demo,
+);
+
+program.commandsGroup('Carry one on:');
+command('resume <run>', 'go on after a pause, a crash or a block', carryingOn, async () => (await carryOn()).resume);
+command(
+  'approve <run> [request]',
+  'approve a plan or a call',
+  [new Option('--plan <file>', 'approve this edited plan instead').argParser(someText), ...carryingOn],
+  async () => (await carryOn()).approve,
+);
+command(
+  'reject <run> [request]',
+  'turn a plan or a call down',
+  [new Option('--feedback <text>', 'replan with this; without it, the run aborts').argParser(someText), ...carryingOn],
+  async () => (await carryOn()).reject,
+);
+command(
+  'answer <run> [request] [text]',
+  "answer the planner's question",
+  carryingOn,
+  async () => (await carryOn()).answer,
+).usage('[options] <run> [request] <text>');
+command(
+  'settle <run> [request]',
+  'say whether a call in doubt had its effect',
+  [
+    new Option('--happened', 'it did'),
+    new Option('--output <json>', 'with --happened: what the call would have returned'),
+    new Option('--not-happened', 'it did not, so it may be made again').conflicts(['happened', 'output']),
+    ...carryingOn,
+  ],
+  async () => (await carryOn()).settle,
+);
+command(
+  'cancel <run>',
+  'abort a run, and undo what can be undone',
+  [jsonOption, dbOption, trustOption, ...agentOptions],
+  async () => (await import('./commands/cancel.js')).cancel,
+);
+
+program.commandsGroup('Look at runs:');
+command(
+  'list',
+  'list runs, newest first',
+  [
+    new Option('--status <status>', 'only these').choices(['running', 'waiting', 'paused', 'done', 'aborted']),
+    new Option('--search <text>', 'only runs with this in their id or goal'),
+    new Option('--limit <n>', 'how many (default: 50; with --json, all)').argParser(wholeNumber(1)),
+    new Option('--after <run>', 'start after this run'),
+    jsonOption,
+    dbOption,
+  ],
+  async () => (await import('./commands/list.js')).list,
+);
+command(
+  'show <run>',
+  'explain what a run did, and why',
+  [
+    new Option('--events', 'print its events, as JSON Lines').conflicts('plan'),
+    new Option('--plan', 'print the plan that awaits approval, or else the calls that stand, for --plan'),
+    new Option('-f, --follow', 'keep printing until the run ends').conflicts('plan'),
+    jsonOption,
+    dbOption,
+  ],
+  async () => (await import('./commands/show.js')).show,
+);
+command(
+  'inspect [run]',
+  'watch runs in a browser, and answer their requests there',
+  [
+    new Option('--port <n>', 'on 127.0.0.1 (default: a free one)').argParser(wholeNumber(0, 65_535)),
+    new Option('--no-open', 'start no browser'),
+    dbOption,
+    trustOption,
+    ...agentOptions,
+  ],
+  async () => (await import('./commands/inspect.js')).inspect,
+);
+command(
+  'export <run>',
+  'save a run with its viewer, as one HTML file',
+  [new Option('-o, --out <file>', 'such as run.html').argParser(someText).makeOptionMandatory(), dbOption],
+  async () => (await import('./commands/inspect.js')).exportPage,
+);
+
+program.commandsGroup('Remove runs:');
+command(
+  'delete <run...>',
+  'delete runs for good',
+  [new Option('--force', 'also one that has not ended; its effects stay as they are'), dbOption],
+  async () => (await import('./commands/remove.js')).deleteRuns,
+);
+command(
+  'prune',
+  'delete the runs that ended long ago',
+  [
+    new Option('--older-than <duration>', 'how long ago, such as 30d').argParser(duration).makeOptionMandatory(),
+    dbOption,
+  ],
+  async () => (await import('./commands/remove.js')).prune,
+);
+
+program.commandsGroup('Help:').helpCommand('help [command]', "list a command's flags");

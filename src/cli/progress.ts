@@ -1,0 +1,65 @@
+import type { RunEvent } from '../../machines/run/events.js';
+import { narrate } from '../../machines/run/explain.js';
+import { applyEvent } from '../../machines/run/fold.js';
+import type { RunResult } from '../../machines/run/result.js';
+import type { RunState } from '../../machines/run/state.js';
+import { clip } from '../../machines/text.js';
+import type { Store } from '../stores/store.js';
+import { note, safeLine } from './output.js';
+
+type Types = ReadonlySet<RunEvent['type']>;
+
+/** The closing report, or a prompt, says these in full. */
+const reported: Types = new Set(['plan.proposed', 'request.opened', 'run.waiting', 'run.paused', 'run.ended']);
+
+/** The live plan shows these. */
+const pictured: Types = new Set([
+  'run.resumed',
+  'request.answered',
+  'attempt.started',
+  'attempt.progressed',
+  'backoff.started',
+  'step.succeeded',
+  'step.failed',
+  'step.reused',
+  'step.dropped',
+]);
+
+/** Follows one run as it is driven: a live plan at a terminal, and otherwise a plain line for each thing that happens. */
+export class Progress {
+  private run: RunState;
+  private readonly store: Store;
+  private readonly isLive = process.stderr.isTTY === true && process.env.TERM !== 'dumb';
+
+  constructor(store: Store, run: RunState) {
+    this.store = store;
+    this.run = run;
+  }
+
+  /** Skips an event that is out of turn: another process wrote those before it, and `during` reads them all later. */
+  readonly hear = (event: RunEvent, runId: string): void => {
+    if (event.seq !== this.run.seq + 1 || (this.run.seq && runId !== this.run.about.id)) return;
+    const hasCrashed = event.type === 'run.resumed' && this.run.status === 'running';
+    this.run = applyEvent(this.run, event);
+    if (hasCrashed) note('The run had stopped without warning, and is taken up from its journal.');
+    if (event.type === 'run.started') return note(safeLine(`Run ${runId} started: ${clip(event.goal, 400)}`));
+    for (const { warnings = [] } of (event.type === 'ask.ended' && event.traces) || [])
+      warnings.map(safeLine).forEach(note);
+    if (reported.has(event.type) || (this.isLive && pictured.has(event.type))) return;
+    const line = narrate(event, this.run);
+    if (line) note(line);
+  };
+
+  /** Shows the run for as long as one call of the agent drives it. */
+  async during(drive: () => Promise<RunResult>): Promise<RunResult> {
+    const stop = this.isLive ? (await import('./live.js')).showLive(() => this.run) : undefined;
+    let result: RunResult | undefined;
+    try {
+      result = await drive();
+      for (const event of await this.store.read(result.id, this.run.seq)) this.hear(event, result.id);
+      return result;
+    } finally {
+      stop?.(result?.status !== 'waiting');
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import type { RunState } from '../../machines/run/state.js';
+import { type LoadedAgent, loadAgent } from './agent.js';
+import type { AgentFlags } from './flags.js';
+import { misuse } from './lifetime.js';
+import { recall } from './remembered.js';
+
+export interface ReopenFlags extends AgentFlags {
+  trust?: boolean;
+}
+
+/** How many agents are working in the current folder, of which a process has only one. */
+let working = 0;
+
+/** Loads the agent that a run remembers, in the run's own folder. One that only `cancels` needs no planner. */
+export async function reopen(run: RunState, given: ReopenFlags, { cancels = false } = {}): Promise<LoadedAgent> {
+  const { id } = run.about;
+  const { flags, folder } = recall(run, given);
+  if (working && folder !== process.cwd()) {
+    throw misuse(`Run "${id}" works in ${folder}, and a run of another folder is being driven. Try again after it.`);
+  }
+  process.chdir(folder);
+  working++;
+  const loaded = await loadAgent(flags).catch((error) => {
+    working--;
+    throw error;
+  });
+  const close = () => loaded.close().finally(() => working--);
+  if (loaded.canPlan || cancels || run.abort || !run.usage.modelCalls) return { ...loaded, close };
+  // It would be aborted, and undone, at its next question to the planner.
+  await close();
+  throw misuse(`Run "${id}" needs its planner. Give --model, or a --config that has one.`);
+}
