@@ -1,0 +1,132 @@
+import type { ActorLogic, Snapshot } from 'xstate';
+import { getAdjacencyMap } from 'xstate/graph';
+import type { RunEvent } from '../../../machines/run/events.js';
+import type { AgentMachine } from '../../agent/machine.js';
+import { type Advance, Broken, Model } from './model.js';
+import { type Move, movesOf } from './moves.js';
+import type { Scenario } from './scenarios.js';
+import { firstWorld, keyMaker, type World } from './world.js';
+
+export interface Edge {
+  from: Vertex;
+  move: Move;
+  /** The names of the chart's transitions that it takes. */
+  taken: string[];
+  to: Vertex;
+}
+
+export interface Vertex {
+  world: World;
+  /** The last edge of a shortest way here. */
+  via: Edge | undefined;
+  edges: Edge[];
+}
+
+/** All the states of one scenario, the first one first. */
+export interface Graph {
+  scenario: Scenario;
+  vertices: Vertex[];
+}
+
+/** A chart breaks an invariant, or throws. The message holds a shortest way to bring that about. */
+export class Counterexample extends Error {
+  override readonly name = 'Counterexample';
+  /** The invariant that is broken. */
+  readonly invariant: string;
+  readonly moves: string[];
+
+  constructor(scenario: Scenario, at: Vertex, last: Move | undefined, error: unknown) {
+    const moves = last ? [last.text] : [];
+    for (let edge = at.via; edge; edge = edge.from.via) moves.unshift(edge.move.text);
+    const isBroken = error instanceof Broken;
+    const invariant = isBroken ? error.message : 'the chart never throws';
+    const event = isBroken ? (error.cause as RunEvent | undefined) : undefined;
+    const lines = [
+      `It does not hold that ${invariant}. In the scenario "${scenario.name}":`,
+      ...moves.map((move, index) => `  ${index + 1}. ${move}`),
+      event && `Then "${event.state}" wrote ${event.type}${event.guard ? `, by the guard ${event.guard}` : ''}.`,
+      !isBroken && `Then it threw: ${(error as Error).message}`,
+    ];
+    super(lines.filter(Boolean).join('\n'), { cause: error });
+    this.invariant = invariant;
+    this.moves = moves;
+  }
+}
+
+/** For each state that can reach an end by edges that are `usable`, the first edge of a shortest way there. */
+export function waysOut(vertices: Vertex[], usable: (edge: Edge) => boolean): Map<Vertex, Edge | undefined> {
+  const into = new Map<Vertex, Edge[]>(vertices.map((vertex) => [vertex, []]));
+  for (const { edges } of vertices) for (const edge of edges) if (usable(edge)) into.get(edge.to)?.push(edge);
+  const ends = vertices.filter(({ world }) => world.snapshot?.status === 'done');
+  const ways = new Map<Vertex, Edge | undefined>(ends.map((end) => [end, undefined]));
+  for (const vertex of ways.keys()) {
+    for (const edge of into.get(vertex) ?? []) if (!ways.has(edge.from)) ways.set(edge.from, edge);
+  }
+  return ways;
+}
+
+export const crashAfter = (move: Move, cut: number): Move => ({
+  ...move,
+  cut,
+  interrupts: true,
+  text: `${move.text}, and the process dies after event ${cut} of it`,
+});
+
+/**
+ * Visits every state of a scenario in which a run meets up to `depth` interruptions, and holds each to the invariants.
+ * Throws a `Counterexample`.
+ */
+export function explore(machine: AgentMachine, scenario: Scenario, depth: number): Graph {
+  type State = Snapshot<undefined> & Vertex & { id: string };
+  const model = new Model(machine, scenario);
+  const keyOf = keyMaker();
+  const states = new Map<string, State>();
+  const advances = new Map<Move, Advance>();
+
+  function stateOf(world: World): State {
+    const key = keyOf(world);
+    const active = { status: 'active', output: undefined, error: undefined } as const;
+    if (!states.has(key)) states.set(key, { ...active, id: `${states.size}`, world, via: undefined, edges: [] });
+    return states.get(key) as State;
+  }
+
+  // Each move is made as it is listed, since only that shows between how many events a crash can come.
+  function events(state: State): Move[] {
+    advances.clear();
+    for (const move of movesOf(scenario, state.world)) {
+      try {
+        const advance = model.advance(state.world, move);
+        advances.set(move, advance);
+        for (const [index, world] of advance.crashes.entries()) {
+          advances.set(crashAfter(move, index + 1), { ...advance, world, taken: [] });
+        }
+      } catch (error) {
+        throw new Counterexample(scenario, state, move, error);
+      }
+    }
+    return [...advances.keys()];
+  }
+
+  const first = stateOf(firstWorld(depth + (scenario.also ? 1 : 0)));
+  const logic: ActorLogic<State, Move> = {
+    getInitialSnapshot: () => first,
+    getPersistedSnapshot: (state) => state,
+    transition(from, move) {
+      const { world, taken } = advances.get(move) as Advance;
+      const to = stateOf(world);
+      const edge = { from, move, taken, to };
+      from.edges.push(edge);
+      if (to !== first) to.via ??= edge;
+      return to;
+    },
+  };
+  const map = getAdjacencyMap(logic, { events, serializeState: ({ id }) => id, serializeEvent: ({ text }) => text });
+  const vertices: Vertex[] = Object.values(map).map(({ state }) => state);
+
+  const ways = waysOut(vertices, ({ move }) => !move.interrupts);
+  const stuck = vertices.filter((vertex) => !ways.has(vertex));
+  const deadlock = stuck.find(({ edges }) => edges.every(({ move }) => move.interrupts));
+  if (deadlock) throw new Counterexample(scenario, deadlock, undefined, new Broken('no run deadlocks'));
+  if (stuck[0]) throw new Counterexample(scenario, stuck[0], undefined, new Broken('every run can end'));
+  return { scenario, vertices };
+}
