@@ -123,10 +123,11 @@ export const chart = setup({
     ),
     noteCancel: update(() => ({ cancelling: true })),
     takeCommand: update(({ queued: [answer, ...queued] }) => ({ answer, queued, error: undefined, resting: false })),
-    noteRefusal: update((_, { error: { code, message } }: { error: PlanchartError }) => ({
+    noteRefusal: update(({ answer, cancelling }, { error: { code, message } }: { error: PlanchartError }) => ({
       error: { code, message },
       answer: undefined,
-      cancelling: false,
+      // A cancel that came in behind a refused response still has its turn.
+      cancelling: cancelling && answer !== undefined,
     })),
   },
 });

@@ -122,3 +122,14 @@ test('context and events are plain data, with nothing of a tool in them', async 
   expect(seen.length).toBeGreaterThan(30);
   expect(JSON.stringify(seen)).not.toContain('sk-dummy');
 });
+
+test('a cancel sent right behind a stale response ends the run', async () => {
+  const actor = start(agentWith({ look: spy('read') }, [plan(step('a', 'look'))], { approval: 'always' }), {
+    goal: 'goal',
+  });
+  await waiting(actor);
+  actor.send({ type: 'respond', requestId: 'other', response: { type: 'approve' } });
+  actor.send({ type: 'cancel' });
+  const { context } = await waitFor(actor, ({ status, context }) => status === 'done' || context.resting);
+  expect(resultOf(context.run).reason?.code).toBe('cancelled');
+});
