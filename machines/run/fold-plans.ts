@@ -29,7 +29,8 @@ export function updatePlanning(run: RunState, changes: Partial<Planning>): void 
 export function addTrigger(run: RunState, trigger: Replan): void {
   must(triggers.includes(trigger.trigger), 'there is no such trigger');
   if (run.abort) return;
-  updatePlanning(run, { triggers: [...run.planning.triggers, trigger] });
+  // An edit that is not yet accepted was written without this news, so the trigger overtakes it.
+  updatePlanning(run, { triggers: [...run.planning.triggers, trigger], drafts: undefined, approved: false });
   halt(run);
 }
 

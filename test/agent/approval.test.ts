@@ -200,3 +200,24 @@ test('a question waits for its answer, which the planner then sees', async () =>
     { question: 'Which city?', text: 'Porto' },
   ]);
 });
+
+test('a trigger that an edit did not know of is not lost', async () => {
+  const pause = new AbortController();
+  const slow = spy('read', async (_input, { requestReplan }) => {
+    await vi.waitFor(async () => expect((await agent.get('r')).requests).toHaveLength(1));
+    requestReplan('The account is closed.');
+    return {};
+  });
+  const check = () => pause.abort() ?? true;
+  const tools = { look: spy('read'), slow: spy('read', slow.execute, { check }), peek: spy('read'), pay: risky() };
+  const first = plan(
+    step('a', 'look', { n: 1 }),
+    step('b', 'peek', { n: from('a/n') }, { risk: 'high' }),
+    step('c', 'slow'),
+  );
+  const agent = agentWith(tools, [first], { replanOn: [] });
+  const [{ id }] = (await agent.run('goal', { id: 'r' })).requests;
+  const paused = await agent.respond('r', id, approve, { signal: pause.signal });
+  const run = await respond(agent, paused, { type: 'edit', plan: plan(step('d', 'pay')) });
+  expect([paused.status, run.reason?.code, tools.pay.calls]).toEqual(['paused', 'failed', []]);
+});
