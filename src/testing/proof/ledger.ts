@@ -100,6 +100,8 @@ function changeOf(deed: Deed, { event, input }: Entry, policy: Policy): Partial<
       if (event.finding.kind === 'returned') return heard(deed, event.finding, policy);
       if (event.finding.kind !== 'absent') return { murky: true };
       return deed.absence === 'rested' ? absent : { absence: 'seen' };
+    case 'request.opened':
+      return { absence: undefined, murky: false };
     case 'backoff.ended':
       return deed.absence && { absence: 'rested' };
     case 'ask.ended':
@@ -135,7 +137,8 @@ function accept(ledger: Ledger, { plan }: EventOf<'plan.accepted'>): Partial<Led
 
 /** What an entry changes in the run as a whole. */
 function turnOf(ledger: Ledger, { event, request }: Entry, policy: Policy): Partial<Ledger> | undefined {
-  const triggered = (trigger: Trigger) => (ledger.aborting ? {} : { triggers: [...ledger.triggers, trigger] });
+  const triggered = (trigger: Trigger) =>
+    ledger.aborting ? {} : { triggers: [...ledger.triggers, trigger], consent: undefined };
   const finished = (id: string) => ({ finished: [...ledger.finished, id] });
   const failed = (id = '', kind?: AskFailure['kind']) => {
     const { [id]: before = [], ...others } = ledger.failures;

@@ -234,8 +234,11 @@ export function movesOf(scenario: Scenario, world: World): Move[] {
   if (!stopping) moves.push(...personMoves(world));
   else if (!work.length) moves.push({ type: 'let go', text: 'the run is let go of', instant: true });
   if (world.interruptions) moves.push(...interruptionMoves(scenario, world));
-  // In the real runner nothing can be timed to come before an instant move, and a race of two has no set winner.
+  // In the real runner nothing can be timed to come before an instant move, and two that race, or two timers, have no set order.
   const instant = moves.filter((move) => move.instant).length;
-  if (instant) for (const move of moves) move.elusive = !move.instant || instant > 1;
+  const isOneOfMany = work.filter(({ kind }) => kind === 'wake' || kind === 'deadline').length > 1;
+  const isTimer = (move: Move) => move.type === 'interrupt' || (move.type === 'report' && move.work.kind === 'wake');
+  for (const move of moves) move.elusive ||= isOneOfMany && isTimer(move);
+  if (instant) for (const move of moves) move.elusive ||= !move.instant || instant > 1;
   return moves;
 }
