@@ -5,19 +5,19 @@ import { decisions, reactions } from '../../../machines/decisions.js';
 import type { Chart, Line, Transition } from '../ui/chart.js';
 
 /** Left to right. The chart is nearly all cycles, so which way an arrow points is no guide to where a state belongs. */
-const order = (
-  process.env.ORDER ??
-  'opening budgeting planning replanning verifying deciding closing waiting done aborted reviewing undoing recovering executing preparing observing reconciling retrying'
-).split(' ');
+const order = `budgeting planning replanning verifying deciding opening waiting closing done aborted
+  reviewing undoing recovering executing preparing observing reconciling retrying`.split(/\s+/);
 
 const options = {
   'elk.algorithm': 'layered',
   'elk.direction': 'RIGHT',
   'elk.edgeRouting': 'ORTHOGONAL',
-  'elk.padding': '[top=8,left=18,bottom=8,right=8]',
+  'elk.padding': '[top=8,left=8,bottom=8,right=8]',
   'elk.spacing.nodeNode': '14',
   'elk.spacing.edgeNode': '14',
-  'elk.spacing.edgeEdge': '12',
+  'elk.spacing.edgeEdge': '14',
+  'elk.spacing.portPort': '14',
+  'elk.spacing.portsSurrounding': '[top=9,left=0,bottom=9,right=0]',
   'elk.layered.spacing.nodeNodeBetweenLayers': '30',
   'elk.layered.spacing.edgeNodeBetweenLayers': '15',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '8',
@@ -56,7 +56,7 @@ export async function drawChart(): Promise<Chart> {
   const graph: ElkNode = await new elk.default().layout({
     id: 'chart',
     layoutOptions: options,
-    children: nodes.map(({ key }) => ({ id: key, width: 88, height: 30 })),
+    children: nodes.map(({ key }) => ({ id: key, width: 88, height: 32 })),
     edges: Array.from(pairs, ([id, [left, right]]) => ({ id, sources: [left], targets: [right] })),
   });
   return {

@@ -1,4 +1,9 @@
-import chart from 'virtual:planchart/chart';
-import './page.css';
+import { createRoot } from 'react-dom/client';
+import { App } from './app.js';
+import { archiveSource, serverSource } from './source.js';
 
-document.title = chart.initial;
+const archive = document.getElementById('archive')?.textContent;
+const token = new URLSearchParams(location.search).get('token') ?? '';
+const source = archive ? archiveSource(JSON.parse(archive)) : serverSource(token);
+
+createRoot(document.getElementById('root') as HTMLElement).render(<App source={source} />);

@@ -1,0 +1,129 @@
+import type { CheckedPlan } from '../../../machines/plan/plan.js';
+import type { EventOf, Replan, RunEvent } from '../../../machines/run/events.js';
+import { narrate } from '../../../machines/run/explain.js';
+import { applyEvent, fold } from '../../../machines/run/fold.js';
+import { emptyRun, type RunState } from '../../../machines/run/state.js';
+import type { Chart, Transition } from './chart.js';
+import { Lanes } from './spans.js';
+import { type Move, tracker } from './trail.js';
+
+export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'abort' | 'undo';
+
+export interface Entry extends Move {
+  event: RunEvent;
+  /** The event as a sentence; nothing for bookkeeping. */
+  text: string | undefined;
+  mark: Mark | undefined;
+  activeMs: number;
+  /** How many times the run had stood still by then: waiting, paused or crashed. */
+  breaks: number;
+}
+
+/** A replan, or a person's edit: the plan that was given up, why, and the one that followed. */
+export interface Revision {
+  seq: number;
+  cause: Replan | undefined;
+  before: CheckedPlan;
+  after?: { seq: number; plan: CheckedPlan };
+}
+
+const marks: Partial<Record<RunEvent['type'], Mark>> = {
+  'run.paused': 'pause',
+  'run.resumed': 'resume',
+  'run.waiting': 'wait',
+  'run.aborting': 'abort',
+  'replan.started': 'replan',
+  'undo.started': 'undo',
+};
+
+/** One state in this many is kept, so that any other is a few folds away and memory stays small. */
+const stride = 32;
+
+/** How many of these items, which are in order, come at or before `seq`. */
+export function countUpTo<Item>(items: readonly Item[], seq: number, seqOf: (item: Item) => number): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (seqOf(items[middle] as Item) <= seq) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** A journal, indexed as it arrives so that every pane can show any moment of it at once. */
+export class Recording {
+  readonly chart: Chart;
+  readonly entries: Entry[] = [];
+  readonly told: Entry[] = [];
+  readonly marked: Entry[] = [];
+  readonly asks: EventOf<'ask.ended'>[] = [];
+  readonly revisions: Revision[] = [];
+  readonly lanes = new Lanes();
+  /** The run after the last event. */
+  run = emptyRun;
+  readonly #kept = [emptyRun];
+  readonly #taken = new Map<Transition, number[]>();
+  readonly #track: ReturnType<typeof tracker>;
+  #plan: CheckedPlan = { steps: [] };
+
+  constructor(chart: Chart) {
+    this.chart = chart;
+    this.#track = tracker(chart);
+  }
+
+  /** Throws at an event that cannot follow, and keeps those before it. */
+  add(events: readonly RunEvent[]): void {
+    for (const event of events) this.#add(event, this.run, applyEvent(this.run, event));
+  }
+
+  entryAt(seq: number): Entry {
+    return this.entries[seq - 1] as Entry;
+  }
+
+  runAt(seq: number): RunState {
+    if (seq === this.run.seq) return this.run;
+    const kept = this.#kept[Math.floor(seq / stride)] as RunState;
+    const since = this.entries.slice(kept.seq, seq).map(({ event }) => event);
+    return fold(since, kept);
+  }
+
+  timesTaken(transition: Transition, seq: number): number {
+    return countUpTo(this.#taken.get(transition) ?? [], seq, Number);
+  }
+
+  #add(event: RunEvent, before: RunState, run: RunState): void {
+    const isResume = event.type === 'run.resumed';
+    const isCrash = isResume && before.status === 'running';
+    const entry: Entry = {
+      ...this.#track(event, before),
+      event,
+      text: isCrash ? 'The run had stopped without warning, and resumed.' : narrate(event, run),
+      mark: isCrash ? 'crash' : marks[event.type],
+      activeMs: run.usage.activeMs,
+      breaks: (this.entries.at(-1)?.breaks ?? 0) + Number(isResume),
+    };
+    this.run = run;
+    this.entries.push(entry);
+    if (entry.text) this.told.push(entry);
+    if (entry.mark) this.marked.push(entry);
+    if (event.type === 'ask.ended') this.asks.push(event);
+    if (event.seq % stride === 0) this.#kept.push(run);
+    for (const transition of entry.path) {
+      if (!this.#taken.get(transition)?.push(event.seq)) this.#taken.set(transition, [event.seq]);
+    }
+    this.lanes.add(event, before, run);
+    this.#revise(event);
+  }
+
+  #revise(event: RunEvent): void {
+    const { seq } = event;
+    if (event.type === 'replan.started') this.revisions.push({ seq, cause: event, before: this.#plan });
+    if (event.type === 'request.answered' && event.response.type === 'edit' && !this.run.due.length) {
+      this.revisions.push({ seq, cause: undefined, before: this.#plan });
+    }
+    if (event.type !== 'plan.proposed' && event.type !== 'plan.accepted') return;
+    const revision = this.revisions.at(-1);
+    if (revision) revision.after ??= { seq, plan: event.plan };
+    if (event.plan.steps.length) this.#plan = event.plan;
+  }
+}

@@ -1,0 +1,75 @@
+import { plainText } from '../../../machines/run/explain.js';
+import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
+import { innerRunId } from '../protocol.js';
+import { hashOf } from './format.js';
+import { statusOf, useMoment } from './moment.js';
+import { Badge, Empty, Facts, Folded, Section, Some, Value } from './parts.js';
+
+/** A step's input, output and errors. */
+export function StepData({ step }: { step: StepState }) {
+  const { run } = useMoment();
+  const output = outputOf(step);
+  return (
+    <>
+      {step.spec.inner && step.attempts > 0 && (
+        <p>
+          <a href={hashOf(innerRunId(run.about.id, step.spec.id))}>Open the inner run →</a>
+        </p>
+      )}
+      {step.errors.length > 0 && (
+        <Section title="Errors">
+          <Some items={[...step.errors.entries()]}>
+            {([index, { message, ...more }]) => (
+              <div key={index} className="notice" data-tone="failed">
+                {plainText(message)}
+                {Object.keys(more).length > 0 && <Folded title="More">{() => <Value of={more} />}</Folded>}
+              </div>
+            )}
+          </Some>
+        </Section>
+      )}
+      <Section title={step.input === undefined ? 'Arguments, as planned' : 'Input'}>
+        <Value of={step.input === undefined ? (step.spec.args ?? {}) : step.input} />
+      </Section>
+      {output !== undefined && (
+        <Section title="Output">
+          <Value of={output} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+export function StepDetail({ stepId }: { stepId: string }) {
+  const moment = useMoment();
+  const { run } = moment;
+  const step = findStep(run, stepId);
+  const spec = step?.spec ?? run.planning.proposal?.steps.find(({ id }) => id === stepId);
+  if (!spec) return <Empty title={`No step ${stepId} yet`}>It belongs to a later plan. Move on to see it.</Empty>;
+  return (
+    <>
+      <h3 className="subject">
+        {spec.tool} <Badge of={step ? statusOf(moment, step) : 'proposed'} />
+      </h3>
+      {spec.description && <p>{plainText(spec.description)}</p>}
+      <Facts
+        facts={[
+          ['step', spec.id],
+          ['effect', (step ?? spec).effect],
+          ['risk', (step ?? spec).risk],
+          ['attempts', step?.attempts],
+          ['reuses', step?.more.reuses === undefined ? undefined : callerOf(run, step).spec.id],
+          ['files', spec.files?.join(', ') || undefined],
+          ['expects', spec.expect || undefined],
+        ]}
+      />
+      {step ? (
+        <StepData step={step} />
+      ) : (
+        <Section title="Arguments, as planned">
+          <Value of={spec.args ?? {}} />
+        </Section>
+      )}
+    </>
+  );
+}

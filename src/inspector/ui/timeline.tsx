@@ -1,0 +1,109 @@
+import type { CSSProperties } from 'react';
+import { duration } from './format.js';
+import { stepIdOf, useMoment } from './moment.js';
+import { Empty } from './parts.js';
+import { countUpTo, type Recording } from './recording.js';
+import { Rows } from './rows.js';
+import type { Span } from './spans.js';
+
+const kinds: Record<Span['kind'], string> = {
+  attempt: 'attempt',
+  ask: 'model',
+  backoff: 'backoff',
+  reconcile: 'reconcile',
+  undo: 'undo',
+  wait: 'wait',
+};
+
+/** Active time is to scale. Each break, which may have lasted days, is cut to the same short width. */
+function axisOf(recording: Recording) {
+  const last = recording.entryAt(recording.run.seq);
+  const breaks = last.breaks + Number(recording.run.status === 'waiting');
+  const breakWidth = Math.min(7, 30 / breaks);
+  const scale = (100 - breaks * breakWidth) / (last.activeMs || 1);
+  const place = (point: { activeMs: number; breaks: number }) => point.activeMs * scale + point.breaks * breakWidth;
+  const rough = Math.max(1, last.activeMs / 6);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const every = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
+  const ticks = Array.from({ length: Math.floor(last.activeMs / every) + 1 }, (_, index) => {
+    const activeMs = index * every;
+    const passed = countUpTo(recording.entries, activeMs - 0.5, (entry) => entry.activeMs);
+    return { activeMs, left: place({ activeMs, breaks: recording.entries[passed - 1]?.breaks ?? 0 }) };
+  });
+  return { ticks, breakWidth, at: (seq: number | undefined) => (seq ? place(recording.entryAt(seq)) : 100) };
+}
+
+export const TimelineLegend = () => (
+  <p className="legend">
+    {Object.entries(kinds).map(([kind, name]) => (
+      <span key={kind} data-kind={kind}>
+        {name}
+      </span>
+    ))}
+    <span data-ending="bad">failed</span>
+    <span data-ending="unsure">in doubt</span>
+  </p>
+);
+
+/** Attempts, model calls, backoffs and waits, one lane for each step. */
+export function Timeline() {
+  const { recording, run, entry, focus, setFocus, show } = useMoment();
+  const lanes = recording.lanes.all;
+  if (!lanes.length) return <Empty title="Nothing has taken time yet">Attempts, backoffs and waits appear here.</Empty>;
+  const { ticks, breakWidth, at } = axisOf(recording);
+  const activeId = focus?.stepId ?? stepIdOf(entry);
+  const newest = countUpTo(lanes, run.seq, ({ spans }) => spans[0]?.start ?? 0) - 1;
+  const current = activeId === undefined ? -1 : lanes.findIndex(({ name, tool }) => tool && name === activeId);
+  const lasted = (start: number, end: number) =>
+    duration(recording.entryAt(end).event.at - recording.entryAt(start).event.at);
+
+  function bars(spans: Span[]) {
+    // Bars that fall on the same pixel are drawn once.
+    const drawn = new Map(spans.map((span) => [`${span.kind} ${span.ending} ${Math.round(at(span.start) * 5)}`, span]));
+    return Array.from(drawn.values(), ({ kind, start, end, ending }) => {
+      const isOver = end !== undefined && end <= run.seq;
+      const label = `${kinds[kind]}, ${end ? lasted(start, end) : 'not ended'}`;
+      return (
+        <button
+          type="button"
+          key={start}
+          title={label}
+          aria-label={label}
+          data-kind={kind}
+          data-ending={isOver ? ending : 'open'}
+          data-later={start > run.seq}
+          style={{ left: `${at(start)}%`, width: `${at(end) - at(start)}%` }}
+          onClick={() => show(end ?? start)}
+        />
+      );
+    });
+  }
+
+  const resumes = recording.marked.filter(({ event }) => event.type === 'run.resumed').slice(0, 100);
+  return (
+    <div className="timeline" style={{ '--now': `${at(run.seq)}%` } as CSSProperties}>
+      <div className="axis">
+        {ticks.map(({ activeMs, left }) => (
+          <span key={activeMs} style={{ left: `${left}%` }}>
+            {activeMs ? duration(activeMs) : 0}
+          </span>
+        ))}
+        {resumes.map(({ event: { seq }, mark }) => (
+          <i key={seq} data-mark={mark} style={{ left: `${at(seq - 1)}%`, width: `${breakWidth}%` }}>
+            {breakWidth > 6 && (mark === 'crash' ? 'crash' : lasted(seq - 1, seq))}
+          </i>
+        ))}
+      </div>
+      <Rows items={lanes} height={24} current={current < 0 ? newest : current}>
+        {({ name, tool, spans }, index) => (
+          <div key={index} className="lane" aria-current={index === current}>
+            <button type="button" disabled={!tool} onClick={() => setFocus({ stepId: name })}>
+              {tool ?? name} {tool && <span className="quiet">{name}</span>}
+            </button>
+            <div>{bars(spans)}</div>
+          </div>
+        )}
+      </Rows>
+    </div>
+  );
+}
