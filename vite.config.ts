@@ -22,6 +22,7 @@ export default defineConfig({
       entry: {
         ...Object.fromEntries(subpaths.map(({ name, file }) => [name.split('/')[1] ?? 'index', file])),
         ...(existsSync('src/cli/main.ts') && { cli: 'src/cli/main.ts' }),
+        'story-crash': 'stories/code-change/doomed.ts',
       },
     },
     rolldownOptions: { external: (id) => !isOurs(id), output: { chunkFileNames: 'chunks/[name]-[hash].js' } },

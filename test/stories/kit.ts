@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
 /** Opens a story with no API key, whatever the shell holds, and closes it when the test ends. */
@@ -17,3 +19,6 @@ export async function approved(story, options = {}) {
   }
   return { run, asked };
 }
+
+export const textIn = ({ folder }, path) => readFileSync(join(folder, path), 'utf8');
+export const put = ({ folder }, path, text) => writeFileSync(join(folder, path), text);
