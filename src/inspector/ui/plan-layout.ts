@@ -10,7 +10,7 @@ export interface Listed {
   plan: number;
 }
 
-export const card = { width: 168, height: 54 };
+export const card = { width: 164, height: 48 };
 
 /** For each step, the indexes of those that it waits for, less those that it waits for through another. */
 export function linksOf(steps: readonly Listed[]): { from: number; to: number; isNeed: boolean }[] {
@@ -66,7 +66,7 @@ function inRows(size: number, room: number) {
 }
 
 function inColumns(size: number, links: ReturnType<typeof linksOf>) {
-  const graph = new Graph().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: gap + 10 });
+  const graph = new Graph().setGraph({ rankdir: 'LR', nodesep: 10, ranksep: gap + 10 });
   for (let index = 0; index < size; index++) graph.setNode(`${index}`, { ...card });
   for (const { from, to } of links) graph.setEdge(`${from}`, `${to}`, {});
   layout(graph);

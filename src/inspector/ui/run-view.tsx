@@ -9,7 +9,7 @@ import { EventList } from './event-list.js';
 import { hashOf } from './format.js';
 import { type Focus, type Moment, MomentContext, useMoment } from './moment.js';
 import { Empty, Pane, Problem, Some } from './parts.js';
-import { PlanView } from './plan-view.js';
+import { PlanLegend, PlanView } from './plan-view.js';
 import { useRecording } from './polling.js';
 import type { Recording } from './recording.js';
 import { Replans } from './replans.js';
@@ -53,7 +53,7 @@ function Middle() {
   return (
     <div className="middle" ref={box}>
       <ChartPane />
-      <Pane name="Views" head={head} tools={tab === 'Timeline' && <TimelineLegend />}>
+      <Pane name="Views" head={head} tools={tab === 'Plan' ? <PlanLegend /> : tab === 'Timeline' && <TimelineLegend />}>
         <View />
       </Pane>
       {isTall && (

@@ -15,22 +15,29 @@ const kinds: Record<Span['kind'], string> = {
   wait: 'wait',
 };
 
-/** Active time is to scale. Each break, which may have lasted days, is cut to the same short width. */
+/** Shared evenly among the events, so that a quick call shows beside a long backoff. In percent, like all places here. */
+const eventsWidth = 35;
+
+/** Where each event falls. A break, which may have lasted days, is cut to a short fixed width; the rest is active time. */
 function axisOf(recording: Recording) {
-  const last = recording.entryAt(recording.run.seq);
-  const breaks = last.breaks + Number(recording.run.status === 'waiting');
-  const breakWidth = Math.min(7, 30 / breaks);
-  const scale = (100 - breaks * breakWidth) / (last.activeMs || 1);
-  const place = (point: { activeMs: number; breaks: number }) => point.activeMs * scale + point.breaks * breakWidth;
-  const rough = Math.max(1, last.activeMs / 6);
+  const { seq: size, status, usage } = recording.run;
+  const breaks = recording.entryAt(size).breaks + Number(status === 'waiting');
+  const breakWidth = Math.min(7, 28 / breaks);
+  const room = 100 - breaks * breakWidth;
+  const perMs = usage.activeMs && (room - eventsWidth) / usage.activeMs;
+  const perEvent = (room - perMs * usage.activeMs) / Math.max(1, size - 1);
+  const place = (seq: number, activeMs = recording.entryAt(seq).activeMs) =>
+    activeMs * perMs + (seq - 1) * perEvent + recording.entryAt(seq).breaks * breakWidth;
+
+  const rough = Math.max(1, usage.activeMs / 6);
   const power = 10 ** Math.floor(Math.log10(rough));
   const every = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
-  const ticks = Array.from({ length: Math.floor(last.activeMs / every) + 1 }, (_, index) => {
+  const ticks = Array.from({ length: Math.floor(usage.activeMs / every) + 1 }, (_, index) => {
     const activeMs = index * every;
     const passed = countUpTo(recording.entries, activeMs - 0.5, (entry) => entry.activeMs);
-    return { activeMs, left: place({ activeMs, breaks: recording.entries[passed - 1]?.breaks ?? 0 }) };
+    return { activeMs, left: place(passed || 1, activeMs) };
   });
-  return { ticks, breakWidth, at: (seq: number | undefined) => (seq ? place(recording.entryAt(seq)) : 100) };
+  return { ticks, breakWidth, at: (seq: number | undefined) => (seq ? place(seq) : 100) };
 }
 
 export const TimelineLegend = () => (
@@ -89,7 +96,7 @@ export function Timeline() {
           </span>
         ))}
         {resumes.map(({ event: { seq }, mark }) => (
-          <i key={seq} data-mark={mark} style={{ left: `${at(seq - 1)}%`, width: `${breakWidth}%` }}>
+          <i key={seq} data-mark={mark} style={{ left: `${at(seq - 1)}%`, width: `${at(seq) - at(seq - 1)}%` }}>
             {breakWidth > 6 && (mark === 'crash' ? 'crash' : lasted(seq - 1, seq))}
           </i>
         ))}

@@ -1,0 +1,80 @@
+// Runs that between them reach every state of the chart.
+import { AskError, agentTool, createAgent, memoryStore } from 'planchart';
+import { agentWith, failWith, from, httpError, jumpingClock, plan, spy, step } from '../agent/kit.js';
+
+/** Fails with each status in turn, then gives back its input. */
+export const flaky = (...statuses) => {
+  return (input) => (statuses.length ? Promise.reject(httpError(statuses.shift())) : input);
+};
+
+/** A model that gives these replies in turn. */
+export function modelWith(...replies) {
+  const prompts = [];
+  return {
+    name: 'test-model',
+    prompts,
+    cost: ({ inputTokens }) => inputTokens / 1e6,
+    generate({ system, prompt }) {
+      prompts.push(`${system}\n\n${prompt}`);
+      const reply = { analysis: '', outcome: 'plan', message: '', undo: [], steps: [], ...replies.shift() };
+      return { text: JSON.stringify(reply), usage: { inputTokens: 1234, outputTokens: 56 } };
+    },
+  };
+}
+
+export const modelStep = (id, tool) => ({
+  ...{ id, tool, description: '', dependsOn: [], expect: '', files: [], risk: 'low', again: false },
+  args: [{ name: 'city', kind: 'text', value: 'Lisbon' }],
+});
+
+const outage = () => {
+  throw new AskError('transient', 'The model is down.');
+};
+
+/** Each takes the options of `createAgent` and of a drive, and runs as far as it can with the scene's name as its id. */
+export const scenes = {
+  async replanned(options, drive) {
+    const tools = {
+      search: spy('read', flaky(503)),
+      hold: spy('write', undefined, { undo() {} }),
+      book: spy('write', (input) => (input.hotel === 'Alfama' ? failWith(409)() : input)),
+    };
+    const first = plan(
+      step('s1', 'search'),
+      step('s2', 'hold', { offer: from('s1') }),
+      step('s3', 'book', { hotel: 'Alfama' }),
+    );
+    const second = { ...plan(step('s4', 'book', { hotel: 'Baixa' })), undo: ['s2'], analysis: 'Alfama is full.' };
+    return agentWith(tools, [outage, first, second], { ...options, verifier: () => true }).run('Book a hotel', drive);
+  },
+  async reconciled(options, drive) {
+    const pay = spy('write', flaky(504), { reconcile: () => ({ happened: false }) });
+    return agentWith({ pay }, [plan(step('s1', 'pay'))], { ...options, observer: () => true }).run('Pay', drive);
+  },
+  async aborted(options, drive) {
+    const tools = { hold: spy('write', undefined, { undo() {} }), book: spy('write', failWith(400)) };
+    const decisions = [plan(step('s1', 'nope')), plan(step('s1', 'hold'), step('s2', 'book'))];
+    return agentWith(tools, decisions, { ...options, budget: { replans: 0 } }).run('Hold and book', drive);
+  },
+  async approved(options, drive) {
+    const tools = { send: spy('write', undefined, { risk: 'high' }) };
+    const onRequest = () => ({ type: 'approve' });
+    return agentWith(tools, [plan(step('s1', 'send'))], { ...options, onRequest }).run('Send it', drive);
+  },
+  async doubted(options, drive) {
+    return agentWith({ send: spy('write', failWith(504)) }, [plan(step('s1', 'send', { to: 'ana' }))], options).run(
+      'Send it',
+      drive,
+    );
+  },
+  async nested(options, drive) {
+    const model = modelWith({ steps: [modelStep('s1', 'look')] }, { outcome: 'answer', message: 'Sunny' });
+    const scout = agentTool(createAgent({ model, tools: { look: spy('read') } }));
+    return agentWith({ scout }, [plan(step('s1', 'scout', { goal: 'Find the weather' }))], options).run('Pack', drive);
+  },
+};
+
+export async function play(name, { store = memoryStore(), inspect = undefined } = {}) {
+  const run = await scenes[name]({ store, clock: jumpingClock(), retry: {} }, { id: name, inspect });
+  return { store, run, events: await store.read(name) };
+}
