@@ -82,7 +82,7 @@ export interface Fault {
 export type Outcome = Returned | Fault;
 
 /** What `reconcile` saw. `early`: nothing, but the call may still be running. `unreachable`: it may answer later. */
-export type Finding = Returned | { kind: 'absent' | 'early' } | { kind: 'unreachable' | 'unsure'; error?: Failure };
+export type Finding = Returned | { kind: 'absent' } | { kind: 'early' | 'unreachable' | 'unsure'; error?: Failure };
 
 /** Who is asked: each role is played by a model or by a function. */
 export type Role = 'planner' | 'observer' | 'verifier' | 'derive';

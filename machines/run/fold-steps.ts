@@ -139,6 +139,8 @@ export const stepHandlers = {
     const step = take(run, stepId, 'looking');
     if (finding.kind === 'returned') return settle(run, step, finding);
     note(step, { findings: [...(step.more.findings ?? []), finding], rested: false });
+    // Only the process that made the call can see it running, and another may take the next look.
+    if (finding.kind === 'early') note(step, { lingering: true });
     move(run, step, 'unsure');
   },
 

@@ -115,9 +115,11 @@ async function look(session: Session, tool: Tool, step: StepState): Promise<Find
     const found = await flight.watch(asking, tool.timeoutMs, 'reconcile');
     const proof = straggler?.returned ?? (found?.happened === true && { value: found.output });
     if (proof) return await judgeOutput(tool, proof.value, input, new Flight(clock, false));
-    return { kind: found?.happened === false ? (mayBeRunning ? 'early' : 'absent') : 'unsure' };
+    if (found?.happened === false) return { kind: mayBeRunning ? 'early' : 'absent' };
+    return { kind: straggler?.running ? 'early' : 'unsure' };
   } catch (thrown) {
     const { kind, transient, error } = faultOf(thrown, flight, clock.now());
+    if (straggler?.running) return { kind: 'early', error };
     return { kind: kind === 'lost' || transient ? 'unreachable' : 'unsure', error };
   } finally {
     session.flights.delete(stoppable);
