@@ -68,6 +68,8 @@ export const stepHandlers = {
   'attempt.continued'(run, { stepId }) {
     const step = take(run, stepId, 'due');
     must(isUnderWay(step), 'the step has no inner run');
+    // Those that the inner run still has come back with it.
+    run.requests = run.requests.filter((request) => request.stepId !== stepId);
     move(run, step, 'calling');
   },
 

@@ -136,7 +136,8 @@ export const waitHandlers = {
     must(request, 'no such request is open');
     const problem = responseProblem(request, response);
     must(!problem, problem ?? '');
-    const step = request.stepId === undefined ? undefined : take(run, request.stepId, 'held');
+    // `due`: an inner run that was also blocked, which the resume before this event has woken.
+    const step = request.stepId === undefined ? undefined : take(run, request.stepId, 'held', 'due');
     // An inner run's other requests come back with it, under the same ids.
     const isInner = step !== undefined && isUnderWay(step);
     run.requests = run.requests.filter((other) => (isInner ? other.stepId !== request.stepId : other !== request));

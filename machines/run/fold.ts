@@ -12,7 +12,7 @@ const died: Fault = { kind: 'lost', error: { message: 'The run stopped before th
 /** Takes back the work that the last driver had in hand, and lets what was blocked try again. */
 function recover(run: RunState, contested: boolean): void {
   const blocked = new Set(run.requests.filter(({ kind }) => kind === 'blocked').map(({ stepId }) => stepId));
-  run.requests = run.requests.filter(({ kind, stepId }) => kind !== 'blocked' && !(stepId && blocked.has(stepId)));
+  run.requests = run.requests.filter(({ kind }) => kind !== 'blocked');
   for (const before of currentSteps(run)) {
     if (before.phase === 'pending' || before.phase === 'ready' || isOver(before)) continue;
     const step = edit(run, before.position);

@@ -1,0 +1,20 @@
+import { agentTool } from 'planchart';
+import { expect, test, vi } from 'vitest';
+import { agentWith, from, plan, spy, step } from './kit.js';
+
+const task = (args = {}, id = 'job') => step(id, 'inner', { goal: 'Do it', ...args });
+
+test('an inner run that is blocked can have its other requests answered', async () => {
+  const pay = spy('read', undefined, { risk: 'high' });
+  const observer = vi.fn(({ step }) => step.id !== 'a' || JSON.parse(''));
+  const steps = [step('a', 'look'), step('b', 'look'), step('c', 'pay', { to: from('b') })];
+  const inner = agentWith({ look: spy('read'), pay }, [plan(...steps)], { mode: 'plan', observer });
+  const agent = agentWith({ inner: agentTool(inner) }, [plan(task())], {
+    approval: 'never',
+    onRequest: () => ({ type: 'approve' }),
+  });
+  const run = await agent.run('goal');
+  expect([run.requests.map(({ kind }) => kind), pay.calls.length]).toEqual([['blocked'], 1]);
+  observer.mockReturnValue(true);
+  expect((await agent.resume(run.id)).status).toBe('done');
+});
