@@ -1,6 +1,6 @@
 import { agentTool } from 'planchart';
 import { expect, test, vi } from 'vitest';
-import { agentWith, from, plan, spy, step } from './kit.js';
+import { agentWith, from, gate, never, plan, spy, step } from './kit.js';
 
 const task = (args = {}, id = 'job') => step(id, 'inner', { goal: 'Do it', ...args });
 
@@ -17,4 +17,15 @@ test('an inner run that is blocked can have its other requests answered', async 
   expect([run.requests.map(({ kind }) => kind), pay.calls.length]).toEqual([['blocked'], 1]);
   observer.mockReturnValue(true);
   expect((await agent.resume(run.id)).status).toBe('done');
+});
+
+test("a cancel does not wait for an inner agent's onRequest", async () => {
+  const asked = gate();
+  const book = spy('write', undefined, { risk: 'high' });
+  const inner = agentWith({ book }, [plan(step('a', 'book'))], { onRequest: () => asked.open() ?? never() });
+  const agent = agentWith({ inner: agentTool(inner) }, [plan(task())], { approval: 'never' });
+  const running = agent.run('goal', { id: 'r' });
+  await asked.opened;
+  expect(await agent.cancel('r')).toEqual(await running);
+  expect([(await running).reason.code, book.calls]).toEqual(['cancelled', []]);
 });
