@@ -8,6 +8,7 @@ import { narrate } from '../../machines/run/explain.js';
 import { effectsInPlace, resultOf } from '../../machines/run/result.js';
 import { type RunState, type StepState, stepAt } from '../../machines/run/state.js';
 import type { Tool } from '../tools/tool.js';
+import { startEvent } from './admit.js';
 import { judgeOutput } from './calls.js';
 import { type Drive, drive } from './drive.js';
 import { Flight } from './flight.js';
@@ -74,6 +75,17 @@ async function outcomeOf(session: Session, tool: Tool, step: StepState, run: Run
   return surprise ? { ...outcome, replan: surprise.message } : outcome;
 }
 
+/** Why an inner run cannot be made. Its id and goal come from the plan, so that is the step's failure and no misuse. */
+function startProblem({ run }: Session, step: StepState, { id, setup }: Inner): string | undefined {
+  if (run.abort) return 'The run aborted first.';
+  try {
+    startEvent(setup, { id, goal: goalOf(step) }, run.about.id);
+    return undefined;
+  } catch (error) {
+    return `The inner run cannot start: ${(error as Error).message}`;
+  }
+}
+
 export async function callInner(
   session: Session,
   tool: Tool,
@@ -83,16 +95,14 @@ export async function callInner(
   const { id: stepId } = step.spec;
   const { id } = inner;
   if (!(await session.cleared())) return undefined;
-  const exists = (await inner.setup.store.summary(id)) !== undefined;
+  const exists = await inner.setup.store.summary(id);
   if (session.stopped) return undefined;
+  const isTaken = exists && exists.parent !== session.run.about.id;
+  const message = exists
+    ? isTaken && `Another run has the id "${id}". Give the step another id.`
+    : startProblem(session, step, inner);
+  if (message) return { type: 'attempt.ended', stepId, outcome: { kind: 'refused', error: { message } } };
   const cancel = session.run.abort !== undefined;
-  if (cancel && !exists) {
-    return {
-      type: 'attempt.ended',
-      stepId,
-      outcome: { kind: 'refused', error: { message: 'The run aborted first.' } },
-    };
-  }
   const input = exists ? { resume: id, cancel, respond: step.more.response } : { id, goal: goalOf(step) };
   const run = await driveInner(session, step, inner, input).catch((error) => {
     // The response reached the inner run before a crash.

@@ -1,4 +1,4 @@
-import { agentTool } from 'planchart';
+import { agentTool, limits } from 'planchart';
 import { expect, test, vi } from 'vitest';
 import { agentWith, from, gate, never, plan, spy, step } from './kit.js';
 
@@ -28,4 +28,15 @@ test("a cancel does not wait for an inner agent's onRequest", async () => {
   await asked.opened;
   expect(await agent.cancel('r')).toEqual(await running);
   expect([(await running).reason.code, book.calls]).toEqual(['cancelled', []]);
+});
+
+test.each([
+  ['a context past the limit', task({ context: 'x'.repeat(limits.goalChars) }), /the limit is/],
+  ['a line break in its id', task({}, 'a\nb'), /control characters/],
+  ['the id of another run', task({}, 'taken'), /Another run has the id "r\/taken"/],
+])('an inner run with %s fails its step, and the outer run replans', async (_, job, message) => {
+  const agent = agentWith({ inner: agentTool(agentWith({}, [plan()])) }, [plan(job), plan()]);
+  await agent.run('other', { id: 'r/taken', plan: plan() });
+  const run = await agent.run('goal', { id: 'r' });
+  expect(run).toMatchObject({ status: 'done', replans: [{ message: expect.stringMatching(message) }] });
 });
