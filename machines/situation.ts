@@ -79,9 +79,10 @@ export function obstacle(context: AgentContext): Obstacle | undefined {
 export const awaitsVerifier = ({ run, policy }: AgentContext): boolean =>
   policy.verifier !== 'none' && !run.planning.verified && answerOf(run)?.value !== undefined;
 
-/** The plan's steps have all succeeded, so only the concluding call is left. */
+/** The plan's steps have all succeeded, so only the concluding call is left. An inner run that stops there is a failed step. */
 export const isConcluding = ({ run }: AgentContext): boolean =>
   run.about.mode === 'plan' &&
+  run.about.parent === undefined &&
   run.plans.length > 0 &&
   !run.halted &&
   !run.undoing &&

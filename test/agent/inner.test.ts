@@ -40,3 +40,12 @@ test.each([
   const run = await agent.run('goal', { id: 'r' });
   expect(run).toMatchObject({ status: 'done', replans: [{ message: expect.stringMatching(message) }] });
 });
+
+test('an inner run whose concluding call is over budget is undone with the outer run', async () => {
+  const undo = vi.fn();
+  const inner = agentWith({ book: spy('write', undefined, { undo }) }, [{ steps: [step('a', 'book')] }], {
+    mode: 'plan',
+  });
+  const run = await agentWith({ inner: agentTool(inner) }, [plan(task())], { budget: { modelCalls: 2 } }).run('goal');
+  expect([run.reason.code, run.outstanding, undo.mock.calls.length]).toEqual(['budget', [], 1]);
+});
