@@ -7,6 +7,7 @@ import type { Fault, Outcome, Report, RunEvent } from '../../machines/run/events
 import { narrate } from '../../machines/run/explain.js';
 import { effectsInPlace, resultOf } from '../../machines/run/result.js';
 import { type RunState, type StepState, stepAt } from '../../machines/run/state.js';
+import { listed } from '../../machines/text.js';
 import type { Tool } from '../tools/tool.js';
 import { startEvent } from './admit.js';
 import { judgeOutput } from './calls.js';
@@ -63,12 +64,16 @@ function goalOf({ input }: StepState): string {
 }
 
 async function outcomeOf(session: Session, tool: Tool, step: StepState, run: RunState): Promise<Outcome> {
-  const { answer, reason, replans } = resultOf(run);
-  if (reason)
-    return {
-      kind: 'refused',
-      error: { code: reason.code, message: `The inner run aborted (${reason.code}): ${reason.message}` },
-    };
+  const { answer, reason, replans, outstanding } = resultOf(run);
+  if (reason) {
+    // The planner would otherwise take a failed step for one that did nothing, and have it all done again.
+    const left = outstanding.map(
+      ({ tool, input, certain }) => `${certain ? '' : 'perhaps '}${tool} ${JSON.stringify(input)}`,
+    );
+    const what = left.length ? `, leaving these calls in effect: ${listed(left)}. Its reason` : '';
+    const message = `The inner run aborted (${reason.code})${what}: ${reason.message}`;
+    return { kind: 'refused', error: { code: reason.code, message } };
+  }
   const outcome = await judgeOutput(tool, answer, step.input, new Flight(session.setup.clock, false));
   // What surprised a tool in there may bear on the outer plan too.
   const surprise = replans.find(({ trigger }) => trigger === 'requested');

@@ -49,3 +49,13 @@ test('an inner run whose concluding call is over budget is undone with the outer
   const run = await agentWith({ inner: agentTool(inner) }, [plan(task())], { budget: { modelCalls: 2 } }).run('goal');
   expect([run.reason.code, run.outstanding, undo.mock.calls.length]).toEqual(['budget', [], 1]);
 });
+
+test('the outer planner is told what an aborted inner run left in effect', async () => {
+  const inner = agentWith({ mail: spy('write') }, [
+    { steps: [step('a', 'mail', { to: 'Ana' })] },
+    { impossible: 'No.' },
+  ]);
+  const agent = agentWith({ inner: agentTool(inner) }, [plan(task()), plan()]);
+  await agent.run('goal');
+  expect(agent.asked[1].steps[0].errors[0].message).toContain('in effect: mail {"to":"Ana"}');
+});
