@@ -62,9 +62,10 @@ function backoff(
   of: EventOf<'backoff.started'>['of'],
   stepId: string | undefined,
   failures: number,
-  retryAfterMs?: number,
+  retryAfterMs = 0,
 ): EventBody {
-  const dueAt = now + (failures && backoffMs(policy.retry, failures, `${run.about.nonce}${run.seq}`, retryAfterMs));
+  const seed = `${run.about.nonce}${run.seq}`;
+  const dueAt = now + (failures ? backoffMs(policy.retry, failures, seed, retryAfterMs) : retryAfterMs);
   return { type: 'backoff.started', of, ...(stepId !== undefined && { stepId }), dueAt };
 }
 

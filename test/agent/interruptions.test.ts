@@ -1,6 +1,6 @@
 import { memoryStore } from 'planchart';
 import { expect, test, vi } from 'vitest';
-import { agentWith, failWith, never, plan, spy, step } from './kit.js';
+import { agentWith, failWith, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
 
 test.each([
   ['finds nothing', () => ({ happened: false })],
@@ -18,4 +18,16 @@ test.each([
   const tools = { book: { ...book, reconcile: () => ({ happened: false }) } };
   const cancelled = await elsewhere.createAgent({ tools, planner: never, store, retry: { baseMs: 1 } }).cancel(run.id);
   expect(cancelled.outstanding).toMatchObject([{ stepId: 'a', certain: false }]);
+});
+
+test('a Retry-After that arrives during a pause is obeyed after it', async () => {
+  const [clock, pause, times] = [jumpingClock(), new AbortController(), []];
+  const book = spy('write', () => {
+    if (times.push(clock.now()) > 1) return 'booked';
+    pause.abort();
+    throw httpError(429, { retryAfterMs: 5000 });
+  });
+  const agent = agentWith({ book }, [plan(step('a', 'book'))], { clock });
+  await agent.resume((await agent.run('goal', { signal: pause.signal })).id);
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(5000);
 });
