@@ -48,6 +48,9 @@ export async function prepare(tool: Tool, run: RunState, step: StepState): Promi
  */
 function revive(recorded: Json, fresh: unknown): unknown {
   if (Array.isArray(recorded) && Array.isArray(fresh)) return recorded.map((item, i) => revive(item, fresh[i]));
+  if (fresh instanceof Date && typeof recorded === 'string') return new Date(recorded);
+  // JSON has no Infinity or NaN, so they were recorded as text.
+  if (typeof fresh === 'number' && String(fresh) === recorded && !Number.isFinite(fresh)) return fresh;
   const prototype = isObject(fresh) ? Object.getPrototypeOf(fresh) : null;
   if (prototype !== null && prototype !== Object.prototype) return fresh;
   if (typeof fresh === 'bigint' || typeof fresh === 'function') return fresh;
