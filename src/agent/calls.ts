@@ -52,9 +52,15 @@ export const missing = ({ spec }: StepState): Fault => ({
 
 const notCalled: Fault = { kind: 'refused', transient: true, error: { message: 'The run stopped before the call.' } };
 
+const noLongerRepeatable: Fault = {
+  kind: 'refused',
+  error: { message: 'The tool is now declared a write, and an earlier attempt may have had its effect.' },
+};
+
 async function execute(session: Session, tool: Tool, step: StepState, flight: Flight): Promise<Outcome> {
   // The intent is stored first, so that a crash leaves evidence that the tool may have run.
   if (!(await session.cleared())) return notCalled;
+  if (step.more.unknown && tool.effect === 'write') return noLongerRepeatable;
   const validating = liveInput(tool, session.run, step);
   const { input, error } = validating instanceof Promise ? await validating : validating;
   if (error) return { kind: 'refused', error };

@@ -31,3 +31,14 @@ test('a Retry-After that arrives during a pause is obeyed after it', async () =>
   await agent.resume((await agent.run('goal', { signal: pause.signal })).id);
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(5000);
 });
+
+test('an unknown call is not retried once its tool is declared a write', async () => {
+  const [store, pause] = [memoryStore(), new AbortController()];
+  const before = spy('idempotent', () => pause.abort() ?? failWith(504)());
+  const { id } = await agentWith({ book: before }, [plan(step('a', 'book'))], { store }).run('goal', {
+    signal: pause.signal,
+  });
+  const book = spy('write');
+  const run = await agentWith({ book }, [], { store }).resume(id);
+  expect([run.requests[0]?.kind, book.calls]).toEqual(['doubt', []]);
+});
