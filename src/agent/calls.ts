@@ -61,9 +61,9 @@ async function execute(session: Session, tool: Tool, step: StepState, flight: Fl
   // The intent is stored first, so that a crash leaves evidence that the tool may have run.
   if (!(await session.cleared())) return notCalled;
   if (step.more.unknown && tool.effect === 'write') return noLongerRepeatable;
-  const validating = liveInput(tool, session.run, step);
+  const validating = liveInput(tool, session.run, step, flight);
   const { input, error } = validating instanceof Promise ? await validating : validating;
-  if (error) return { kind: 'refused', error };
+  if (error) return flight.stopped ? notCalled : { kind: 'refused', error };
   while (!session.holdsLease()) if (!(await session.renewLease())) return notCalled;
   if (flight.stopped) return notCalled;
 
@@ -114,7 +114,7 @@ async function look(session: Session, tool: Tool, step: StepState): Promise<Find
   const stoppable = { stop: (reason: Cut) => session.stopped && flight.stop(reason) };
   session.flights.add(stoppable);
   try {
-    const { input } = await liveInput(tool, session.run, step);
+    const { input } = await liveInput(tool, session.run, step, new Flight(clock, false));
     const asking = attempt(() =>
       straggler?.returned ? undefined : tool.reconcile?.(input, { key, signal: flight.signal }),
     );
@@ -141,7 +141,7 @@ export async function reconcile(session: Session, tool: Tool, step: StepState): 
 export async function undo(session: Session, tool: Tool, step: StepState): Promise<Report | undefined> {
   const report = { type: 'undo.ended', stepId: step.spec.id } as const;
   if (!(await session.cleared())) return undefined;
-  const { input } = await liveInput(tool, session.run, step);
+  const { input } = await liveInput(tool, session.run, step, new Flight(session.setup.clock, false));
   while (!session.holdsLease()) if (!(await session.renewLease())) return undefined;
   const flight = new Flight(session.setup.clock, false);
   const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: flight.signal };

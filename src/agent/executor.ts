@@ -1,6 +1,7 @@
 import { backoffsOf, type Job } from '../../machines/jobs.js';
 import type { Report } from '../../machines/run/events.js';
 import { findStep, type StepState } from '../../machines/run/state.js';
+import type { Tool } from '../tools/tool.js';
 import { askDeriver, askObserver } from './asks.js';
 import { call, missing, reconcile, undo } from './calls.js';
 import { callInner, undoInner } from './inner.js';
@@ -33,13 +34,13 @@ function doEffect(session: Session, type: 'call' | 'undo', step: StepState): Pro
 /** Starts one job of the chart's. Whatever comes of it goes back as a report. */
 export function execute(session: Session, job: Job): void {
   // The chart gives these jobs only to an agent that has the tool.
-  const toolOf = ({ spec }: StepState) => session.setup.tools.get(spec.tool) as Parameters<typeof prepare>[0];
+  const toolOf = ({ spec }: StepState) => session.setup.tools.get(spec.tool) as Tool;
   switch (job.type) {
     case 'call':
     case 'undo':
       return session.perform(doEffect(session, job.type, job.step), true);
     case 'prepare':
-      return session.perform(prepare(toolOf(job.step), session.run, job.step));
+      return session.perform(prepare(session, toolOf(job.step), job.step));
     case 'reconcile':
       return session.perform(reconcile(session, toolOf(job.step), job.step));
     case 'observe':

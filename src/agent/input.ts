@@ -6,7 +6,9 @@ import { tryResolve } from '../../machines/plan/values.js';
 import type { Failure, Report } from '../../machines/run/events.js';
 import { outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
 import { toJson } from '../tools/to-json.js';
-import type { Tool, Validated } from '../tools/tool.js';
+import type { Issue, Tool, Validated } from '../tools/tool.js';
+import { Flight } from './flight.js';
+import type { Session } from './session.js';
 
 const bounds = { chars: limits.outputChars, depth: limits.outputDepth + limits.planDepth };
 
@@ -16,6 +18,13 @@ function asJson(args: Json, validated: Validated<unknown>): Validation {
   return exceeded
     ? { issues: [{ path: [], message: `the input ${exceeded}` }] }
     : { value: equal(json, args) ? args : json };
+}
+
+/** An asynchronous schema is user code like any other: it has the tool's timeout, and the run can stop it. */
+function watched<T>(validating: Promise<T>, tool: Tool, flight: Flight): Promise<T | { issues: Issue[] }> {
+  return flight
+    .watch(validating, tool.timeoutMs, 'Their validation')
+    .catch(({ message }: Error) => ({ issues: [{ path: [], message }] }));
 }
 
 /** Validates arguments, and gives the result as JSON. Returns a promise only if the schema is asynchronous. */
@@ -32,11 +41,17 @@ const resolveArguments = (run: RunState, { spec, more }: StepState) =>
   tryResolve(spec.args ?? {}, outputsOf(run), more.derived);
 
 /** Resolves and validates the arguments of a step whose references have just become known. */
-export async function prepare(tool: Tool, run: RunState, step: StepState): Promise<Report> {
+export async function prepare(session: Session, tool: Tool, step: StepState): Promise<Report> {
   const report = { type: 'step.prepared', stepId: step.spec.id } as const;
-  const { value: resolved, problem } = resolveArguments(run, step);
+  const { value: resolved, problem } = resolveArguments(session.run, step);
   if (problem !== undefined) return { ...report, error: { message: `Step "${step.spec.id}" ${problem}` } };
-  const validation = await validateArguments(tool, resolved);
+  let validation = validateArguments(tool, resolved);
+  if (validation instanceof Promise) {
+    const flight = new Flight(session.setup.clock, false);
+    session.flights.add(flight);
+    validation = await watched(validation, tool, flight);
+    session.flights.delete(flight);
+  }
   if (validation.issues) return { ...report, error: badArguments(step, validation.issues) };
   if (validation.value === resolved) return report;
   return { ...report, input: inputValue(step.spec.args ?? {}, resolved, validation.value) };
@@ -61,12 +76,12 @@ function revive(recorded: Json, fresh: unknown): unknown {
 export type LiveInput = { input: unknown; error?: undefined } | { input: Json; error: Failure };
 
 /** What the tool is handed. If its schema no longer takes the arguments, that is the JSON as recorded, and an error. */
-export function liveInput(tool: Tool, run: RunState, step: StepState): LiveInput | Promise<LiveInput> {
+export function liveInput(tool: Tool, run: RunState, step: StepState, flight: Flight): LiveInput | Promise<LiveInput> {
   const recorded = step.input ?? null;
   const finish = (validated: Validated<unknown>): LiveInput =>
     validated.issues
       ? { input: clone(recorded), error: badArguments(step, validated.issues) }
       : { input: revive(recorded, validated.value) };
   const validated = tool.input.validate(clone(resolveArguments(run, step).value));
-  return validated instanceof Promise ? validated.then(finish) : finish(validated);
+  return validated instanceof Promise ? watched(validated, tool, flight).then(finish) : finish(validated);
 }
