@@ -37,7 +37,6 @@ const drawn = chart.createMachine({
         }),
         onDone: [
           { guard: 'nothingToDrive', target: 'closing', actions: 'adoptRun' },
-          { guard: 'isNewRun', target: 'deciding', actions: ['adoptRun', 'beginDrive'] },
           { target: 'executing', actions: ['adoptRun', 'beginDrive'] },
         ],
         onError: { guard: 'isWaiting', target: 'waiting', actions: 'noteRefusal' },

@@ -147,7 +147,6 @@ export const guards = {
 /** Guards on what `opening` found. */
 export const openingGuards = {
   nothingToDrive: (_, { opening }) => opening.length === 0,
-  isNewRun: (_, { run }) => run.seq === 0,
 } satisfies Guards<Opened>;
 
 const repairsSpent: Guard = ({ run }) => (run.planning.repair?.count ?? 0) >= limits.repairs;
