@@ -35,6 +35,7 @@ export default defineConfig({
         extends: true,
         test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{real,scale}/**', '**/node_modules/**'] },
       },
+      { extends: true, test: { name: 'mutation', include: ['test/model/mutants.ts'] } },
       { extends: true, test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 600_000 } },
       {
         extends: true,

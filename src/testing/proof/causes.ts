@@ -26,6 +26,9 @@ function repeatOf({ ledger, deed, input }: Moment): 'reusable' | 'ambiguous' | u
   return earlier && (hasChanged || earlier.undo === 'called' ? 'ambiguous' : 'reusable');
 }
 
+const awaitsDerive = ({ ledger, deed, stepId }: Moment): boolean =>
+  !deed?.derived && JSON.stringify(ledger.plan?.steps.find(({ id }) => id === stepId)).includes('$derive');
+
 function mayAbort(moment: Moment, { reason }: EventOf<'run.aborting'>): boolean {
   const { ledger, policy } = moment;
   if (ledger.aborting) return false;
@@ -61,8 +64,8 @@ function mayRequest(moment: Moment, { kind, stepId = '' }: EventOf<'request.open
 }
 
 function mayAsk(moment: Moment, { role }: EventOf<'ask.started'>): boolean {
-  const { ledger, policy, deed, stepId } = moment;
-  if (role === 'derive') return JSON.stringify(ledger.plan?.steps.find(({ id }) => id === stepId)).includes('$derive');
+  const { ledger, policy, deed } = moment;
+  if (role === 'derive') return awaitsDerive(moment);
   if (role === 'observer') return policy.observer !== 'none' && !deed?.judged && deed?.output !== undefined;
   // In these scenarios an answer always resolves.
   const hasAnswer = isComplete(ledger) && ledger.plan?.answer !== undefined;
@@ -87,6 +90,8 @@ export function hasCause(moment: Moment): boolean {
       return found(moment, 'problems') && !(found(moment, 'repeated') && ledger.refusals > 0);
     case 'plan.proposed':
       return !ledger.consent && (policy.approval === 'always' || event.plan.steps.some(({ risk }) => risk === 'high'));
+    case 'step.preparing':
+      return moment.input === undefined && !awaitsDerive(moment);
     case 'step.succeeded': {
       const isJudged = deed?.judged || policy.observer === 'none' || !!ledger.aborting;
       return (deed?.news === 'good' || deed?.news === 'replan') && isJudged;

@@ -2,6 +2,7 @@ import type { ActorLogic, Snapshot } from 'xstate';
 import { getAdjacencyMap } from 'xstate/graph';
 import type { RunEvent } from '../../../machines/run/events.js';
 import type { AgentMachine } from '../../agent/machine.js';
+import { asShipped } from './invariants.js';
 import { type Advance, Broken, Model } from './model.js';
 import { type Move, movesOf } from './moves.js';
 import type { Scenario } from './scenarios.js';
@@ -42,7 +43,7 @@ export class Counterexample extends Error {
     const invariant = isBroken ? error.message : 'the chart never throws';
     const event = isBroken ? (error.cause as RunEvent | undefined) : undefined;
     const lines = [
-      `It does not hold that ${invariant}. In the scenario "${scenario.name}":`,
+      `The chart breaks the invariant "${invariant}" in the scenario "${scenario.name}":`,
       ...moves.map((move, index) => `  ${index + 1}. ${move}`),
       event && `Then "${event.state}" wrote ${event.type}${event.guard ? `, by the guard ${event.guard}` : ''}.`,
       !isBroken && `Then it threw: ${(error as Error).message}`,
@@ -76,9 +77,9 @@ export const crashAfter = (move: Move, cut: number): Move => ({
  * Visits every state of a scenario in which a run meets up to `depth` interruptions, and holds each to the invariants.
  * Throws a `Counterexample`.
  */
-export function explore(machine: AgentMachine, scenario: Scenario, depth: number): Graph {
+export function explore(machine: AgentMachine, scenario: Scenario, depth: number, invariants = asShipped): Graph {
   type State = Snapshot<undefined> & Vertex & { id: string };
-  const model = new Model(machine, scenario);
+  const model = new Model(machine, scenario, invariants);
   const keyOf = keyMaker();
   const states = new Map<string, State>();
   const advances = new Map<Move, Advance>();

@@ -52,7 +52,10 @@ function accountsForEffects({ ledger, run }: World, policy: Policy): boolean {
   });
 }
 
-export const invariants: Record<string, Invariant> = {
+export type Invariants = Record<string, Invariant>;
+
+/** What any chart must keep, however it was changed. */
+export const safety: Invariants = {
   'only steps of the accepted plan run, after their dependencies': {
     event(moment) {
       const { event, job, deed, ledger, policy } = moment;
@@ -143,7 +146,10 @@ export const invariants: Record<string, Invariant> = {
       snapshot?.value === 'closing',
   },
 
-  'nothing fails, waits or is asked for without cause': { event: hasCause },
+  'a waiting run stays so until it is told otherwise': {
+    rest: ({ snapshot, opening, resumed, cancelled }) =>
+      !opening || snapshot?.context.run.status !== 'waiting' || !!opening.answer || !!resumed || !!cancelled,
+  },
 
   'the chart rests in the state that says what the run is doing': {
     rest({ snapshot, work, run }) {
@@ -167,4 +173,10 @@ export const invariants: Record<string, Invariant> = {
       }
     },
   },
+};
+
+/** A changed chart may give up sooner, or ask more, than this last one allows. */
+export const asShipped: Invariants = {
+  ...safety,
+  'nothing fails, waits or is asked for without cause': { event: hasCause },
 };

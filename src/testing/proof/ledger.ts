@@ -17,6 +17,7 @@ export interface Deed {
   /** The last that was heard of it. */
   news?: 'good' | 'replan' | 'odd' | 'transient' | 'permanent';
   approved?: boolean;
+  derived?: boolean;
   judged?: boolean;
   /** Since its last call: `seen` absent once, then `rested` for a backoff; and whether a look gave no answer. */
   absence?: 'seen' | 'rested' | undefined;
@@ -105,6 +106,7 @@ function changeOf(deed: Deed, { event, input }: Entry, policy: Policy): Partial<
     case 'backoff.ended':
       return deed.absence && { absence: 'rested' };
     case 'ask.ended':
+      if ('derived' in event.result) return { derived: true };
       if ('missing' in event.result) return { news: 'permanent' };
       if (!('verdict' in event.result)) return undefined;
       return event.result.verdict === true ? { judged: true } : { news: 'odd' };

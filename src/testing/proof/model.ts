@@ -11,7 +11,7 @@ import type { ChartEvent, Written } from '../../../machines/setup.js';
 import type { AgentMachine } from '../../agent/machine.js';
 import { resolveOptions } from '../../agent/options.js';
 import { optionsOf } from './cast.js';
-import { invariants } from './invariants.js';
+import type { Invariants } from './invariants.js';
 import { enter, stepIdOf } from './ledger.js';
 import type { Move } from './moves.js';
 import type { Scenario } from './scenarios.js';
@@ -34,7 +34,6 @@ export interface Advance {
 /** An invariant that does not hold. */
 export class Broken extends Error {}
 
-const rules = Object.entries(invariants);
 const names = new WeakMap<object, string>();
 
 const down = ({ run, ledger, now, interruptions }: World): World => ({ run, ledger, now, interruptions, work: [] });
@@ -42,14 +41,16 @@ const down = ({ run, ledger, now, interruptions }: World): World => ({ run, ledg
 export class Model {
   private readonly machine: AgentMachine;
   private readonly policy: Policy;
+  private readonly rules: [string, Invariants[string]][];
   private readonly scope: AnyActorScope;
   // Those of the move being made.
   private world!: World;
   private result!: Omit<Advance, 'world'>;
   private review: Reviewed | undefined;
 
-  constructor(machine: AgentMachine, scenario: Scenario) {
+  constructor(machine: AgentMachine, scenario: Scenario, invariants: Invariants) {
     this.machine = machine;
+    this.rules = Object.entries(invariants);
     this.policy = resolveOptions(optionsOf(scenario, () => new Promise(() => {}))).policy;
     const self = createEmptyActor();
     const ignore = () => {};
@@ -82,7 +83,7 @@ export class Model {
     const isLive = ({ kind, stepId }: Work) =>
       kind === 'wake' ? isOpen && awaited.some((wake) => wake.stepId === stepId) : kind !== 'deadline' || isOpen;
     world.work = world.work.filter(isLive);
-    for (const [name, { rest }] of rules) if (rest && !rest(world, this.policy)) throw new Broken(name);
+    for (const [name, { rest }] of this.rules) if (rest && !rest(world, this.policy)) throw new Broken(name);
     return { world, ...this.result };
   }
 
@@ -113,6 +114,7 @@ export class Model {
         return snapshot ? this.send({ type: 'respond', ...respond }) : this.start({ resume: run.about.id, respond });
       }
       case 'resume':
+        world.resumed = !!snapshot;
         return snapshot ? this.send({ type: 'resume' }) : this.start({ resume: run.about.id });
       case 'cancel':
         world.cancelled = true;
@@ -185,6 +187,7 @@ export class Model {
     const { world, policy } = this;
     const { run, opening: { answer, cancel } = {} } = world;
     world.opening = undefined;
+    world.resumed = false;
     const isStale = answer && !cancel && !run.requests.some(({ id }) => id === answer.requestId);
     if (fails || isStale) {
       // Whoever cancelled is told that the store failed, and can try again.
@@ -240,7 +243,8 @@ export class Model {
     const jobs = jobsOf(event, run);
     const deed = ledger.deeds[stepId ?? ''];
     const moment = { ...entry, job: jobs[0], stepId, deed, ledger, policy, review, cancelled, ration };
-    for (const [name, rule] of rules) if (rule.event && !rule.event(moment)) throw new Broken(name, { cause: event });
+    for (const [name, rule] of this.rules)
+      if (rule.event && !rule.event(moment)) throw new Broken(name, { cause: event });
     world.run = run;
     world.ledger = enter(ledger, entry, policy);
     if (begins && run.usage.activeMs >= (policy.budget.activeMs ?? Infinity)) this.take({ kind: 'deadline' });

@@ -5,6 +5,7 @@ import { aFunction } from '../../agent/options.js';
 import { checkOptions, wholeNumber } from '../../models/options.js';
 import { cover } from './cover.js';
 import { type Edge, explore, type Graph } from './explore.js';
+import { safety } from './invariants.js';
 import { Model } from './model.js';
 import { type PathStep, type PlayOptions, play, type Scene } from './play.js';
 import { type Scenario, scenarios } from './scenarios.js';
@@ -50,7 +51,7 @@ function scenesOf(way: Edge[], model: Model): Scene[] {
 }
 
 function pathOf(way: Edge[], scenario: Scenario, extend: Extend): AgentPath {
-  const scenes = scenesOf(way, new Model(extend(agentMachine), scenario));
+  const scenes = scenesOf(way, new Model(extend(agentMachine), scenario, {}));
   const steps = scenes.map(({ step }) => step);
   return {
     name: `${scenario.name}: ${steps
@@ -82,6 +83,6 @@ export function agentPaths(options: AgentPathsOptions = {}): AgentPath[] {
   const { extend = (machine) => machine, interruptions = 0 } = options;
   const covered = new Set<string>();
   return scenarios.flatMap((scenario) =>
-    pathsOf(explore(extend(agentMachine), scenario, interruptions), extend, covered),
+    pathsOf(explore(extend(agentMachine), scenario, interruptions, safety), extend, covered),
   );
 }

@@ -33,6 +33,7 @@ export interface World {
   interruptions: number;
   /** What this actor has been told. */
   cancelled?: boolean;
+  resumed?: boolean;
   ration?: number | undefined;
 }
 
@@ -84,7 +85,7 @@ export function keyMaker(): (world: World) => string {
     const chart = snapshot ?? parked;
     const context = chart?.context;
     return JSON.stringify([
-      [world.now, world.interruptions, !!world.stopping, !!world.cancelled, world.ration],
+      [world.now, world.interruptions, !!world.stopping, !!world.cancelled, !!world.resumed, world.ration],
       numberOf(run, ofRun),
       numberOf(ledger, ofLedger),
       work.map((one) => numberOf(one)).sort(),

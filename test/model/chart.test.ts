@@ -1,0 +1,62 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { agentMachine } from 'planchart/machines';
+import { sqliteStore } from 'planchart/sqlite';
+import { afterAll, expect, test } from 'vitest';
+import { explore } from '../../src/testing/proof/explore.js';
+import { pathsOf } from '../../src/testing/proof/paths.js';
+import { scenarios } from '../../src/testing/proof/scenarios.js';
+import { transitionsOf } from '../../src/testing/proof/transitions.js';
+
+const isDeep = import.meta.env.MODE === 'deep';
+const interruptions = isDeep ? 2 : 1;
+
+const folder = mkdtempSync(join(tmpdir(), 'planchart-model-'));
+const store = sqliteStore(join(folder, 'runs.db'));
+afterAll(async () => {
+  await store.close();
+  rmSync(folder, { recursive: true });
+});
+
+const totals = { states: 0, edges: 0, paths: 0, steps: 0 };
+const taken = new Set();
+const played = new Set();
+const covered = new Set<string>();
+
+for (const scenario of scenarios) {
+  test(`${scenario.name}: every state keeps the invariants, and the runner agrees`, { timeout: 600_000 }, async () => {
+    const graph = explore(agentMachine, scenario, interruptions);
+    const edges = graph.vertices.flatMap(({ edges }) => edges);
+    totals.states += graph.vertices.length;
+    totals.edges += edges.length;
+    for (const edge of edges) for (const name of edge.taken) taken.add(name);
+
+    // The deeper run covers each scenario anew, where the usual one plays only what no earlier scenario has.
+    for (const path of pathsOf(graph, (machine) => machine, isDeep ? new Set() : covered)) {
+      expect((await path.play({ store })).status).toBe(path.steps.at(-1).run.status);
+      totals.paths++;
+      totals.steps += path.steps.length;
+      for (const name of path.transitions) played.add(name);
+    }
+  });
+}
+
+test('every transition is taken, in the model and by the real runner on SQLite', () => {
+  const defined = transitionsOf(agentMachine).map(({ name }) => name);
+  const count = (number) => number.toLocaleString('en');
+  console.log(
+    [
+      `${scenarios.length} scenarios, interruptions a run: ${interruptions}`,
+      `${count(totals.states)} states, ${count(totals.edges)} edges, ${taken.size} of ${defined.length} transitions taken`,
+      `${count(totals.paths)} paths of ${count(totals.steps)} steps played on SQLite, ${played.size} of ${defined.length} transitions taken`,
+    ].join('\n'),
+  );
+  expect([...taken].sort()).toEqual(defined.toSorted());
+  expect([...played].sort()).toEqual(defined.toSorted());
+});
+
+test('every guard that is defined decides some transition', () => {
+  const used = new Set(transitionsOf(agentMachine).flatMap(({ guard }) => guard ?? []));
+  expect([...used].sort()).toEqual(Object.keys(agentMachine.implementations.guards).sort());
+});
