@@ -1,0 +1,143 @@
+import { isObject } from '../../../machines/json.js';
+import type { Plan } from '../../../machines/plan/plan.js';
+import type { RunEvent } from '../../../machines/run/events.js';
+import type { RunResult } from '../../../machines/run/result.js';
+import { counted } from '../../../machines/text.js';
+import { type AgentOptions, aFunction } from '../../agent/options.js';
+import { anObject, checkOptions, invalid, type Rule, wholeNumber } from '../../models/options.js';
+import { Course, numbering } from './course.js';
+import { type Shared, trial, type Verdict } from './trial.js';
+
+export interface RecoverySetup<World> {
+  /** Whatever the tools change, for `always` and `atEnd` to look at. */
+  world: World;
+  /** Those of `createAgent`. The check brings its own `store` and `clock`. */
+  options: AgentOptions;
+  /** Called when the schedule is over. */
+  close?(): unknown;
+}
+
+export interface RecoveryOptions<World> {
+  goal: string;
+  /** Stands in for the first planning call. */
+  plan?: Plan;
+  /** Makes a fresh world and agent for each schedule. */
+  setup(): RecoverySetup<World> | Promise<RecoverySetup<World>>;
+  /** Must hold at the start, after every call and at the end. It objects by throwing, or returning false or a string. */
+  always(world: World): unknown;
+  /** Must hold once the run is done or aborted. It objects in the same ways. */
+  atEnd?(world: World, result: RunResult): unknown;
+  /** The most faults in one schedule. Default: 2. */
+  maxFaults?: number;
+  /** Runs only this schedule, taken from a counterexample. */
+  schedule?: readonly string[];
+  /** Also runs the schedules whose last fault meets a situation that has been tried. Default: false. */
+  exhaustive?: boolean;
+}
+
+export interface Counterexample {
+  /** The faults, in order. Pass it as `schedule` to run it again. */
+  schedule: string[];
+  /** What `always` or `atEnd` said. */
+  problem: string;
+  /** The problem, what led to it a sentence a line, and how to run it again. */
+  message: string;
+  /** The journal up to the problem. */
+  events: RunEvent[];
+}
+
+/** `schedules`: how many were run. */
+export type RecoveryReport = { schedules: number } & (
+  | { ok: true; counterexample?: undefined }
+  | { ok: false; counterexample: Counterexample }
+);
+
+const rules: Record<keyof RecoveryOptions<unknown>, Rule> = {
+  goal: ['a string', (goal) => typeof goal === 'string'],
+  plan: anObject,
+  setup: aFunction,
+  always: aFunction,
+  atEnd: aFunction,
+  maxFaults: wholeNumber(0),
+  schedule: [
+    'the schedule of a counterexample, a list of strings',
+    (faults) => Array.isArray(faults) && faults.every((fault) => typeof fault === 'string'),
+  ],
+  exhaustive: ['true or false', (value) => typeof value === 'boolean'],
+};
+
+const refuse = (problem: string) => invalid('checkRecovery', problem);
+
+function counterexampleOf(schedule: readonly string[], problem: string, course: Course): Counterexample {
+  const message = [
+    `With ${schedule.length ? counted(schedule.length, 'fault') : 'no fault at all'}, ${problem}`,
+    '',
+    ...course.story(),
+    '',
+    `To run this alone, pass schedule: ${JSON.stringify(schedule)}`,
+  ].join('\n');
+  return { schedule: [...schedule], problem, message, events: course.events() };
+}
+
+/** A check of a run that never gets going would pass, and prove nothing. */
+function requireProgress({ stuckOn, result }: Verdict): void {
+  const why = stuckOn?.kind === 'blocked' ? `is blocked: ${stuckOn.message}` : undefined;
+  const idle = result?.usage.toolCalls === 0 && `calls no tool. ${result.reason?.message ?? ''}`.trim();
+  if (why ?? idle) throw refuse(`there is nothing to check, because even with no fault the run ${why ?? idle}`);
+}
+
+/**
+ * Runs an agent's own tools under a crash at every journal boundary, a lost reply, a timeout and a transient failure at
+ * every call, and a cancel at every point, singly and in pairs, on a simulated clock. The counterexample is the one with
+ * the fewest faults, and then the fewest events.
+ */
+export async function checkRecovery<World>(options: RecoveryOptions<World>): Promise<RecoveryReport> {
+  checkOptions('checkRecovery', options, rules);
+  const { goal, plan, setup, always, atEnd, schedule: only, maxFaults = 2, exhaustive = false } = options;
+  if (!setup) throw refuse('"setup" is missing. Give a function that returns a fresh { world, options }.');
+  if (!always && !atEnd) throw refuse('"always" is missing. Give a function of the world that must always hold.');
+  const shared: Shared = { start: { goal, plan }, hung: new Set(), specs: new Map() };
+
+  async function run(course: Course): Promise<Verdict> {
+    const made = await setup();
+    if (!isObject(made?.options))
+      throw refuse('"setup" must return { world, options }, with the options of createAgent.');
+    const { world } = made;
+    const subject = {
+      options: made.options,
+      always: () => always?.(world),
+      atEnd: (end: RunResult) => atEnd?.(world, end),
+    };
+    return trial(subject, course, shared).finally(() => made.close?.());
+  }
+
+  const numberOf = numbering();
+  const tried = new Set<string>();
+  let schedules = 0;
+  for (let level = [only ?? []]; level.length; ) {
+    const next: string[][] = [];
+    let shortest: Counterexample | undefined;
+    for (const schedule of level) {
+      const course = new Course(schedule, only || schedule.length >= maxFaults ? undefined : numberOf);
+      const verdict = await run(course);
+      schedules++;
+      if (verdict.problem) {
+        if (shortest && shortest.events.length <= course.events().length) continue;
+        const struck = schedule.filter((fault) => !course.due.has(fault));
+        shortest = counterexampleOf(struck, verdict.problem, course);
+      } else if (only && course.due.size) {
+        throw refuse(`the run never came to "${[...course.due][0]}". Leave "schedule" out to try every fault anew.`);
+      } else if (!schedule.length) requireProgress(verdict);
+
+      // Even an exhaustive check takes a crash after one commit and a crash before the next as one, if no call lies between.
+      if (exhaustive) tried.clear();
+      for (const { fault, situation } of course.openings) {
+        if (!tried.has(situation)) next.push([...schedule, fault]);
+        tried.add(situation);
+      }
+    }
+    if (shortest) return { ok: false, schedules, counterexample: shortest };
+    level = next;
+  }
+  return { ok: true, schedules };
+}

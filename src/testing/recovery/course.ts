@@ -1,0 +1,135 @@
+import type { RunEvent } from '../../../machines/run/events.js';
+import { narrate } from '../../../machines/run/explain.js';
+import { applyEvent, fold } from '../../../machines/run/fold.js';
+import { itemsOf } from '../../../machines/run/list.js';
+import { emptyRun, isOver, type RunState, type StepState } from '../../../machines/run/state.js';
+
+/** The id of the run under check. */
+export const runId = 'check';
+
+const faultTexts = {
+  crash: 'the process dies',
+  cancel: 'the run is cancelled',
+  'lost-reply': 'it is carried out, but the reply is lost',
+  timeout: 'it is carried out, but no reply comes',
+  transient: 'it is turned away for now',
+};
+export type FaultKind = keyof typeof faultTexts;
+
+/** Where one more fault could strike. Two with the same `situation` would have the same consequences. */
+export interface Opening {
+  fault: string;
+  situation: string;
+}
+
+/** Gives equal texts the same small number, so that situations stay short however long the run. */
+export function numbering(): (text: string) => number {
+  const numbers = new Map<string, number>();
+  return (text) => numbers.get(text) ?? (numbers.set(text, numbers.size).get(text) as number);
+}
+
+/** Fields of a run's state that say when or in what words, or that follow from the calls made. */
+const incidental = /^(about|seq|at|dueAt|finishedAt|resumeAs|usage|errors?|message|progress|input|output|requestId)$/;
+const essence = (value: unknown) => JSON.stringify(value, (key, inner) => (incidental.test(key) ? undefined : inner));
+
+/** The course that one schedule takes: which faults strike, what is stored, and what the user's tools are asked. */
+export class Course {
+  /** The openings that follow the schedule's last fault. */
+  readonly openings: Opening[] = [];
+  /** Faults whose turn has not come. */
+  readonly due: Set<string>;
+  /** Faults that have struck, and that the journal does not show yet. */
+  readonly unseen = new Set<string>();
+  private readonly log: ({ id: string; event: RunEvent } | string)[] = [];
+  private readonly counts = new Map<string, number>();
+  private readonly runs = new Map<string, RunState>();
+  private readonly parts = new Map<object, number>();
+  private readonly numberOf: ((text: string) => number) | undefined;
+  private history = 0;
+  private state: number | undefined;
+
+  /** Openings are gathered only with `numberOf`. */
+  constructor(schedule: readonly string[], numberOf: ((text: string) => number) | undefined) {
+    this.due = new Set(schedule);
+    this.numberOf = numberOf;
+  }
+
+  /** Names the next time that this comes about: `book call`, then `book call #2`. */
+  place(what: string): string {
+    const count = (this.counts.get(what) ?? 0) + 1;
+    this.counts.set(what, count);
+    return count === 1 ? what : `${what} #${count}`;
+  }
+
+  /** The fault of these kinds that the schedule has at this place, if any. */
+  strike(kinds: readonly FaultKind[], place: string): FaultKind | undefined {
+    const kind = this.due.size ? kinds.find((one) => this.due.delete(`${one} ${place}`)) : undefined;
+    if (kind) this.log.push(`>> ${kind} ${place}: ${faultTexts[kind]}.`);
+    else if (this.numberOf && !this.due.size) {
+      this.state ??= this.numberOfState(this.numberOf);
+      // All that a crash leaves is the journal and the world.
+      const left = `${this.history} ${this.state}`;
+      const live = `${left} ${[...this.unseen]} ${place.replace(/ #\d+$/, '')}`;
+      for (const one of kinds) {
+        this.openings.push({ fault: `${one} ${place}`, situation: `${one} ${one === 'crash' ? left : live}` });
+      }
+    }
+    return kind;
+  }
+
+  /** Notes something that the world has seen. */
+  happened(what: string): void {
+    this.history = this.numberOf?.(`${this.history} ${what}`) ?? 0;
+  }
+
+  stored(id: string, events: RunEvent[]): void {
+    for (const event of events) this.log.push({ id, event });
+    if (this.numberOf) this.runs.set(id, fold(events, this.runs.get(id)));
+    this.state = undefined;
+  }
+
+  /** The journal of the run under check, or of one of its inner runs. */
+  events(id = runId): RunEvent[] {
+    return this.log.flatMap((entry) => (typeof entry !== 'string' && entry.id === id ? entry.event : []));
+  }
+
+  /** The run and the step that a request was opened for. An outer run only passes on those of its inner runs. */
+  originOf(requestId: string): { run: RunState; stepId: string | undefined } | undefined {
+    for (const entry of this.log) {
+      if (typeof entry === 'string' || entry.event.type !== 'request.opened') continue;
+      if (entry.event.requestId === requestId) return { run: fold(this.events(entry.id)), stepId: entry.event.stepId };
+    }
+    return undefined;
+  }
+
+  /** What happened, a sentence a line, with the faults marked. */
+  story(): string[] {
+    let run = emptyRun;
+    return this.log.flatMap((entry) => {
+      if (typeof entry === 'string') return entry;
+      if (entry.id !== runId) return [];
+      run = applyEvent(run, entry.event);
+      const line = entry.event.type === 'backoff.started' ? undefined : narrate(entry.event, run);
+      return line ? `   ${line}` : [];
+    });
+  }
+
+  private numberOfState(numberOf: (text: string) => number): number {
+    const numbered = (part: object, describe: () => unknown = () => part) => {
+      if (!this.parts.has(part)) this.parts.set(part, numberOf(essence(describe())));
+      return this.parts.get(part);
+    };
+    // How many tries a step took no longer matters once it is over.
+    const ofStep = (step: StepState) =>
+      numbered(step, () => (isOver(step) ? [step.phase, step.more.undoFailure, step.more.effects] : step));
+    const states = [...this.runs].map(([id, run]) => ({
+      ...run,
+      id,
+      requests: run.requests.map(({ kind, stepId }) => [kind, stepId]),
+      planning: numbered(run.planning),
+      plans: run.plans.map((record) => numbered(record, () => ({ ...record.plan, analysis: undefined }))),
+      steps: itemsOf(run.steps).map(ofStep),
+    }));
+    return numberOf(essence(states));
+  }
+}
