@@ -107,10 +107,11 @@ function follow(reference: string, outputs: Outputs): Json {
 }
 
 export function resolveMarker({ kind, body }: Marker, outputs: Outputs): Json {
-  if (kind === '$from') return follow(String(body), outputs);
   if (kind === '$derive') throw new Unresolved('has a $derive that was not filled.');
   if (kind === '$literal') return body;
-  return String(body).replace(hole, (_, reference: string) => {
+  if (typeof body !== 'string') throw new Unresolved(`has a ${kind} that is not a string.`);
+  if (kind === '$from') return follow(body, outputs);
+  return body.replace(hole, (_, reference: string) => {
     const value = follow(reference.trim(), outputs);
     return typeof value === 'string' ? value : JSON.stringify(value);
   });

@@ -80,7 +80,7 @@ function mayFollow(run: RunState, event: RunEvent): boolean {
 
 /** The run after one more event. Throws `corrupt-journal` if the event cannot follow, or `newer-journal`. */
 export function applyEvent(before: RunState, event: RunEvent): RunState {
-  if (event?.type === 'run.started' && event.format > journalFormat) {
+  if (event?.type === 'run.started' && typeof event.format === 'number' && event.format > journalFormat) {
     const message = `Run "${event.id}" has journal format ${event.format}, and this version reads up to ${journalFormat}.`;
     throw new PlanchartError('newer-journal', `${message} Upgrade planchart.`, { runId: event.id });
   }
@@ -100,7 +100,7 @@ export function applyEvent(before: RunState, event: RunEvent): RunState {
   } catch (cause) {
     // Whatever a handler trips over, the journal is not one that the chart could have written.
     const runId = before.about.id;
-    const place = `event ${before.seq + 1} (${event?.type})`;
+    const place = `event ${before.seq + 1} (${typeof event?.type === 'string' ? event.type : 'no type'})`;
     const message = `The journal of run "${runId}" is damaged at ${place}: ${(cause as Error).message}.`;
     throw new PlanchartError('corrupt-journal', message, { cause, runId });
   }
