@@ -1,6 +1,8 @@
 // Figures, their targets, and how they are printed.
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** The CPU time that this process has used, on all its threads. */
+export const cpuMs = () => sum(Object.values(process.cpuUsage())) / 1000;
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 export function shown(value) {

@@ -7,7 +7,20 @@ import { Argument, program } from 'commander';
 import { pathOf, rivalsMissing } from './contest.mjs';
 import { figureTable, shown, table } from './figures.mjs';
 
-const names = ['steps', 'durable', 'concurrent', 'resume'];
+const names = [
+  'steps',
+  'durable',
+  'concurrent',
+  'resume',
+  'heap',
+  'load',
+  'workflows',
+  'model',
+  'patterns',
+  'incremental',
+  'growth',
+  'cli',
+];
 
 program
   .name('npm run bench --')

@@ -1,24 +1,10 @@
 // The workload of every contender, and how it is timed. A contender is a process that prints one JSON value:
 //   node test/bench/contenders/planchart.mjs '{"sizes":[1000],"variant":["references"],"ms":3000}'
+import './offline.mjs';
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { median } from '../figures.mjs';
-
-// Before any rival is imported: no telemetry and no tracing.
-Object.assign(process.env, {
-  MASTRA_TELEMETRY_DISABLED: '1',
-  MASTRA_OFFLINE: '1',
-  MASTRA_AUTO_REFRESH_PROVIDERS: 'false',
-  LANGSMITH_TRACING: 'false',
-  LANGSMITH_TRACING_V2: 'false',
-  LANGCHAIN_TRACING: '',
-  LANGCHAIN_TRACING_V2: 'false',
-  OTEL_SDK_DISABLED: 'true',
-});
-globalThis.fetch = async (url) => {
-  throw new Error(`The benchmark is offline, and refused to fetch ${url}.`);
-};
+import { cpuMs, median } from '../figures.mjs';
 
 /** `folder` holds the databases of a durable run; `runs` go at once; `ms` is the time given to each size. */
 const job = { mode: 'run', sizes: [10], runs: 1, ms: 500, variant: [], ...JSON.parse(process.argv[2] ?? '{}') };
@@ -41,13 +27,12 @@ export async function lookup(i) {
 }
 
 const fileOf = (name) => job.folder && join(job.folder, `${name}.db`);
-const cpuUs = () => process.cpuUsage().user + process.cpuUsage().system;
 let ids = 0;
 
 /** Repeats a batch of runs for `ms`, at least once. */
 async function repeat(open, file, steps, runs, ms) {
   const contender = await open(file);
-  const [times, cpuBefore, end] = [[], cpuUs(), performance.now() + ms];
+  const [times, cpuBefore, end] = [[], cpuMs(), performance.now() + ms];
   do {
     const [callsBefore, start] = [calls, performance.now()];
     const kept = await Promise.all(Array.from({ length: runs }, () => contender.run(`run-${ids++}`, steps)));
@@ -56,7 +41,7 @@ async function repeat(open, file, steps, runs, ms) {
     assert.deepEqual(new Set(kept), new Set([steps]), 'every output is kept');
   } while (performance.now() < end);
   const stepsMade = times.length * runs * steps;
-  const cpuUsPerStep = (cpuUs() - cpuBefore) / stepsMade;
+  const cpuUsPerStep = ((cpuMs() - cpuBefore) * 1000) / stepsMade;
   await contender.close?.();
   return {
     steps,
