@@ -3,10 +3,7 @@ import { useSyncExternalStore } from 'react';
 import { RunList } from './run-list.js';
 import { RunView } from './run-view.js';
 import type { Source } from './source.js';
-import './styles/base.css';
-import './styles/frame.css';
-import './styles/drawings.css';
-import './styles/details.css';
+import './styles/index.css';
 
 function onNavigate(listener: () => void): () => void {
   addEventListener('hashchange', listener);

@@ -25,7 +25,7 @@ export function ChartPane() {
         selected={focus?.states}
         onSelect={(states) => setFocus(`${states}` === `${focus?.states}` ? undefined : { states })}
       />
-      <p className="hint">Select a state or a line to see its guards.</p>
+      <p className="hint">Select a state or line for its guards</p>
     </Pane>
   );
 }

@@ -10,7 +10,7 @@ import { useSize } from './size.js';
 /** A run with more steps is drawn a page at a time. */
 const pageSize = 24;
 /** Of the name beside each plan, in pixels. */
-const nameWidth = 76;
+const nameWidth = 80;
 
 /** A plan with those that continue it, such as the steps of an incremental run. */
 type Band = { name: string; steps: Listed[] };
@@ -42,7 +42,7 @@ function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; act
   const moment = useMoment();
   const { corners, links, width, height } = useMemo(() => layOut(steps, room), [steps, room]);
   return (
-    <div className="graph" style={{ width, height, zoom: Math.min(1, Math.max(0.78, room / width)) }}>
+    <div className="graph" style={{ width, height }}>
       <svg width={width} height={height} aria-hidden>
         <marker
           id="tip"
@@ -124,12 +124,13 @@ export function PlanView() {
       )}
       <div className="plan" ref={box}>
         {!total && <Empty title="No steps yet">Steps appear here once a plan has passed the check.</Empty>}
-        {bands.map(({ name, steps }) => (
-          <div key={name} className="band">
-            <h3 style={{ width: nameWidth }}>{name}</h3>
-            <Drawing steps={steps} room={width - nameWidth} activeId={activeId} />
-          </div>
-        ))}
+        {width > 0 &&
+          bands.map(({ name, steps }) => (
+            <div key={name} className="band">
+              <h3 style={{ width: nameWidth }}>{name}</h3>
+              <Drawing steps={steps} room={width - nameWidth} activeId={activeId} />
+            </div>
+          ))}
       </div>
     </>
   );

@@ -118,7 +118,8 @@ export class Recording {
   #revise(event: RunEvent): void {
     const { seq } = event;
     if (event.type === 'replan.started') this.revisions.push({ seq, cause: event, before: this.#plan });
-    if (event.type === 'request.answered' && event.response.type === 'edit' && !this.run.due.length) {
+    // An edit that is passed on to an inner run leaves no draft here.
+    if (event.type === 'request.answered' && event.response.type === 'edit' && this.run.planning.drafts) {
       this.revisions.push({ seq, cause: undefined, before: this.#plan });
     }
     if (event.type !== 'plan.proposed' && event.type !== 'plan.accepted') return;

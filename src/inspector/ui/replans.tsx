@@ -1,32 +1,55 @@
 import { useMemo, useState } from 'react';
 import { diffPlans, type StepChange } from '../../../machines/plan/diff.js';
-import type { Step } from '../../../machines/plan/plan.js';
+import type { Plan, Step } from '../../../machines/plan/plan.js';
 import { plainText } from '../../../machines/run/explain.js';
-import { findStep, isFinished, outputOf, type RunState } from '../../../machines/run/state.js';
-import { clip } from '../../../machines/text.js';
+import { findStep, outputOf, type RunState } from '../../../machines/run/state.js';
+import { clip, listed } from '../../../machines/text.js';
 import { useMoment } from './moment.js';
 import { Badge, Empty, Section, Some, Value } from './parts.js';
 import { countUpTo, type Revision } from './recording.js';
 
 const argsOf = ({ args = {} }: Step) => plainText(clip(JSON.stringify(args), 400));
 
-function Change({ of: { change, before, after }, undo, run }: { of: StepChange; undo: string[]; run: RunState }) {
+function Change({ of: { change, before, after } }: { of: StepChange }) {
   const { setFocus } = useMoment();
   const step = after ?? before;
-  const old = before && findStep(run, before.id);
-  // A new plan does not list what has finished: that stands, unless the plan undoes it.
-  const fate = change === 'removed' && old && isFinished(old) ? (undo.includes(step.id) ? 'undo' : 'stands') : change;
   return (
     <button type="button" className="change row" onClick={() => setFocus({ stepId: step.id })}>
-      <Badge of={fate} />
+      <Badge of={change} />
       <span>
         <b>{step.tool}</b> <span className="quiet">{step.id}</span>
       </span>
       <code>
-        {before && change !== 'kept' && (fate === 'stands' ? argsOf(before) : <del>{argsOf(before)}</del>)}
+        {before && change !== 'kept' && <del>{argsOf(before)}</del>}
         {after && (change === 'kept' ? argsOf(after) : <ins>{argsOf(after)}</ins>)}
       </code>
     </button>
+  );
+}
+
+/** Compares the new plan with what the old one had left to do. What has finished stands, unless it is undone. */
+function Diff({ before, after, run }: { before: Plan; after: Plan; run: RunState }) {
+  const { undo = [] } = after;
+  const { changes, standing } = useMemo(() => {
+    const isDone = ({ id }: Step) => findStep(run, id)?.phase === 'succeeded';
+    const left = { steps: before.steps.filter((step) => !isDone(step)) };
+    return { changes: diffPlans(left, after), standing: before.steps.filter(isDone).map(({ id }) => id) };
+  }, [before, after, run]);
+  const stands = standing.filter((id) => !undo.includes(id));
+  return (
+    <>
+      <Some items={changes}>{(change) => <Change key={`${change.before?.id} ${change.after?.id}`} of={change} />}</Some>
+      {undo.length > 0 && (
+        <p className="change">
+          <Badge of="undo" /> {listed(undo)}
+        </p>
+      )}
+      {stands.length > 0 && (
+        <p className="change">
+          <Badge of="stands" /> {listed(stands)}
+        </p>
+      )}
+    </>
   );
 }
 
@@ -34,13 +57,9 @@ function RevisionView({ revision }: { revision: Revision }) {
   const { recording, run } = useMoment();
   const { seq, cause, before } = revision;
   const after = revision.after && revision.after.seq <= run.seq ? revision.after.plan : undefined;
-  const changes = useMemo(() => after && diffPlans(before, after), [before, after]);
   const then = useMemo(() => recording.runAt(seq), [recording, seq]);
   const step = cause?.stepId === undefined ? undefined : findStep(then, cause.stepId);
   const output = outputOf(step);
-  const undoneEarlier = after?.undo?.filter(
-    (id) => !changes?.some((one) => one.change === 'removed' && one.before.id === id),
-  );
   return (
     <div className="revision">
       <div>
@@ -63,13 +82,11 @@ function RevisionView({ revision }: { revision: Revision }) {
         )}
       </div>
       <Section title="What changed">
-        {!changes && <p className="quiet">No new plan has passed the check at this point.</p>}
-        {!!undoneEarlier?.length && <p>It first undoes {undoneEarlier.join(', ')}.</p>}
-        <Some items={changes ?? []}>
-          {(change) => (
-            <Change key={`${change.before?.id} ${change.after?.id}`} of={change} undo={after?.undo ?? []} run={then} />
-          )}
-        </Some>
+        {after ? (
+          <Diff before={before} after={after} run={then} />
+        ) : (
+          <p className="quiet">No new plan has passed the check at this point.</p>
+        )}
       </Section>
     </div>
   );

@@ -66,16 +66,22 @@ function Middle() {
 }
 
 function Details({ children }: { children: ReactNode }) {
-  const { recording, run, focus, setFocus } = useMoment();
+  const { recording, run, focus, setFocus, show } = useMoment();
+  const isAway = focus !== undefined || run.seq < recording.run.seq;
+  const toRequest = isAway && recording.run.requests.length > 0 && (
+    <button type="button" className="link" onClick={() => show(recording.run.seq)}>
+      Show the open request
+    </button>
+  );
   const back = focus && (
     <button type="button" className="link" onClick={() => setFocus(undefined)}>
       Back to event {run.seq}
     </button>
   );
   return (
-    <Pane name="Details" tools={back}>
+    <Pane name="Details" tools={toRequest || back}>
       <div className="details">
-        <div hidden={focus !== undefined}>{children}</div>
+        <div hidden={isAway}>{children}</div>
         {!focus && <EventDetail />}
         {focus?.stepId !== undefined && <StepDetail stepId={focus.stepId} />}
         {focus?.states && (
@@ -117,9 +123,7 @@ function Panes(props: { recording: Recording; status: RunStatus | undefined; req
       <main className="panes">
         <EventList />
         <Middle />
-        <Details>
-          <div hidden={seq < last}>{requests}</div>
-        </Details>
+        <Details>{requests}</Details>
       </main>
       <Scrubber seek={seek} />
     </MomentContext>
