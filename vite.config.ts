@@ -25,7 +25,11 @@ export default defineConfig({
         'story-crash': 'stories/code-change/doomed.ts',
       },
     },
-    rolldownOptions: { external: (id) => !isOurs(id), output: { chunkFileNames: 'chunks/[name]-[hash].js' } },
+    rolldownOptions: {
+      checks: { bundlerTimings: false },
+      external: (id) => !isOurs(id),
+      output: { chunkFileNames: 'chunks/[name]-[hash].js' },
+    },
   },
   test: {
     testTimeout: 60_000,

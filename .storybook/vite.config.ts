@@ -20,5 +20,4 @@ export default defineConfig({
       },
     },
   ],
-  build: { chunkSizeWarningLimit: 1500 },
 });

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
+import pTimeout from 'p-timeout';
 import type { AnyActorRef, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import { harmless } from '../agent/listeners.js';
 import { checkOptions, oneOf } from '../models/options.js';
@@ -29,6 +31,7 @@ type Message = { definition: { text: string }; text: string };
 /** How much is kept for a page that is opened late, and how far a page may fall behind before it is dropped. */
 const historyChars = 4_000_000;
 const backlogBytes = 32_000_000;
+const flushMs = 3000;
 
 function broadcaster() {
   const history = new Set<Message>();
@@ -59,9 +62,11 @@ function broadcaster() {
       page.on('close', () => pages.delete(page));
       for (const message of history) tell(page, message);
     },
-    end(): void {
-      for (const page of pages.keys()) page.end();
+    /** Gives the pages a moment to take in what is left. */
+    async end(): Promise<void> {
+      const ended = Array.from(pages.keys(), (page) => once(page.end(), 'close'));
       pages.clear();
+      await pTimeout(Promise.allSettled(ended), { milliseconds: flushMs, message: false });
     },
   };
 }
@@ -115,8 +120,7 @@ export async function statelyInspector(options: StatelyOptions = {}): Promise<St
     inspect: harmless('The Stately bridge', inspect),
     url: bridge.url,
     async close() {
-      pages.end();
-      await new Promise(setImmediate);
+      await pages.end();
       await bridge.close();
     },
   };

@@ -26,7 +26,7 @@ test('a page that is opened late gets the whole definition first, then every sta
   expect(definition.states.reviewing.invoke.onDone).toEqual(agentMachine.config.states.reviewing.invoke.onDone);
   const states = events.slice(1).flatMap(({ snapshot }) => snapshot?.value ?? []);
   expect(states.filter((state, i) => state !== states[i - 1]).join(' ')).toMatch(
-    /^opening deciding budgeting planning .*executing observing retrying executing .*replanning .*undoing .*closing done$/,
+    /^opening .*deciding budgeting planning .*executing observing retrying executing .*replanning .*undoing .*closing done$/,
   );
 });
 

@@ -5,12 +5,23 @@ import { decisions, reactions } from '../../../machines/decisions.js';
 import type { Chart, Line, Transition } from '../ui/chart.js';
 
 /** Left to right. The chart is nearly all cycles, so which way an arrow points is no guide to where a state belongs. */
-const order = `budgeting planning replanning verifying deciding opening waiting closing done aborted
-  reviewing undoing recovering executing preparing observing reconciling retrying`.split(/\s+/);
+const columns = [
+  ['budgeting'],
+  ['planning', 'replanning', 'verifying'],
+  ['deciding'],
+  ['opening', 'reviewing', 'undoing', 'recovering'],
+  ['executing', 'waiting'],
+  ['preparing', 'observing', 'closing'],
+  ['reconciling', 'done', 'aborted'],
+];
+
+/** A state that is not named above goes last. */
+const columnOf = (state: string): number => [...columns, [state]].findIndex((column) => column.includes(state));
 
 const options = {
   'elk.algorithm': 'layered',
   'elk.direction': 'RIGHT',
+  'elk.partitioning.activate': 'true',
   'elk.edgeRouting': 'ORTHOGONAL',
   'elk.padding': '[top=8,left=8,bottom=8,right=8]',
   'elk.spacing.nodeNode': '14',
@@ -21,7 +32,7 @@ const options = {
   'elk.layered.spacing.nodeNodeBetweenLayers': '30',
   'elk.layered.spacing.edgeNodeBetweenLayers': '15',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '8',
-  'elk.layered.thoroughness': '40',
+  'elk.layered.thoroughness': '15',
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
   'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
 };
@@ -50,13 +61,18 @@ export async function drawChart(): Promise<Chart> {
   const pairs = new Map<string, Line['ends']>();
   for (const { from, to } of transitions) {
     if (!from || !to) continue;
-    const ends: Line['ends'] = order.indexOf(from) < order.indexOf(to) ? [from, to] : [to, from];
+    const ends: Line['ends'] = columnOf(from) < columnOf(to) ? [from, to] : [to, from];
     pairs.set(ends.toSorted().join(), ends);
   }
   const graph: ElkNode = await new elk.default().layout({
     id: 'chart',
     layoutOptions: options,
-    children: nodes.map(({ key }) => ({ id: key, width: 88, height: 32 })),
+    children: nodes.map(({ key }) => ({
+      id: key,
+      width: 88,
+      height: 32,
+      layoutOptions: { 'elk.partitioning.partition': `${columnOf(key)}` },
+    })),
     edges: Array.from(pairs, ([id, [left, right]]) => ({ id, sources: [left], targets: [right] })),
   });
   return {

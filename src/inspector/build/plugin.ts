@@ -53,6 +53,7 @@ export const inspectorPage = (): Plugin => ({
       oxc: { jsx: { development: false } },
       build: {
         write: false,
+        rolldownOptions: { checks: { bundlerTimings: false } },
         license: { fileName: 'licences.md' },
         lib: { entry: resolve(here, '../ui/main.tsx'), formats: ['iife'], name: 'inspector', cssFileName: 'page' },
       },
