@@ -28,6 +28,7 @@ const needsPrices = (session: Session): boolean => session.left('usd') < Infinit
 async function start(session: Session, input: StartInput): Promise<Claimed> {
   const { setup, link } = session;
   const event = startEvent(setup, input, link.outer?.id);
+  session.runId = event.id;
   const earlier = handedOver(setup.store, event.id);
   handOver(setup.store, event.id, new Promise<void>((resolve) => (session.onSettled = resolve)));
   // Also lets React's StrictMode stop the actor that it starts on trial, before that one has made a run.
@@ -68,6 +69,7 @@ async function awaitDriver({ setup: { store, clock } }: Session, run: RunState):
 async function carryOn(session: Session, id: string, input: OpenInput): Promise<Claimed> {
   const { store } = session.setup;
   checkId(id);
+  session.runId = id;
   let run = emptyRun;
   let hasAsked = false;
   for (;;) {
@@ -89,11 +91,12 @@ async function carryOn(session: Session, id: string, input: OpenInput): Promise<
     if (!hasAsked) await store.requestCancel(id);
     hasAsked = true;
     await awaitDriver(session, run);
+    // A stopped session's own handover waits for this function.
+    if (session.stopped) return { run, opening: [] };
   }
 }
 
-/** The work of the `opening` state. */
-export async function open(session: Session, input: OpenInput): Promise<Opened> {
+async function claimAndFold(session: Session, input: OpenInput): Promise<Opened> {
   const { target } = input;
   const { policy, clock } = session.setup;
   const isNew = !isObject(target) || !('resume' in target);
@@ -113,4 +116,14 @@ export async function open(session: Session, input: OpenInput): Promise<Opened> 
     cancel: lease.cancelRequested,
     at: clock.now(),
   };
+}
+
+/** The work of the `opening` state. */
+export function open(session: Session, input: OpenInput): Promise<Opened> {
+  const opening = claimAndFold(session, input);
+  session.opened = opening.then(
+    ({ run }) => run,
+    () => emptyRun,
+  );
+  return opening;
 }

@@ -45,6 +45,10 @@ export class Session {
   closed: Promise<unknown> = Promise.resolve();
   /** Called when the journal next stores something, or gives up. */
   onSettled: (() => void) | undefined;
+  /** Known from the moment that a claim may be under way. */
+  runId: string | undefined;
+  /** Settles when the last `opening` is over, to the run that it found. */
+  opened: Promise<RunState> = Promise.resolve(emptyRun);
   private journal: Journal | undefined;
   private lastRun = emptyRun;
   private owner: AnyActorRef | undefined;
@@ -170,7 +174,8 @@ export class Session {
     this.stopped = true;
     this.clearAlarms();
     this.onSettled?.();
-    const { journal } = this;
+    const { journal, runId } = this;
+    if (runId !== undefined) handOver(this.setup.store, runId, this.opened);
     if (!journal) return;
     this.signalFlights(this.failure ? 'The run stopped: its journal cannot be written.' : 'The run was paused.');
     this.closed = Promise.all(this.calls).then(() => {

@@ -1,5 +1,10 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { memoryStore } from 'planchart';
-import { expect, test, vi } from 'vitest';
+import { sqliteStore } from 'planchart/sqlite';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createActor } from 'xstate';
 import { agentWith, failWith, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
 
 test.each([
@@ -41,4 +46,23 @@ test('an unknown call is not retried once its tool is declared a write', async (
   const book = spy('write');
   const run = await agentWith({ book }, [], { store }).resume(id);
   expect([run.requests[0]?.kind, book.calls]).toEqual(['doubt', []]);
+});
+
+test('a run whose actor stops while claiming it can be taken up at once', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'planchart-'));
+  const store = sqliteStore(join(folder, 'runs.db'));
+  onTestFinished(() => store.close().then(() => rmSync(folder, { recursive: true })));
+  const agent = agentWith({}, () => plan(), { store });
+  async function stopAfter(ticks, input) {
+    const actor = createActor(agent.machine, { input }).start();
+    for (let tick = 0; tick < ticks; tick++) await undefined;
+    actor.stop();
+  }
+  for (let ticks = 0; ticks < 15; ticks++) {
+    const id = `r${ticks}`;
+    await stopAfter(ticks, { goal: 'goal', id });
+    await agent.run('goal', { id, signal: AbortSignal.abort() });
+    await stopAfter(ticks, { resume: id });
+    expect((await agent.resume(id)).status).toBe('done');
+  }
 });
