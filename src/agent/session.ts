@@ -4,14 +4,14 @@ import { clone } from '../../machines/json.js';
 import type { Budget } from '../../machines/run/budget.js';
 import type { EventBody, Report, RunEvent } from '../../machines/run/events.js';
 import { applyEvent } from '../../machines/run/fold.js';
-import { currentSteps, emptyRun, isOver, keyOf, type RunState } from '../../machines/run/state.js';
+import { currentSteps, emptyRun, hasEnded, isOver, keyOf, type RunState } from '../../machines/run/state.js';
 import { remaining } from '../../machines/situation.js';
 import type { Lease } from '../stores/store.js';
 import { alarm, breathe, systemClock } from './clock.js';
 import { Cut } from './flight.js';
 import { handOver } from './handovers.js';
 import { Journal } from './journal.js';
-import { harmless } from './listeners.js';
+import { harmless, warn } from './listeners.js';
 import type { Setup } from './options.js';
 import { stragglerOf } from './stragglers.js';
 
@@ -175,7 +175,12 @@ export class Session {
     this.clearAlarms();
     this.onSettled?.();
     const { journal, runId } = this;
-    if (runId !== undefined) handOver(this.setup.store, runId, this.opened);
+    if (runId !== undefined)
+      handOver(
+        this.setup.store,
+        runId,
+        this.opened.then((run) => this.keepCancel(run)),
+      );
     if (!journal) return;
     this.signalFlights(this.failure ? 'The run stopped: its journal cannot be written.' : 'The run was paused.');
     this.closed = Promise.all(this.calls).then(() => {
@@ -200,6 +205,16 @@ export class Session {
   async finished(): Promise<void> {
     await this.closed;
     if (this.failure) throw this.failure.error;
+  }
+
+  /** A cancel that the stop overtook is left for the run's next driver, which must not carry on as if there was none. */
+  private async keepCancel(opened: RunState): Promise<void> {
+    const run = this.run.seq > opened.seq ? this.run : opened;
+    if (!this.cancelWanted || !run.seq || run.abort || hasEnded(run)) return;
+    const { id } = run.about;
+    await this.setup.store
+      .requestCancel(id)
+      .catch(({ message }: Error) => warn(`Run "${id}" was not cancelled. ${message}`));
   }
 
   /** Writes what happens after the chart has stopped. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { memoryStore } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createActor } from 'xstate';
+import { createActor, waitFor } from 'xstate';
 import { agentWith, failWith, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
 
 test.each([
@@ -66,3 +66,18 @@ test('a run whose actor stops while claiming it can be taken up at once', async 
     expect((await agent.resume(id)).status).toBe('done');
   }
 });
+
+test.each(['closing', 'waiting'])(
+  'a cancel sent in %s is not lost when the actor is stopped at once',
+  async (state) => {
+    const book = spy('write', undefined, { risk: 'high' });
+    const agent = agentWith({ book }, [plan(step('a', 'book'))]);
+    const actor = createActor(agent.machine, { input: { goal: 'goal', id: 'r' } }).start();
+    await waitFor(actor, (snapshot) => snapshot.matches(state));
+    actor.send({ type: 'cancel' });
+    actor.stop();
+    const { requests } = await agent.get('r');
+    const run = await agent.respond('r', requests[0].id, { type: 'approve' });
+    expect([run.reason?.code, book.calls]).toEqual(['cancelled', []]);
+  },
+);
