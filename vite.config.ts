@@ -39,6 +39,7 @@ export default defineConfig({
         extends: true,
         test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{real,scale}/**', '**/node_modules/**'] },
       },
+      { extends: true, test: { name: 'deep', include: ['test/model/chart.test.ts'], env: { DEEP_MODEL: '1' } } },
       { extends: true, test: { name: 'mutation', include: ['test/model/mutants.ts'] } },
       { extends: true, test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 600_000 } },
       {

@@ -6,10 +6,12 @@ import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, test } from 'vitest';
 import { explore } from '../../src/testing/proof/explore.js';
 import { pathsOf } from '../../src/testing/proof/paths.js';
-import { scenarios } from '../../src/testing/proof/scenarios.js';
+import { scenarios as basics } from '../../src/testing/proof/scenarios.js';
 import { transitionsOf } from '../../src/testing/proof/transitions.js';
+import { crossings } from './crossings.js';
 
-const isDeep = import.meta.env.MODE === 'deep';
+const scenarios = [...basics, ...crossings];
+const isDeep = process.env.DEEP_MODEL === '1';
 const interruptions = isDeep ? 2 : 1;
 
 const folder = mkdtempSync(join(tmpdir(), 'planchart-model-'));

@@ -76,11 +76,12 @@ function toolsOf(cue: Await): Record<string, Tool> {
   return {
     read: tool('read'),
     put: tool('idempotent', { undo }),
+    set: tool('idempotent', { reconcile, concurrent: true }),
     book: tool('write', { reconcile, undo }),
     post: tool('write', { reconcile, undo, concurrent: true }),
     send: tool('write'),
     pay: tool('write', { risk: 'high', undo }),
-    delegate: agentTool(inner),
+    delegate: agentTool(inner, { concurrent: true }),
   };
 }
 

@@ -6,6 +6,9 @@ import { isOutOf, type Moment } from './moment.js';
 
 const found = ({ review }: Moment, key: string): boolean => !!review && key in review;
 
+const insists = (moment: Moment): boolean =>
+  found(moment, 'repeated') && moment.ledger.refusals >= (moment.ledger.warned ? 1 : limits.repairs);
+
 /** The ask has failed in a way that may pass, and not too often. */
 function mayAskAgain({ ledger, policy, stepId = '' }: Moment): boolean {
   const failures = ledger.failures[stepId] ?? [];
@@ -43,7 +46,7 @@ function mayAbort(moment: Moment, { reason }: EventOf<'run.aborting'>): boolean 
     case 'invalid-plan':
       return found(moment, 'problems') && !found(moment, 'repeated') && ledger.refusals === limits.repairs;
     case 'no-progress':
-      return found(moment, 'repeated') && ledger.refusals > 0;
+      return insists(moment);
     case 'refused':
       return Object.values(ledger.failures).some((failures) => failures.at(-1) === 'refused');
     default:
@@ -87,7 +90,7 @@ export function hasCause(moment: Moment): boolean {
     case 'ask.started':
       return mayAsk(moment, event);
     case 'plan.refused':
-      return found(moment, 'problems') && !(found(moment, 'repeated') && ledger.refusals > 0);
+      return found(moment, 'problems') && !insists(moment);
     case 'plan.proposed':
       return !ledger.consent && (policy.approval === 'always' || event.plan.steps.some(({ risk }) => risk === 'high'));
     case 'step.preparing':

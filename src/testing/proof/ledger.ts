@@ -37,7 +37,9 @@ export interface Ledger {
   /** The plan that a person was last shown, and what a person made of it. */
   shown?: CheckedPlan | undefined;
   consent?: 'approve' | 'edit' | undefined;
+  /** The decisions refused in a row, and whether the last was for repeating a dead plan. */
   refusals: number;
+  warned?: boolean;
   /** The failures in a row of each ask, by step id; the planner's and the verifier's under ''. */
   failures: Record<string, AskFailure['kind'][]>;
   verified: boolean;
@@ -159,7 +161,7 @@ function turnOf(ledger: Ledger, { event, request }: Entry, policy: Policy): Part
       return { aborting: isSpared ? 'spared' : 'undoing', triggers: [] };
     }
     case 'plan.refused':
-      return { refusals: ledger.refusals + 1, consent: undefined };
+      return { refusals: ledger.refusals + 1, warned: event.repeated, consent: undefined };
     case 'plan.proposed':
       return { shown: event.plan, refusals: 0 };
     case 'plan.accepted':

@@ -26,15 +26,15 @@ export interface Scenario {
   also?: ('remount' | 'stale response' | 'busy store' | 'ration' | 'deadline')[];
 }
 
-const step = (id: string, tool: string, args: Step['args'] = {}, more: Partial<Step> = {}): Step => ({
+export const step = (id: string, tool: string, args: Step['args'] = {}, more: Partial<Step> = {}): Step => ({
   id,
   tool,
   args,
   ...more,
 });
-const plan = (...steps: Step[]): Plan => ({ steps, answer: 'ok' });
-const fromA = { n: { $from: 'a/n' } };
-const derived = step('b', 'book', { n: { $derive: 'the number' } }, { dependsOn: ['a'] });
+export const plan = (...steps: Step[]): Plan => ({ steps, answer: 'ok' });
+export const fromA = { n: { $from: 'a/n' } };
+export const derived = step('b', 'book', { n: { $derive: 'the number' } }, { dependsOn: ['a'] });
 
 /** The plan that a person puts in place of one that awaits approval. */
 export const edited = plan(step('e', 'pay', { n: 2 }));
@@ -104,7 +104,7 @@ const inBothModes: Scenario[] = [
   },
   {
     name: 'an inner run',
-    plan: plan(step('a', 'delegate', { goal: 'Do it' }), step('b', 'read')),
+    plan: plan(step('a', 'delegate', { goal: 'Do it' }), step('b', 'read', fromA)),
     calls: { b: ['refuses'] },
   },
   {
