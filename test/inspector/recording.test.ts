@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { agentMachine, fold } from 'planchart/machines';
 import { expect, test } from 'vitest';
 import { drawChart } from '../../src/inspector/build/layout.js';
-import { card, layOut } from '../../src/inspector/ui/plan-layout.js';
+import { card, layOut, linksOf } from '../../src/inspector/ui/plan-layout.js';
 import { Recording } from '../../src/inspector/ui/recording.js';
 import { agentWith, spy, storeWith } from '../agent/kit.js';
 import { play, scenes } from './scenes.js';
@@ -109,7 +109,7 @@ test('the steps of any plan are placed apart', () => {
         plan: 0,
         spec: { id: `s${i}`, tool: 't', effect, dependsOn: i ? needs.map((n) => `s${n % i}`) : [] },
       }));
-      const { corners, links } = layOut(steps, room);
+      const { corners, links } = layOut(steps.length, linksOf(steps), room);
       expect(corners).toHaveLength(steps.length);
       expect(overlapping(corners.map((corner) => ({ ...corner, ...card })))).toEqual([]);
       expect(links.filter(({ d }) => d.includes('NaN'))).toEqual([]);

@@ -21,7 +21,7 @@ const columnOf = (state: string): number => [...columns, [state]].findIndex((col
 const options = {
   'elk.algorithm': 'layered',
   'elk.direction': 'RIGHT',
-  'elk.partitioning.activate': 'true',
+  'elk.layered.layering.strategy': 'INTERACTIVE',
   'elk.edgeRouting': 'ORTHOGONAL',
   'elk.padding': '[top=8,left=8,bottom=8,right=8]',
   'elk.spacing.nodeNode': '14',
@@ -32,7 +32,7 @@ const options = {
   'elk.layered.spacing.nodeNodeBetweenLayers': '30',
   'elk.layered.spacing.edgeNodeBetweenLayers': '15',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '8',
-  'elk.layered.thoroughness': '15',
+  'elk.layered.thoroughness': '40',
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
   'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
 };
@@ -71,7 +71,8 @@ export async function drawChart(): Promise<Chart> {
       id: key,
       width: 88,
       height: 32,
-      layoutOptions: { 'elk.partitioning.partition': `${columnOf(key)}` },
+      x: columnOf(key) * 200,
+      y: 0,
     })),
     edges: Array.from(pairs, ([id, [left, right]]) => ({ id, sources: [left], targets: [right] })),
   });

@@ -15,7 +15,7 @@ type Link = { from: number; to: number; isNeed: boolean };
 export const card = { width: 154, height: 48 };
 
 /** For each step, the indexes of those that it waits for, less those that it waits for through another. */
-function linksOf(steps: readonly Listed[]): Link[] {
+export function linksOf(steps: readonly Listed[]): Link[] {
   const ids = steps.map(({ spec }) => spec.id);
   const ancestors: Set<number>[] = [];
   return effectOrder(steps.map(({ spec }) => spec)).flatMap((byEffect, to) => {
@@ -96,16 +96,15 @@ function inRows(size: number, links: Link[], across: number) {
 }
 
 /** Places the steps from left to right, within `room` pixels if it can. Steps with no order among them make a grid. */
-export function layOut(steps: readonly Listed[], room: number) {
-  const links = linksOf(steps);
+export function layOut(size: number, links: Link[], room: number) {
   const across = Math.max(2, Math.floor((room + 14) / (card.width + gap.x)));
   const cell = (index: number): Point => ({
     x: (index % across) * (card.width + gap.x),
     y: Math.floor(index / across) * (card.height + 10),
   });
   const { corners, paths } = links.length
-    ? inRows(steps.length, links, across)
-    : { corners: [...steps.keys()].map(cell), paths: [] };
+    ? inRows(size, links, across)
+    : { corners: Array.from({ length: size }, (_, index) => cell(index)), paths: [] };
   const width = Math.max(...corners.map(({ x }) => x)) + card.width;
   return { corners, links: paths, width, height: Math.max(...corners.map(({ y }) => y)) + card.height };
 }

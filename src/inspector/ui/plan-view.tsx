@@ -4,7 +4,7 @@ import { findStep, type RunState, stepAt } from '../../../machines/run/state.js'
 import { count } from './format.js';
 import { statusOf, stepIdOf, useMoment } from './moment.js';
 import { Badge, Empty } from './parts.js';
-import { card, type Listed, layOut } from './plan-layout.js';
+import { card, type Listed, layOut, linksOf } from './plan-layout.js';
 import { useSize } from './size.js';
 
 /** A run with more steps is drawn a page at a time. */
@@ -40,7 +40,10 @@ function restingPosition(run: RunState): number {
 
 function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; activeId: string | undefined }) {
   const moment = useMoment();
-  const { corners, links, width, height } = useMemo(() => layOut(steps, room), [steps, room]);
+  const order = useMemo(() => linksOf(steps), [steps]);
+  // The pages of a long plan mostly have one shape, and then share a layout and their elements.
+  const shape = JSON.stringify([steps.length, order]);
+  const { corners, links, width, height } = useMemo(() => layOut(steps.length, order, room), [shape, room]);
   return (
     <div className="graph" style={{ width, height }}>
       <svg width={width} height={height} aria-hidden>
@@ -65,7 +68,7 @@ function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; act
         return (
           <button
             type="button"
-            key={id}
+            key={index}
             className="step"
             style={{ ...card, left: corners[index]?.x, top: corners[index]?.y }}
             title={plainText(`${id} (${tool}) ${description ?? ''}`)}

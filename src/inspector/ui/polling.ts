@@ -6,19 +6,22 @@ import { Recording } from './recording.js';
 import type { Source } from './source.js';
 
 /**
- * Calls `look` now and then again, until it resolves to false or the returned function is called. Polling holds none of a
- * browser's few connections, and also notices a driver that died without writing a word.
+ * Calls `look` now and again after as many ms as it resolves to, if any, until the returned function is called.
+ * Polling holds none of a browser's few connections, and also notices a driver that died without writing a word.
  */
-export function poll(look: (signal: AbortSignal) => Promise<boolean>, everyMs: number): () => void {
+export function poll(look: (signal: AbortSignal) => Promise<number | undefined>): () => void {
   const stop = new AbortController();
   async function again(): Promise<void> {
-    if (!stop.signal.aborted && (await look(stop.signal))) setTimeout(again, everyMs);
+    const ms = stop.signal.aborted ? undefined : await look(stop.signal);
+    if (ms !== undefined) setTimeout(again, ms);
   }
   void again();
   return () => stop.abort();
 }
 
 const followMs = 250;
+/** For a run that writes faster than anyone reads, or a server that does not answer. */
+const slowMs = 1500;
 
 type News = Omit<Update, 'events'> & { seq: number; problem?: string };
 
@@ -37,19 +40,21 @@ export function useRecording(source: Source, runId: string, chart: Chart) {
     return poll(async (signal) => {
       let isReached = false;
       try {
-        const { events, status, canAct } = await source.update(runId, recording.run.seq);
-        if (signal.aborted) return false;
+        const after = recording.run.seq;
+        const { events, status, canAct } = await source.update(runId, after);
+        if (signal.aborted) return undefined;
         isReached = true;
         recording.add(events);
         tell({ status, canAct });
         // An inner run that is done may yet be undone.
-        return !hasEnded(recording.run) || status === 'running' || recording.run.about.parent !== undefined;
+        if (hasEnded(recording.run) && status !== 'running') return recording.run.about.parent ? slowMs : undefined;
+        return events.length > 200 && after > 0 ? slowMs : followMs;
       } catch (error) {
         tell({ problem: (error as Error).message });
         // A damaged journal stays damaged, but a server or a store may come back.
-        return !isReached;
+        return isReached ? undefined : slowMs;
       }
-    }, followMs);
+    });
   }, [source, runId, recording]);
 
   return { recording, news };

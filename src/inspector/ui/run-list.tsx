@@ -47,8 +47,8 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
         } catch (error) {
           setProblem((error as Error).message);
         }
-        return true;
-      }, refreshMs),
+        return refreshMs;
+      }),
     [list, search, status, after],
   );
 
