@@ -38,6 +38,7 @@ const untilAborted = (signal: AbortSignal): Promise<never> =>
   });
 
 export interface Surroundings {
+  world: unknown;
   clock: SimulatedClock;
   course: Course;
   /** The places of calls that never ended, over all schedules. */
@@ -49,7 +50,7 @@ export interface Surroundings {
 }
 
 /** Calls the user's code, remembers what came of it, and looks at the world. */
-async function reach({ clock, course, hung, truth, checkWorld }: Surroundings, call: Call, place: string) {
+async function reach({ world, clock, course, hung, truth, checkWorld }: Surroundings, call: Call, place: string) {
   const { name, verb, tool, context } = call;
   const { key } = context;
   const before = truth.has(key) ? truth.get(key) : ({ type: 'not-happened' } as const);
@@ -57,14 +58,21 @@ async function reach({ clock, course, hung, truth, checkWorld }: Surroundings, c
     if (verb === 'call' && before?.type !== 'happened') truth.set(key, response);
   };
   // A key ends in the step's place in its run.
-  course.happened(`${name} ${verb} ${/\d+(-undo)?$/.exec(key)?.[0]}`);
+  const noteCall = () => course.happened(`${name} ${verb} ${/\d+(-undo)?$/.exec(key)?.[0]}`);
+  // A call that should change nothing is taken at its word, unless the world shows otherwise.
+  const picture = tool.effect === 'read' || verb === 'reconcile' ? course.picture(world) : undefined;
+  if (picture === undefined) noteCall();
+  course.hasCalled = true;
   tell(undefined);
   const reply = attempt(call.make);
   const ended = reply.then(
     (output) => tell({ type: 'happened', output: output as never }),
     (error) => tell(classify(error, clock.now()).kind === 'refused' ? before : undefined),
   );
-  const looked = ended.then(() => clock.hold(checkWorld()));
+  const looked = ended.then(() => {
+    if (picture !== undefined && picture !== course.picture(world)) noteCall();
+    return clock.hold(checkWorld());
+  });
   const limitMs = hung.has(place) ? impatienceMs : Math.max(tool.timeoutMs, patienceMs);
   if (!(await outwait(clock, ended, limitMs))) hung.add(place);
   await looked;
@@ -79,6 +87,7 @@ export async function callWithFault(around: Surroundings, life: Life, call: Call
   const place = course.place(what);
   const isCancellable = call.verb === 'call' && !course.unseen.has('cancel');
   const fault = course.strike(isCancellable ? faultsOfAttempt : faults, place);
+  if (fault === 'cancel') course.unseen.add(fault);
   const mark = `${fault} ${place}`;
   course.unseen.add(fault ? mark : what);
   // Replies come back in the order of the calls, however long each really takes.

@@ -104,6 +104,7 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
       throw refuse('"setup" must return { world, options }, with the options of createAgent.');
     const { world } = made;
     const subject = {
+      world,
       options: made.options,
       always: () => always?.(world),
       atEnd: (end: RunResult) => atEnd?.(world, end),
@@ -129,10 +130,8 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
         throw refuse(`the run never came to "${[...course.due][0]}". Leave "schedule" out to try every fault anew.`);
       } else if (!schedule.length) requireProgress(verdict);
 
-      // Even an exhaustive check takes a crash after one commit and a crash before the next as one, if no call lies between.
-      if (exhaustive) tried.clear();
       for (const { fault, situation } of course.openings) {
-        if (!tried.has(situation)) next.push([...schedule, fault]);
+        if (exhaustive || !schedule.length || !tried.has(situation)) next.push([...schedule, fault]);
         tried.add(situation);
       }
     }

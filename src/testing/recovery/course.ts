@@ -2,7 +2,8 @@ import type { RunEvent } from '../../../machines/run/events.js';
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent, fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
-import { emptyRun, isOver, type RunState, type StepState } from '../../../machines/run/state.js';
+import { emptyRun, isOver, outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
+import { toJson } from '../../tools/to-json.js';
 
 /** The id of the run under check. */
 export const runId = 'check';
@@ -28,6 +29,8 @@ export function numbering(): (text: string) => number {
   return (text) => numbers.get(text) ?? (numbers.set(text, numbers.size).get(text) as number);
 }
 
+const worldBounds = { chars: 100_000, depth: 10 };
+
 /** Fields of a run's state that say when or in what words, or that follow from the calls made. */
 const incidental = /^(about|seq|at|dueAt|finishedAt|resumeAs|usage|errors?|message|progress|input|output|requestId)$/;
 const essence = (value: unknown) => JSON.stringify(value, (key, inner) => (incidental.test(key) ? undefined : inner));
@@ -40,6 +43,8 @@ export class Course {
   readonly due: Set<string>;
   /** Faults that have struck, and that the journal does not show yet. */
   readonly unseen = new Set<string>();
+  /** Whether the user's tools have been reached since the last commit. */
+  hasCalled = false;
   private readonly log: ({ id: string; event: RunEvent } | string)[] = [];
   private readonly counts = new Map<string, number>();
   private readonly runs = new Map<string, RunState>();
@@ -77,7 +82,12 @@ export class Course {
     return kind;
   }
 
-  /** Notes something that the world has seen. */
+  /** The world as text, as far as it can be seen into. Needed only to tell situations apart. */
+  picture(world: unknown): string {
+    return this.numberOf ? JSON.stringify(toJson(world, worldBounds).json) : '';
+  }
+
+  /** Notes something that may have changed the world, or the run's fate. */
   happened(what: string): void {
     this.history = this.numberOf?.(`${this.history} ${what}`) ?? 0;
   }
@@ -86,6 +96,7 @@ export class Course {
     for (const event of events) this.log.push({ id, event });
     if (this.numberOf) this.runs.set(id, fold(events, this.runs.get(id)));
     this.state = undefined;
+    this.hasCalled = false;
   }
 
   /** The journal of the run under check, or of one of its inner runs. */
@@ -121,7 +132,10 @@ export class Course {
     };
     // How many tries a step took no longer matters once it is over.
     const ofStep = (step: StepState) =>
-      numbered(step, () => (isOver(step) ? [step.phase, step.more.undoFailure, step.more.effects] : step));
+      numbered(step, () => [
+        isOver(step) ? [step.phase, step.more.undoFailure, step.more.effects] : step,
+        step.effect === 'read' && JSON.stringify(outputOf(step)),
+      ]);
     const states = [...this.runs].map(([id, run]) => ({
       ...run,
       id,

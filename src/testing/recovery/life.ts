@@ -36,8 +36,9 @@ export class Life {
         const last = batch.events.at(-1);
         if (this.isOver) return forever();
         if (!first || !last) return lease.append(batch);
-        const isFirst = id === runId && first.seq === 1;
-        if (!isFirst && diesAt(course.place(`before ${nameOf(id, first)}`))) return forever();
+        const before = course.place(`before ${nameOf(id, first)}`);
+        // With no call between, a crash before this commit is the same as one after the last.
+        if (course.hasCalled && diesAt(before)) return forever();
         const stored = lease.append(batch);
         course.stored(id, batch.events);
         const place = course.place(`after ${nameOf(id, last)}`);

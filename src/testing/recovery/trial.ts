@@ -23,6 +23,7 @@ export interface Shared extends Pick<Surroundings, 'hung'>, Pick<Interceptor, 's
 
 /** One schedule's agent, and its checks with their world filled in. */
 export interface Subject {
+  world: unknown;
   options: AgentOptions;
   always(): unknown;
   atEnd(result: RunResult): unknown;
@@ -82,6 +83,7 @@ export async function trial(subject: Subject, course: Course, shared: Shared): P
   let life: Life | undefined;
 
   const around: Surroundings = {
+    world: subject.world,
     clock,
     course,
     hung: shared.hung,
