@@ -15,8 +15,20 @@ import { links, register, Session, sessionOf } from './session.js';
 export type AgentMachine = typeof agentMachine;
 
 /** An actor that does one piece of work with the session of the chart that invoked it. */
-const actor = <Output, Input extends { driver: string }>(work: (session: Session, input: Input) => Promise<Output>) =>
-  fromPromise<Output, Input>(({ input, system }) => work(sessionOf(system, input.driver), input));
+const actor = <Output, Input extends { driver: string }>(
+  work: (session: Session, input: Input, signal: AbortSignal) => Promise<Output>,
+) =>
+  fromPromise<Output, Input>(({ input, system, signal }) => {
+    const session = sessionOf(system, input.driver);
+    const result = work(session, input, signal);
+    // React starts a stopped actor again, with a new session, and XState would then deliver the old one's result.
+    // It is dropped at the very moment of delivery, as a stop can come between any two ticks.
+    const ifCurrent = (deliver: (value: unknown) => void) => (value: unknown) =>
+      sessionOf(system, input.driver) === session && deliver(value);
+    const then = result.then.bind(result);
+    // biome-ignore lint/suspicious/noThenProperty: it is a promise, and this is how XState hears of its result.
+    return Object.assign(result, { then: (...hearers: (() => void)[]) => then(...hearers.map(ifCurrent)) });
+  });
 
 const asking = (ask: typeof askPlanner) =>
   actor(async (session, _: RunInput) => ({ reply: await ask(session), at: session.setup.clock.now() }));

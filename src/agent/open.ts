@@ -66,7 +66,7 @@ async function awaitDriver({ setup: { store, clock } }: Session, run: RunState):
 }
 
 /** Reads before it claims: a call that is refused, or has nothing to do, writes nothing and gets in nobody's way. */
-async function carryOn(session: Session, id: string, input: OpenInput): Promise<Claimed> {
+async function carryOn(session: Session, id: string, input: OpenInput, left: AbortSignal): Promise<Claimed> {
   const { store } = session.setup;
   checkId(id);
   session.runId = id;
@@ -76,7 +76,7 @@ async function carryOn(session: Session, id: string, input: OpenInput): Promise<
     await handedOver(store, id);
     run = fold(await store.read(id, run.seq), run);
     let opening = await intend(session, run, input);
-    if (!opening.length || session.stopped) return { run, opening: [] };
+    if (!opening.length || session.stopped || left.aborted) return { run, opening: [] };
     let lease: Lease | undefined;
     try {
       lease = await claim(session, id);
@@ -96,13 +96,13 @@ async function carryOn(session: Session, id: string, input: OpenInput): Promise<
   }
 }
 
-async function claimAndFold(session: Session, input: OpenInput): Promise<Opened> {
+async function claimAndFold(session: Session, input: OpenInput, left: AbortSignal): Promise<Opened> {
   const { target } = input;
   const { policy, clock } = session.setup;
   const isNew = !isObject(target) || !('resume' in target);
   const { run, opening, lease } = await (isNew
     ? start(session, target as StartInput)
-    : carryOn(session, target.resume as string, input));
+    : carryOn(session, target.resume as string, input, left));
   if (!lease || !opening.length || session.stopped) {
     await lease?.release();
     return { policy, run, opening: [], cancel: false, at: clock.now() };
@@ -118,9 +118,9 @@ async function claimAndFold(session: Session, input: OpenInput): Promise<Opened>
   };
 }
 
-/** The work of the `opening` state. */
-export function open(session: Session, input: OpenInput): Promise<Opened> {
-  const opening = claimAndFold(session, input);
+/** The work of the `opening` state. `left`: the chart has entered it anew, as it does when React starts it again. */
+export function open(session: Session, input: OpenInput, left: AbortSignal): Promise<Opened> {
+  const opening = claimAndFold(session, input, left);
   session.opened = opening.then(
     ({ run }) => run,
     () => emptyRun,
