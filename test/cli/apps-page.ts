@@ -1,0 +1,37 @@
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join, resolve } from 'node:path';
+import { onTestFinished } from 'vitest';
+
+export const root = resolve(import.meta.dirname, '../..');
+
+/** Saves the block of docs/apps.md that exports this name, so that what is tested is what is printed. */
+export function exampleFile(name) {
+  const blocks = [...readFileSync(join(root, 'docs/apps.md'), 'utf8').matchAll(/^```(tsx?)\n(.*?)^```/gms)];
+  const [, extension, code] = blocks.find((block) => new RegExp(`^export .*?\\b${name}\\b`, 'm').test(block[2]));
+  mkdirSync(join(root, '.cache'), { recursive: true });
+  const folder = mkdtempSync(join(root, '.cache/apps-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, `${name}.${extension}`), code);
+  return join(folder, `${name}.${extension}`);
+}
+
+export const example = async (name) => (await import(exampleFile(name)))[name];
+
+/** Serves the documented route at /runs/<id>, and a blank page everywhere else. */
+export async function serveRoute(agent) {
+  const streamRun = await example('streamRun');
+  const streams = [];
+  const server = createServer((request, response) => {
+    const id = request.url.match(/^\/runs\/(.*)/)?.[1];
+    if (!id) response.writeHead(200, { 'content-type': 'text/html' }).end('<div id="root"></div>');
+    else streams.push({ request, response, over: streamRun(agent, id, request, response) });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return { url: `http://127.0.0.1:${server.address().port}`, streams };
+}
