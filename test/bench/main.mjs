@@ -20,6 +20,7 @@ const names = [
   'incremental',
   'growth',
   'cli',
+  'inspector',
 ];
 
 program

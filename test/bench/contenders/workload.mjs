@@ -56,7 +56,7 @@ async function repeat(open, file, steps, runs, ms) {
 
 const modes = {
   async run(open) {
-    await repeat(open, fileOf('warm'), 10, 1, job.ms * 2);
+    await repeat(open, fileOf('warm'), 10, 1, job.ms * 3);
     const results = [];
     for (const steps of job.sizes) {
       results.push(await repeat(open, fileOf(steps), steps, job.runs, job.runs === 1 ? job.ms : 0));

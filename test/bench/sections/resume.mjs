@@ -14,7 +14,12 @@ const mastraLeaseMs = 15_500;
 
 async function crashAndResume(scratch, steps, options) {
   const leased = options.rivals && !options.quick ? [mastra(), mastra('v2', 'foreach')] : [];
-  const contenders = [planchart(), ...(options.rivals ? [langGraph('delta', 'sync')] : []), ...leased];
+  const contenders = [
+    planchart(),
+    planchart('references'),
+    ...(options.rivals ? [langGraph('delta', 'sync')] : []),
+    ...leased,
+  ];
   for (const contender of contenders) {
     await inScratch((folder) => {
       perform(contender, { mode: 'crash', folder, sizes: [steps] }, { ends: 'SIGKILL' });
