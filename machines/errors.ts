@@ -9,6 +9,7 @@ export type ErrorCode =
   | 'run-busy'
   | 'lease-lost'
   | 'store-failed'
+  | 'temporal-failed'
   | 'corrupt-journal'
   | 'newer-journal';
 

@@ -45,8 +45,8 @@ export interface Agent {
 /** The setup behind each agent's machine, for `agentTool`. */
 export const setups = new WeakMap<AgentMachine, Setup>();
 
-const checkedLater: Rule = ['', () => true];
-const aSignal: Rule = ['an AbortSignal', (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean'];
+export const checkedLater: Rule = ['', () => true];
+export const aSignal: Rule = ['an AbortSignal', (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean'];
 const driveRules = {
   signal: aSignal,
   onEvent: aFunction,

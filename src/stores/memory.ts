@@ -43,6 +43,9 @@ function summarize(run: Run): RunSummary {
   };
 }
 
+/** The stores that no other process can reach. */
+export const memoryStores = new WeakSet<Store>();
+
 /** Keeps journals in this process: every unfinished run, and a bounded number of ended ones. */
 export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
   if (!(keep >= 0)) {
@@ -135,7 +138,7 @@ export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
     };
   }
 
-  return {
+  const store: Store = {
     async claim(id, options) {
       const run = options.create ? create(id, options.create) : existing(id);
       if (run.driver) throw refusal('run-busy', id);
@@ -182,4 +185,6 @@ export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
     },
     close: async () => waiters.wakeAll(),
   };
+  memoryStores.add(store);
+  return store;
 }

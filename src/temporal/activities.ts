@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type * as Sdk from '@temporalio/activity';
+import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
+import type { RunEvent } from '../../machines/run/events.js';
+import type { RunStatus } from '../../machines/run/result.js';
+import type { Agent } from '../agent/agent.js';
+import { refusal } from '../stores/refusals.js';
+import { failureOf } from '../tools/faults.js';
+import type { Activities, Errand, Standing } from './protocol.js';
+
+export const heartbeatMs = 1000;
+/** How long a run that a client has announced may take to appear: longer than a store waits out an outage. */
+const appearMs = 60_000;
+
+/** What may go better on another try, with the wait before it in ms. A step's retries are the chart's alone. */
+const passing: Partial<Record<ErrorCode, number>> = { 'run-busy': 100, 'lease-lost': 100, 'store-failed': 2000 };
+
+const standingOf = (status: RunStatus): Standing => (status === 'done' || status === 'aborted' ? status : 'open');
+
+/** Pauses a run once `stop` aborts and no call is in flight, or after `graceMs`: a write that is cut short is in doubt. */
+function gentlePause(stop: AbortSignal, graceMs: number) {
+  const pause = new AbortController();
+  const calls = new Set<string>();
+  const pauseIfQuiet = () => stop.aborted && calls.size === 0 && pause.abort();
+  stop.addEventListener('abort', () => {
+    pauseIfQuiet();
+    setTimeout(() => pause.abort(), graceMs).unref();
+  });
+  return {
+    signal: pause.signal,
+    // An attempt is heard of once it is stored, which is before its call is made.
+    onEvent(event: RunEvent) {
+      if (event.type === 'attempt.started' || event.type === 'attempt.continued') calls.add(event.stepId);
+      if (event.type === 'attempt.ended' || event.type === 'attempt.suspended') calls.delete(event.stepId);
+      pauseIfQuiet();
+    },
+  };
+}
+
+interface Host {
+  agent: Agent;
+  graceMs: number;
+  isStopping(): boolean;
+}
+
+/** Each is safe to run again after a crash: what it does follows from the journal, and not from its arguments. */
+export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Host): Activities {
+  const { agent, graceMs, isStopping } = host;
+  const { store } = agent;
+  const retry = (type: string, message: string, nextRetryDelay: number) =>
+    ApplicationFailure.create({
+      type,
+      message,
+      nextRetryDelay,
+      ...(type !== 'store-failed' && { category: 'BENIGN' }),
+    });
+  const handOver = () => retry('handed-over', 'This worker has let go of the run, for another to take up.', 1);
+
+  /** Waits out the lease of the client that is still writing, or of the last driver, which may be dead or frozen. */
+  async function awaitTurn(runId: string, stop: AbortSignal): Promise<void> {
+    const since = performance.now();
+    for (let waitMs = 10; !stop.aborted; waitMs = Math.min(waitMs * 2, 500)) {
+      const summary = await store.summary(runId);
+      if (summary && summary.status !== 'running') return;
+      if (!summary && performance.now() - since > appearMs) throw refusal('run-not-found', runId);
+      await sleep(waitMs);
+    }
+  }
+
+  async function drive(runId: string, errand: Errand, stop: AbortSignal): Promise<Standing> {
+    if (errand === 'look') {
+      const summary = await store.summary(runId);
+      if (summary?.status !== 'paused') return summary ? standingOf(summary.status) : 'deleted';
+    }
+    if (errand === 'cancel') await store.requestCancel(runId);
+    await awaitTurn(runId, stop);
+    if (stop.aborted) throw handOver();
+    const { status } = await agent[errand === 'cancel' ? 'cancel' : 'resume'](runId, gentlePause(stop, graceMs));
+    if (stop.aborted && standingOf(status) === 'open') throw handOver();
+    return standingOf(status);
+  }
+
+  async function attempt<T>(work: (stop: AbortSignal) => Promise<T>): Promise<T> {
+    const context = Context.current();
+    const stop = new AbortController();
+    // The lease says who may drive, so a run goes on when Temporal merely cannot be heard from.
+    context.cancelled.catch(() => context.cancellationDetails?.timedOut || stop.abort());
+    const heart = setInterval(() => {
+      context.heartbeat();
+      // An activity is cancelled only once, so one that timed out would not hear of a shutdown.
+      if (isStopping()) stop.abort();
+    }, heartbeatMs);
+    try {
+      return await work(stop.signal);
+    } catch (error) {
+      if (error instanceof ApplicationFailure) throw error;
+      if (!(error instanceof PlanchartError)) throw ApplicationFailure.nonRetryable(failureOf(error).message);
+      const waitMs = passing[error.code];
+      throw waitMs
+        ? retry(error.code, error.message, waitMs)
+        : ApplicationFailure.nonRetryable(error.message, error.code, 'PlanchartError');
+    } finally {
+      clearInterval(heart);
+    }
+  }
+
+  return {
+    drive: (runId, errand) => attempt((stop) => drive(runId, errand, stop)),
+    requestCancel: (runId) => attempt(() => store.requestCancel(runId)),
+  };
+}

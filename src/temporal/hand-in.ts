@@ -1,0 +1,45 @@
+import type { OpenInput } from '../../machines/context.js';
+import type { EventBody } from '../../machines/run/events.js';
+import { applyEvent } from '../../machines/run/fold.js';
+import { hasEnded, type RunState } from '../../machines/run/state.js';
+import type { AgentMachine } from '../agent/machine.js';
+import { open } from '../agent/open.js';
+import type { Setup } from '../agent/options.js';
+import { type Link, Session } from '../agent/session.js';
+
+export interface HandIn extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link, 'onEvent'> {
+  /** Tells Temporal that the run is to be driven. */
+  announce(runId: string): Promise<void>;
+}
+
+/**
+ * Opens a run just as the chart would, with the same checks and errors, but leaves it paused for a worker. So a goal or a
+ * response is stored once, by the one who gave it, and no retry of a worker's can find it there already.
+ */
+export async function handIn(setup: Setup, machine: AgentMachine, given: HandIn): Promise<RunState> {
+  const { target, answer, onEvent, announce } = given;
+  const session = new Session(setup, { onEvent }, machine, () => {});
+  try {
+    const { run, opening, at } = await open(session, { driver: '', target, answer, cancel: false });
+    const [first] = opening;
+    const record = (bodies: EventBody[]) => {
+      for (const body of [...bodies, { type: 'run.paused' } as const]) {
+        const event = { seq: session.run.seq + 1, at, ...body };
+        session.write(event, applyEvent(session.run, event));
+      }
+    };
+    // Temporal hears first, while the lease keeps workers out: whenever this process dies, no run is left unannounced.
+    try {
+      if (!hasEnded(run)) await announce(first?.type === 'run.started' ? first.id : run.about.id);
+    } catch (error) {
+      // This claim alone has learnt that the last driver may still be making its calls.
+      if (first?.type === 'run.resumed' && first.contested) record([first]);
+      throw error;
+    }
+    if (!first) return run;
+    record(opening);
+    return session.run;
+  } finally {
+    await session.close().finally(() => session.stop());
+  }
+}

@@ -1,0 +1,61 @@
+// The client's side of Temporal: it signals a run's workflow, starting one if there is none, and asks how it fares.
+import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
+import { loadPeer, type resolveTemporal } from './options.js';
+import type { Signal } from './protocol.js';
+import type { Placement } from './watch.js';
+import type { planchartRun } from './workflow.js';
+
+/** A run's lease is held meanwhile, so a server that does not answer is not waited for long. */
+const callMs = 10_000;
+
+export interface Workflows {
+  signal(runId: string, signal: Signal): Promise<Placement>;
+  close(): Promise<void>;
+}
+
+export async function connect(options: ReturnType<typeof resolveTemporal>): Promise<Workflows> {
+  const { namespace, taskQueue, connectionOptions, reach } = options;
+  const sdk = await loadPeer('A client', ['client'], () => import('@temporalio/client'));
+  const connection = await reach(sdk.Connection.connect(connectionOptions));
+  const client = new sdk.Client({ connection, namespace });
+  const promptly = <T>(call: () => Promise<T>) => client.withDeadline(Date.now() + callMs, call);
+
+  /** The error that a worker met, as it would have been in process. A workflow that was terminated has none. */
+  function errorOf({ cause }: Error, runId: string): Error | undefined {
+    if (cause instanceof sdk.TerminatedFailure) return undefined;
+    const failure = cause instanceof sdk.ActivityFailure ? cause.cause : cause;
+    if (failure instanceof sdk.ApplicationFailure && failure.details?.[0] === 'PlanchartError') {
+      return new PlanchartError(failure.type as ErrorCode, failure.message, { runId });
+    }
+    const message = `The workflow of run "${runId}" failed: ${(failure as Error)?.message}. Resume the run to start another.`;
+    return new PlanchartError('temporal-failed', message, { cause, runId });
+  }
+
+  return {
+    async signal(runId, signal) {
+      const start = { workflowId: `${taskQueue}/${runId}`, taskQueue, workflowTaskTimeout: '5 seconds' } as const;
+      const handle = await reach(
+        promptly(() =>
+          client.workflow.signalWithStart<typeof planchartRun, []>('planchartRun', { ...start, args: [runId], signal }),
+        ),
+      );
+      return {
+        closed: (abort) =>
+          new Promise((resolve) => {
+            client
+              .withAbortSignal(abort, () => handle.result())
+              .then(
+                () => resolve(undefined),
+                // Any other error only means that Temporal cannot be asked, and the store will still tell.
+                (error) => error instanceof sdk.WorkflowFailedError && resolve(errorOf(error, runId)),
+              );
+          }),
+        async isBusy() {
+          const { raw } = await reach(promptly(() => handle.describe()));
+          return Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length);
+        },
+      };
+    },
+    close: () => connection.close(),
+  };
+}

@@ -1,0 +1,45 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+interface Call {
+  name: string;
+  key: string;
+  pid: number;
+}
+
+/** A service that does whatever it is asked, as often as it is asked: it keeps keys only so that they can be looked up. */
+export async function startProvider() {
+  const calls: Call[] = [];
+  const gates = new Map<string, Promise<void>>();
+  const server = createServer(async (request, response) => {
+    const call = (await json(request).catch(() => undefined)) as (Call & { ms?: number }) | undefined;
+    if (!call) return;
+    if (request.url === '/find') return response.end(JSON.stringify(calls.some(({ key }) => key === call.key)));
+    // The effect comes before the reply, so a caller that dies meanwhile never hears of it.
+    calls.push(call);
+    await gates.get(call.name);
+    await sleep(call.ms ?? 0);
+    response.end('true');
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    calls,
+    /** The calls whose names begin so, in order. */
+    callsOf: (prefix: string) => calls.filter(({ name }) => name.startsWith(prefix)),
+    /** Keeps back the replies to calls of this name, until the function that it returns is called. */
+    hold(name: string) {
+      let release = () => {};
+      gates.set(name, new Promise((resolve) => (release = resolve)));
+      return release;
+    },
+    stop() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
