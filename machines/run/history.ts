@@ -74,17 +74,17 @@ export function repeatOf(run: RunState, step: StepState): { from: string; reusab
 
 /** The position of the last success with a tool, input and output not seen before in the run; -1 if there is none. */
 export function lastProgress(run: RunState): number {
-  const seen = new Map<string, (Json | undefined)[]>();
-  let last = -1;
-  for (const step of itemsOf(run.steps)) {
-    const output = outputOf(step);
-    if (output === undefined || step.more.reuses !== undefined) continue;
-    const outputs = seen.get(keyOfCall(step)) ?? [];
-    if (outputs.some((other) => equal(other, output))) continue;
-    if (outputs.push(output) === 1) seen.set(keyOfCall(step), outputs);
-    if (!step.errors.length || step.phase === 'succeeded') last = step.position;
-  }
-  return last;
+  const calls = itemsOf(run.steps).filter((step) => outputOf(step) !== undefined && step.more.reuses === undefined);
+  // From the end, as the answer is nearly always there: comparing every output with every other would be quadratic.
+  const progress = calls.findLast((step, index) => {
+    if (step.errors.length && step.phase !== 'succeeded') return false;
+    for (let before = index - 1; before >= 0; before--) {
+      const other = calls[before] as StepState;
+      if (keyOfCall(other) === keyOfCall(step) && equal(outputOf(other), outputOf(step))) return false;
+    }
+    return true;
+  });
+  return progress?.position ?? -1;
 }
 
 /** Whether a plan would make exactly the calls that an earlier one left undone when it failed, with nothing new since. */
