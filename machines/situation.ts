@@ -52,7 +52,7 @@ export const askFailuresOf = (context: AgentContext): readonly AskFailure[] =>
 /** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
 export function nextStep({ run, policy }: AgentContext): StepState | undefined {
   if (run.busy >= policy.concurrency || run.undoing) return undefined;
-  const position = run.due[0] ?? itemAt(run.ready, run.head);
+  const position = itemAt(run.due, run.dueHead) ?? itemAt(run.ready, run.head);
   return position === undefined ? undefined : stepAt(run, position);
 }
 

@@ -95,7 +95,7 @@ function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
 }
 
 const isIdle = (run: RunState): boolean =>
-  !(run.busy || run.sleeping || run.inbox.length || run.due.length || run.head < run.ready.size || run.undoing);
+  !(run.busy || run.sleeping || run.inbox.length || run.due.size || run.head < run.ready.size || run.undoing);
 
 export const mustBeIdle = (run: RunState): void => must(isIdle(run), 'steps are still under way');
 

@@ -1,5 +1,5 @@
 // How the fold moves a step. Each function changes `run`, which is the fold's own fresh copy, and never what it shares.
-import { itemAt, withItem } from './list.js';
+import { emptyList, itemAt, type List, withItem } from './list.js';
 import {
   currentSteps,
   findStep,
@@ -18,8 +18,7 @@ export function must(condition: unknown, breach: string): asserts condition {
   if (!condition) throw new Breach(breach);
 }
 
-const places: Partial<Record<Phase, 'due' | 'inbox' | 'busy' | 'sleeping'>> = {
-  due: 'due',
+const places: Partial<Record<Phase, 'inbox' | 'busy' | 'sleeping'>> = {
   preparing: 'busy',
   calling: 'busy',
   judging: 'busy',
@@ -64,8 +63,20 @@ export function move(run: RunState, step: StepState, phase: Phase): void {
   else if (to && from !== to) run[to] = [...run[to], position];
 
   if (phase === 'ready') run.ready = withItem(run.ready, run.ready.size, position);
-  if (was !== 'ready') return;
-  while (run.head < run.ready.size && stepAt(run, itemAt(run.ready, run.head) as number).phase !== 'ready') run.head++;
+  if (phase === 'due') run.due = withItem(run.due, run.due.size, position);
+  if (was === 'ready') run.head = firstStill(run, 'ready', run.ready, run.head);
+  if (was !== 'due') return;
+  run.dueHead = firstStill(run, 'due', run.due, run.dueHead);
+  if (run.dueHead < run.due.size) return;
+  run.due = emptyList;
+  run.dueHead = 0;
+}
+
+/** The first place in a queue, from `head` on, whose step still awaits its turn. */
+function firstStill(run: RunState, phase: Phase, queue: List<number>, head: number): number {
+  let at = head;
+  while (at < queue.size && stepAt(run, itemAt(queue, at) as number).phase !== phase) at++;
+  return at;
 }
 
 /** Sets a step aside until `wake`. */

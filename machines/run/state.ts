@@ -140,7 +140,9 @@ export interface RunState {
   /** Positions in the order that they became ready. Those before `head` have had their turn. */
   ready: List<number>;
   head: number;
-  due: readonly number[];
+  /** Likewise for the steps that are due another turn. */
+  due: List<number>;
+  dueHead: number;
   inbox: readonly number[];
   busy: number;
   sleeping: number;
@@ -165,7 +167,8 @@ export const emptyRun: RunState = {
   steps: emptyList,
   ready: emptyList,
   head: 0,
-  due: [],
+  due: emptyList,
+  dueHead: 0,
   inbox: [],
   busy: 0,
   sleeping: 0,
