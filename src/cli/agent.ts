@@ -73,6 +73,11 @@ export async function loadAgent(flags: AgentFlags, { mustPlan = false } = {}): P
       'Nothing can plan this run. Give --model (with --base-url for a local server), a --config with a model, or a --plan. To look around with none of them, try: planchart demo',
     );
   }
+  if (flags.model && typeof flags.maxUsd === 'number' && !(await options.model?.hasPrice?.())) {
+    throw misuse(
+      `The price of "${flags.model}" is not known, so --max-usd cannot be kept. Give --price, or use --max-tokens.`,
+    );
+  }
   const own = options.tools ?? {};
   if (!isObject(own)) throw misuse(`${flags.config}: "tools" must be an object of tools by name, as in { search }.`);
   const servers = await startServers(flags.mcp);

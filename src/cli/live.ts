@@ -23,7 +23,8 @@ export function showLive(current: () => RunState): (leavePlan: boolean) => void 
     // A terminal that was made narrower has wrapped what was drawn.
     const { columns } = screen();
     const rows = drawn.reduce((sum, line) => sum + Math.max(1, Math.ceil(stringWidth(line) / columns)), 0);
-    const erase = `\r${rows ? `\x1b[${rows}A` : ''}\x1b[J`;
+    // Line by line: a terminal may take an erase from its top row for a clear, and keep each frame in its history.
+    const erase = `\r\x1b[2K${'\x1b[A\x1b[2K'.repeat(rows)}`;
     const ended = notes && !notes.endsWith('\n') && isLast ? `${notes}\n` : notes;
     const whole = ended.lastIndexOf('\n') + 1;
     // Wrapping is off for the picture, in case the terminal takes a character to be wider than we do.

@@ -11,8 +11,8 @@ export interface ReopenFlags extends AgentFlags {
 /** How many agents are working in the current folder, of which a process has only one. */
 let working = 0;
 
-/** Loads the agent that a run remembers, in the run's own folder. One that only `cancels` needs no planner. */
-export async function reopen(run: RunState, given: ReopenFlags, { cancels = false } = {}): Promise<LoadedAgent> {
+/** Loads the agent that a run remembers, in the run's own folder. One that only `aborts` it needs no model or key. */
+export async function reopen(run: RunState, given: ReopenFlags, { aborts = false } = {}): Promise<LoadedAgent> {
   const { id } = run.about;
   const { flags, folder } = recall(run, given);
   if (working && folder !== process.cwd()) {
@@ -20,12 +20,12 @@ export async function reopen(run: RunState, given: ReopenFlags, { cancels = fals
   }
   process.chdir(folder);
   working++;
-  const loaded = await loadAgent(flags).catch((error) => {
+  const loaded = await loadAgent(aborts ? { mcp: flags.mcp, config: flags.config } : flags).catch((error) => {
     working--;
     throw error;
   });
   const close = () => loaded.close().finally(() => working--);
-  if (loaded.canPlan || cancels || run.abort || !run.usage.modelCalls) return { ...loaded, close };
+  if (loaded.canPlan || aborts || run.abort || !run.usage.modelCalls) return { ...loaded, close };
   // It would be aborted, and undone, at its next question to the planner.
   await close();
   throw misuse(`Run "${id}" needs its planner. Give --model, or a --config that has one.`);

@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-
-export const root = resolve(import.meta.dirname, '../..');
+import { root } from './kit.js';
 
 /** Saves the block of docs/apps.md that exports this name, so that what is tested is what is printed. */
 export function exampleFile(name) {

@@ -4,7 +4,8 @@ import { chromium } from 'playwright-core';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { agentWith, plan, spy, step } from '../agent/kit.js';
-import { exampleFile, root, serveRoute } from '../cli/apps-page.js';
+import { exampleFile, serveRoute } from '../cli/apps-page.js';
+import { root } from '../cli/kit.js';
 
 const patiently = { timeout: 30_000 };
 const quiet = ['background-networking', 'component-update', 'sync', 'quic'].map((name) => `--disable-${name}`);

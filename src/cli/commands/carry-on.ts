@@ -3,7 +3,7 @@ import { PlanchartError } from '../../../machines/errors.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
-import { hasEnded, type RunState } from '../../../machines/run/state.js';
+import { findStep, hasEnded, type RunState } from '../../../machines/run/state.js';
 import { clip } from '../../../machines/text.js';
 import type { Agent, DriveOptions } from '../../agent/agent.js';
 import type { Store } from '../../stores/store.js';
@@ -21,9 +21,9 @@ export type CarryOnFlags = ReopenFlags & DriveFlags;
 type Call = (agent: Agent, options: DriveOptions, canPlan: boolean) => Promise<RunResult>;
 
 /** Attends to a run from `call` on, with the agent that it remembers. */
-export async function carryOn(store: Store, run: RunState, given: CarryOnFlags, call: Call, cancels = false) {
+export async function carryOn(store: Store, run: RunState, given: CarryOnFlags, call: Call, aborts = false) {
   const signal = interruption();
-  const loaded = closeAtExit(await unlessInterrupted(signal, reopen(run, given, { cancels })));
+  const loaded = closeAtExit(await unlessInterrupted(signal, reopen(run, given, { aborts })));
   const agent = loaded.on(store);
   return attend({ agent, flags: given, signal, from: run }, (options) => call(agent, options, loaded.canPlan));
 }
@@ -56,13 +56,15 @@ async function respond(
   kind: RunRequest['kind'],
   flags: CarryOnFlags,
   responseOf: (canPlan: boolean, request: RunRequest) => RunResponse,
+  aborts = false,
 ): Promise<number> {
   const store = await openStore(flags);
   const run = fold(await store.read(id));
   const request = requestOf(run, kind, named);
-  return carryOn(store, run, flags, (agent, options, canPlan) =>
-    agent.respond(id, request.id, responseOf(canPlan, request), options),
-  );
+  const call: Call = (agent, options, canPlan) => agent.respond(id, request.id, responseOf(canPlan, request), options);
+  // Turning down an inner run's plan aborts only that run, and the outer one goes on to replan.
+  const isInner = request.stepId !== undefined && findStep(run, request.stepId)?.spec.inner;
+  return carryOn(store, run, flags, call, aborts && !isInner);
 }
 
 export function approve(id: string, request: string | undefined, flags: CarryOnFlags & { plan?: string }) {
@@ -74,8 +76,10 @@ export function approve(id: string, request: string | undefined, flags: CarryOnF
 
 export function reject(id: string, request: string | undefined, flags: CarryOnFlags & { feedback?: string }) {
   const { feedback } = flags;
+  if (!feedback) {
+    return respond([id, request], 'approval', flags, () => ({ type: 'reject' }), true);
+  }
   return respond([id, request], 'approval', flags, (canPlan) => {
-    if (!feedback) return { type: 'reject' };
     if (canPlan) return { type: 'reject', feedback };
     throw misuse('There is no model to replan with the feedback. Give --model, or approve an edited --plan.');
   });

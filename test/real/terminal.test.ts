@@ -1,0 +1,78 @@
+// tmux is the terminal: a real pseudo-terminal, whose screen can be read as a person would see it.
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { step } from '../agent/kit.js';
+import { bin, eventually, workspace } from '../cli/kit.js';
+
+function terminal({ top, folder, env }, args, columns = 100, rows = 30) {
+  const options = { env: { ...env, LANG: 'C.UTF-8' }, cwd: folder, encoding: 'utf8' };
+  const tmux = (...words) =>
+    execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', join(top, 'tmux'), ...words], options);
+  const shell = ['sh', '-c', 'trap : INT; "$@"; echo "exit $?"; read _', 'sh'];
+  tmux('new-session', '-d', '-x', `${columns}`, '-y', `${rows}`, ...shell, process.execPath, bin, ...args);
+  onTestFinished(() => void tmux('kill-session'));
+  // With all that has scrolled off the top.
+  const screen = () => tmux('capture-pane', '-p', '-J', '-S', '-').replace(/ +$/gm, '').trimEnd();
+  return {
+    screen,
+    shows: (pattern) => eventually(screen).toMatch(pattern),
+    press: (...keys) => tmux('send-keys', ...keys),
+  };
+}
+
+test('the demo shows the scope and asks; Enter alone approves nothing; no frame of the live view is left behind', async () => {
+  const { shows, press, screen } = terminal(workspace(), ['demo']);
+  await shows(/\{"amountEur":570\}[\s\S]*\[l\]ater:$/);
+  press('Enter');
+  await shows(/\[l\]ater:\nApprove\?.*:$/);
+  press('y', 'Enter');
+  await shows(/✗ hotel bookHotel \(failed, 3 attempts\).*\n✓ stay .*\n✓ payment .*\nRun \w+ is done[\s\S]*exit 0$/);
+  expect(screen()).not.toMatch(/executing ·|planning ·/);
+  expect(screen().match(/✓ flights/g)).toHaveLength(1);
+});
+
+test('a question, feedback and a doubt are answered at their prompts', async () => {
+  const space = workspace();
+  const planner = `({ answers: [a], replans: [r] }) => !a ? { question: 'Whom?' } : { steps: [{ id: 'a', tool: r ? 'lose' : 'pay', args: { to: a.text, note: r?.message ?? '' } }], answer: { $from: 'a/id' } }`;
+  const { shows, press } = terminal(space, space.withPlanner(planner));
+  for (const [prompt, typed] of [
+    [/Whom\?\nYour answer.*:$/, 'Zoë'],
+    [/\[l\]ater:$/, 'f'],
+    [/What should change\?$/, 'slowly'],
+    [/Did it happen\?.*:$/, 'yes'],
+    [/as JSON.*:$/, 'B12'],
+    [/must be JSON.*\nIts output.*:$/, '{"id":"B12"}'],
+  ]) {
+    await shows(prompt);
+    press(typed, 'Enter');
+  }
+  await shows(/\nB12\nexit 0$/);
+  expect(space.calls()).toEqual(['lose {"to":"Zoë","note":"slowly"}']);
+});
+
+test.each([['C-c'], ['C-d'], ['l', 'Enter']])('%s at a prompt leaves the run waiting', async (...keys) => {
+  const space = workspace();
+  const { shows, press } = terminal(space, space.planned(step('a', 'pay')));
+  await shows(/\[l\]ater:$/);
+  press(...keys);
+  await shows(/is waiting.*\n {2}planchart approve r [\s\S]*exit 3$/);
+  expect(space.calls()).toEqual([]);
+});
+
+test('a tall plan of wide characters stays within a small screen, and Ctrl-C pauses it', async () => {
+  const space = workspace();
+  const description = '東京へ行く👩‍👩‍👧\x1b[2J'.repeat(9);
+  const steps = Array.from({ length: 60 }, (_, at) => step(`s${at}`, at === 30 ? 'wait' : 'book', {}, { description }));
+  const { shows, press, screen } = terminal(space, space.planned(...steps), 44, 10);
+  await shows(/30\/60 steps · [1-9]/);
+  expect(
+    screen()
+      .match(/^. s\d+/gmu)
+      .map((line) => line.slice(2)),
+  ).toEqual([27, 28, 29, 30, 31, 32, 33].map((n) => `s${n}`));
+  press('C-c');
+  await shows(/is paused[\s\S]*planchart resume r\nexit 3$/);
+  expect(screen()).not.toContain('steps ·');
+  expect(screen().match(/ s29 /g)).toHaveLength(1);
+});
