@@ -8,8 +8,11 @@ export default { title: 'Inspector', parameters: { layout: 'fullscreen' } } sati
 function recorded(name: string): StoryObj {
   const source = archiveSource(recordings[name] ?? []);
   return {
-    // The address may still name an inner run of the last story.
-    beforeEach: () => history.replaceState(null, '', location.search),
+    beforeEach() {
+      // Storybook opens links outside the story's frame, and the address may still name an inner run of the last story.
+      document.querySelector('base')?.remove();
+      history.replaceState(null, '', location.search);
+    },
     render: () => <App source={source} />,
   };
 }

@@ -48,7 +48,7 @@ export const TimelineLegend = () => (
       </span>
     ))}
     <span data-ending="bad">failed</span>
-    <span data-ending="unsure">in doubt</span>
+    <span data-ending="unsure">doubtful</span>
   </p>
 );
 
