@@ -20,7 +20,8 @@ export async function handIn(setup: Setup, machine: AgentMachine, given: HandIn)
   const { target, answer, onEvent, announce } = given;
   const session = new Session(setup, { onEvent }, machine, () => {});
   try {
-    const { run, opening, at } = await open(session, { driver: '', target, answer, cancel: false });
+    const input = { driver: '', target, answer, cancel: false };
+    const { run, opening, at } = await open(session, input, new AbortController().signal);
     const [first] = opening;
     const record = (bodies: EventBody[]) => {
       for (const body of [...bodies, { type: 'run.paused' } as const]) {

@@ -60,14 +60,3 @@ export function resolveTemporal(owner: string, options: TemporalOptions, more: R
 
   return { agent, namespace, taskQueue, connectionOptions: { address, apiKey, tls }, reach };
 }
-
-/** Temporal's packages are optional peers, so they are loaded only once they are needed. */
-export async function loadPeer<T>(owner: string, names: string[], load: () => Promise<T>): Promise<T> {
-  try {
-    return await load();
-  } catch (cause) {
-    if (!/MODULE_NOT_FOUND$/.test((cause as NodeJS.ErrnoException).code ?? '')) throw cause;
-    const install = `npm install ${names.map((name) => `@temporalio/${name}`).join(' ')}`;
-    throw new PlanchartError('temporal-failed', `${owner} needs Temporal's SDK. Run: ${install}`, { cause });
-  }
-}

@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module';
 import { anAmount, wholeNumber } from '../models/options.js';
 import { activities, heartbeatMs } from './activities.js';
-import { loadPeer, resolveTemporal, type TemporalOptions } from './options.js';
+import { resolveTemporal, type TemporalOptions } from './options.js';
+import { loadWorkerSdk } from './peers.js';
 
 export interface TemporalWorkerOptions extends TemporalOptions {
   /** How many runs this worker drives at once. Waiting runs do not count. Default: 100. */
@@ -23,9 +24,7 @@ const rules = { maxRuns: wholeNumber(1), graceMs: anAmount };
 export async function temporalWorker(options: TemporalWorkerOptions): Promise<TemporalWorker> {
   const { agent, namespace, taskQueue, connectionOptions, reach } = resolveTemporal('temporalWorker', options, rules);
   const { maxRuns = 100, graceMs = 5000 } = options;
-  const [{ NativeConnection, Worker }, sdk] = await loadPeer('A worker', ['worker', 'activity', 'workflow'], () =>
-    Promise.all([import('@temporalio/worker'), import('@temporalio/activity')]),
-  );
+  const [{ NativeConnection, Worker }, sdk] = await loadWorkerSdk();
   // A worker that cannot use its store would take runs only to hand them back.
   await agent.list({ limit: 1 });
 

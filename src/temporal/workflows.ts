@@ -1,6 +1,7 @@
 // The client's side of Temporal: it signals a run's workflow, starting one if there is none, and asks how it fares.
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
-import { loadPeer, type resolveTemporal } from './options.js';
+import type { resolveTemporal } from './options.js';
+import { loadClientSdk } from './peers.js';
 import type { Signal } from './protocol.js';
 import type { Placement } from './watch.js';
 import type { planchartRun } from './workflow.js';
@@ -15,7 +16,7 @@ export interface Workflows {
 
 export async function connect(options: ReturnType<typeof resolveTemporal>): Promise<Workflows> {
   const { namespace, taskQueue, connectionOptions, reach } = options;
-  const sdk = await loadPeer('A client', ['client'], () => import('@temporalio/client'));
+  const sdk = await loadClientSdk();
   const connection = await reach(sdk.Connection.connect(connectionOptions));
   const client = new sdk.Client({ connection, namespace });
   const promptly = <T>(call: () => Promise<T>) => client.withDeadline(Date.now() + callMs, call);
