@@ -18,7 +18,7 @@ function Why({ writer }: { writer: Transition }) {
   while (seq > 1 && !recording.entryAt(seq).path.length) seq--;
   const facts = weighed(entry.event, recording.runAt(seq - 1));
   return (
-    <Section title={`Transition: ${writer.from ?? 'any state'} → ${writer.to ?? 'stays'}`}>
+    <Section title={writer.to ? `Transition: ${writer.from ?? 'any state'} → ${writer.to}` : `Within ${entry.state}`}>
       <p className="guards">
         {writer.on && <span>on {writer.on}</span>}
         {rivals.slice(0, rivals.indexOf(writer)).map(({ guard }) => (
