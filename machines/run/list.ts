@@ -1,34 +1,41 @@
-/** An immutable array kept in chunks, so that changing one item of 100,000 copies little. Plain data. */
+/** An immutable array kept in chunks of chunks, so that changing one item of 100,000 copies little. Plain data. */
 export interface List<T> {
   readonly size: number;
-  readonly chunks: readonly (readonly T[])[];
+  readonly chunks: readonly (readonly (readonly T[])[])[];
 }
 
-const width = 64;
+const bits = 6;
+const mask = 2 ** bits - 1;
 
 export const emptyList: List<never> = { size: 0, chunks: [] };
 
 export const itemAt = <T>(list: List<T>, index: number): T | undefined =>
-  list.chunks[Math.floor(index / width)]?.[index % width];
+  list.chunks[index >> (2 * bits)]?.[(index >> bits) & mask]?.[index & mask];
 
-export function withItem<T>(list: List<T>, index: number, item: T): List<T> {
-  const at = Math.floor(index / width);
+/** The list with these items from `start` on. They must fit in one chunk. */
+function withItems<T>(list: List<T>, start: number, items: readonly T[]): List<T> {
   const chunks = list.chunks.slice();
-  const chunk = (chunks[at] ?? []).slice();
-  chunk[index % width] = item;
-  chunks[at] = chunk;
-  return { size: Math.max(list.size, index + 1), chunks };
+  const group = (chunks[start >> (2 * bits)] ?? []).slice();
+  const chunk = (group[(start >> bits) & mask] ?? []).slice();
+  for (let i = 0; i < items.length; i++) chunk[(start & mask) + i] = items[i] as T;
+  group[(start >> bits) & mask] = chunk;
+  chunks[start >> (2 * bits)] = group;
+  return { size: Math.max(list.size, start + items.length), chunks };
 }
 
+export const withItem = <T>(list: List<T>, index: number, item: T): List<T> => withItems(list, index, [item]);
+
 export function appended<T>(list: List<T>, items: readonly T[]): List<T> {
-  const chunks = list.chunks.slice();
-  const tail = list.size % width ? (chunks.pop() as readonly T[]).concat(items) : items;
-  for (let start = 0; start < tail.length; start += width) chunks.push(tail.slice(start, start + width));
-  return { size: list.size + items.length, chunks };
+  let longer = list;
+  for (let taken = 0; taken < items.length; taken = longer.size - list.size) {
+    const room = mask + 1 - (longer.size & mask);
+    longer = withItems(longer, longer.size, items.slice(taken, taken + room));
+  }
+  return longer;
 }
 
 /** The items from `start` on. */
 export function itemsOf<T>(list: List<T>, start = 0): T[] {
-  const items = ([] as T[]).concat(...list.chunks.slice(Math.floor(start / width)));
-  return start % width ? items.slice(start % width) : items;
+  const items = ([] as T[]).concat(...list.chunks.flat().slice(start >> bits));
+  return start & mask ? items.slice(start & mask) : items;
 }
