@@ -41,7 +41,11 @@ const resolveArguments = (run: RunState, { spec, more }: StepState) =>
   tryResolve(spec.args ?? {}, outputsOf(run), more.derived);
 
 /** Resolves and validates the arguments of a step whose references have just become known. */
-export async function prepare(session: Session, tool: Tool, step: StepState): Promise<Report> {
+export async function prepare(
+  session: Pick<Session, 'run' | 'setup' | 'flights'>,
+  tool: Tool,
+  step: StepState,
+): Promise<Report> {
   const report = { type: 'step.prepared', stepId: step.spec.id } as const;
   const { value: resolved, problem } = resolveArguments(session.run, step);
   if (problem !== undefined) return { ...report, error: { message: `Step "${step.spec.id}" ${problem}` } };
