@@ -1,5 +1,5 @@
 import { type AgentOptions, createAgent, defineTool, memoryStore, type RunEvent } from 'planchart';
-import { scriptedPlanner } from 'planchart/testing';
+import { scriptedPlanner, simulatedClock } from 'planchart/testing';
 import * as z from 'zod';
 
 /** A tool that takes any arguments and records its calls. */
@@ -49,40 +49,7 @@ export async function journalOf(agent, id) {
 
 export const statuses = (run) => Object.fromEntries(run.steps.map(({ id, status }) => [id, status]));
 
-/** A clock that jumps to its next timer whenever nothing else is left to do. */
-export function jumpingClock(start = 1_800_000_000_000) {
-  let now = start;
-  let pumping = false;
-  const timers = new Set<{ at: number; callback: () => void }>();
-  async function pump() {
-    pumping = true;
-    for (;;) {
-      await new Promise(setImmediate);
-      const [next] = [...timers].sort((a, b) => a.at - b.at);
-      if (!next) break;
-      timers.delete(next);
-      now = Math.max(now, next.at);
-      next.callback();
-    }
-    pumping = false;
-  }
-  const clock = {
-    now: () => now,
-    setTimeout(callback, ms) {
-      const timer = { at: now + ms, callback };
-      timers.add(timer);
-      if (!pumping) pump();
-      return timer;
-    },
-    clearTimeout: (timer) => timers.delete(timer),
-    sleep: (ms) => new Promise((resolve) => clock.setTimeout(resolve, ms)),
-    skip(ms) {
-      now += ms;
-    },
-    pending: () => timers.size,
-  };
-  return clock;
-}
+export const jumpingClock = (start = 1_800_000_000_000) => simulatedClock(start);
 
 /** A store that holds these journals, as a crash would have left them. */
 export async function storeWith(...journals) {

@@ -13,7 +13,7 @@ const faultsOfAttempt: readonly FaultKind[] = [...faults, 'cancel'];
 // Taken now, so that a test runner's fake timers do not replace them.
 const { setTimeout, clearTimeout } = globalThis;
 /** The least real time that a call is given, so that a busy machine does not time it out. */
-const patienceMs = 5000;
+const patienceMs = 2000;
 /** The real time given to a call that has hung in an earlier schedule. */
 const impatienceMs = 20;
 

@@ -117,11 +117,13 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
   let schedules = 0;
   for (let level = [only ?? []]; level.length; ) {
     const next: string[][] = [];
+    let missed = 0;
     let shortest: Counterexample | undefined;
     for (const schedule of level) {
       const course = new Course(schedule, only || schedule.length >= maxFaults ? undefined : numberOf);
       const verdict = await run(course);
       schedules++;
+      if (course.due.size) missed++;
       if (verdict.problem) {
         if (shortest && shortest.events.length <= course.events().length) continue;
         const struck = schedule.filter((fault) => !course.due.has(fault));
@@ -136,6 +138,11 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
       }
     }
     if (shortest) return { ok: false, schedules, counterexample: shortest };
+    if (missed > level.length / 2) {
+      const advice =
+        'Make the world, the tools and the planner anew inside "setup", and have them behave the same each time';
+      throw refuse(`${missed} of ${level.length} runs took another course, and never came to their fault. ${advice}.`);
+    }
     level = next;
   }
   return { ok: true, schedules };

@@ -1,0 +1,62 @@
+import { equal, getOwn, isObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { RunEvent } from '../../../machines/run/events.js';
+import { narrate, plainText } from '../../../machines/run/explain.js';
+import { applyEvent } from '../../../machines/run/fold.js';
+import { emptyRun, type RunState } from '../../../machines/run/state.js';
+import { clip } from '../../../machines/text.js';
+
+/** The first point at which an agent decides otherwise than the recording. */
+export interface Divergence {
+  seq: number;
+  recorded: RunEvent;
+  /** What the agent writes instead. Absent if it waits for something else. */
+  actual?: RunEvent;
+  /** What led up to it, and both sides, in sentences. */
+  message: string;
+}
+
+/** What an event decides, without its wording, which may change from one version to the next. */
+function substanceOf(event: RunEvent): JsonObject {
+  const { state, guard, message, problems, ...rest }: JsonObject = JSON.parse(JSON.stringify(event));
+  return event.type === 'run.aborting' ? { ...rest, reason: event.reason.code } : rest;
+}
+
+export const agrees = (recorded: RunEvent, actual: RunEvent): boolean =>
+  equal(substanceOf(recorded), substanceOf(actual));
+
+function firstDifference(was: Json | undefined, now: Json | undefined, path: string[] = []): string {
+  if ((isObject(was) && isObject(now)) || (Array.isArray(was) && Array.isArray(now))) {
+    const [a, b] = [was as JsonObject, now as JsonObject];
+    const key = Object.keys({ ...a, ...b }).find((one) => !equal(getOwn(a, one), getOwn(b, one))) as string;
+    return firstDifference(getOwn(a, key), getOwn(b, key), [...path, key]);
+  }
+  const show = (value: Json | undefined) => clip(JSON.stringify(value) ?? 'absent', 200);
+  return plainText(`${path.join('/')} was ${show(was)}, and is now ${show(now)}.`);
+}
+
+function describe(event: RunEvent, before: RunState): string {
+  const step = 'stepId' in event && event.stepId !== undefined ? ` of step ${event.stepId}` : '';
+  const role = 'role' in event ? ` (${event.role})` : '';
+  const error = 'error' in event && event.error ? `: ${event.error.message}` : '';
+  return narrate(event, applyEvent(before, event)) ?? plainText(`${event.type}${step}${role}${error}`);
+}
+
+export function divergenceAt(events: readonly RunEvent[], recorded: RunEvent, actual?: RunEvent): Divergence {
+  const { seq } = recorded;
+  const told: string[] = [];
+  let run = emptyRun;
+  for (const event of events.slice(0, seq - 1)) {
+    run = applyEvent(run, event);
+    const line = narrate(event, run);
+    if (line) told.push(`  ${line}`);
+  }
+  const lines = [
+    `The agent departs from the recording at event ${seq}${told.length ? ', after:' : '.'}`,
+    ...told.slice(-3),
+    `Recorded: ${describe(recorded, run)}`,
+    `Now:      ${actual ? describe(actual, run) : 'It decides nothing here, and waits.'}`,
+  ];
+  if (actual?.type === recorded.type) lines.push(firstDifference(substanceOf(recorded), substanceOf(actual)));
+  if (actual?.guard) lines.push(`Decided by the guard ${actual.guard}.`);
+  return { seq, recorded, ...(actual && { actual }), message: lines.join('\n') };
+}

@@ -1,0 +1,65 @@
+import type { RunEvent } from '../../../machines/run/events.js';
+import { fold } from '../../../machines/run/fold.js';
+import { type RunResult, resultOf } from '../../../machines/run/result.js';
+import { emptyRun } from '../../../machines/run/state.js';
+import { type Agent, setups } from '../../agent/agent.js';
+import { type AgentOptions, resolveOptions, type Setup } from '../../agent/options.js';
+import { invalid } from '../../models/options.js';
+import { type Divergence, divergenceAt } from './divergence.js';
+import { isReport, redrive } from './redrive.js';
+
+/** `result`: the run as far as the agent and the recording agree. */
+export type ReplayReport = { result: RunResult } & (
+  | { ok: true; divergence?: undefined }
+  | { ok: false; divergence: Divergence }
+);
+
+function setupOf(agent: Agent | AgentOptions): Setup {
+  if (Object(agent) !== agent) throw invalid('replay', 'the second argument must be an agent, or its options.');
+  const made = 'machine' in agent && setups.get(agent.machine);
+  if (made) return made;
+  const options = agent as AgentOptions;
+  // The recording stands in for a model that is left out, so these two are never called.
+  const standIns = { planner: () => ({ steps: [] }), derive: () => [] };
+  return resolveOptions(options.model || options.planner ? options : { ...options, ...standIns });
+}
+
+/** The journal, cut wherever a driver took the run over. */
+function drivesOf(events: RunEvent[]): RunEvent[][] {
+  const starts = events.flatMap(({ type }, index) => (index === 0 || type === 'run.resumed' ? index : []));
+  return starts.map((start, index) => events.slice(start, starts[index + 1]));
+}
+
+/**
+ * Puts a recorded run to an agent again. What models, tools and people said comes from the recording; every check and
+ * decision is made anew, by this agent's schemas, effects, risks, budgets and other options.
+ */
+export async function replay(
+  recording: Iterable<RunEvent> | AsyncIterable<RunEvent>,
+  agent: Agent | AgentOptions,
+): Promise<ReplayReport> {
+  const setup = setupOf(agent);
+  const events: RunEvent[] = [];
+  const isList = Symbol.iterator in Object(recording) || Symbol.asyncIterator in Object(recording);
+  if (isList && typeof recording !== 'string') for await (const event of recording) events.push(event);
+  if (!events.length) {
+    throw invalid(
+      'replay',
+      'the first argument must be the events of a run, from agent.events(id) or parsed from JSON.',
+    );
+  }
+  const whole = fold(events);
+
+  let run = emptyRun;
+  for (const drive of drivesOf(events)) {
+    // What calls report while a run is being paused is written down after the chart has stopped.
+    const end = drive.findLastIndex((event) => event.type !== 'run.paused' && !isReport(event));
+    const apart = await redrive(setup, run, drive.slice(0, end + 1) as [RunEvent]);
+    if (apart) {
+      const divergence = divergenceAt(events, apart.recorded, apart.actual);
+      return { ok: false, divergence, result: resultOf(fold(events.slice(0, divergence.seq - 1)), false) };
+    }
+    run = fold(drive, run);
+  }
+  return { ok: true, result: resultOf(whole, false) };
+}

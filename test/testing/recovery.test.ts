@@ -1,0 +1,254 @@
+import { setTimeout as realSleep } from 'node:timers/promises';
+import { agentTool, createAgent } from 'planchart';
+import { checkRecovery, scriptedPlanner } from 'planchart/testing';
+import { expect, test, vi } from 'vitest';
+import { inProcess, overHttp } from '../../stories/travel/client.js';
+import { travelPlanner } from '../../stories/travel/planner.js';
+import { allAccountedFor, neverTwice } from '../../stories/travel/promises.js';
+import { createProviders } from '../../stories/travel/providers.js';
+import { serve } from '../../stories/travel/servers.js';
+import { travelTools } from '../../stories/travel/tools.js';
+import { httpError, plan, spy, step, untilAborted } from '../agent/kit.js';
+
+const trip = {
+  goal: 'Lisbon',
+  setup() {
+    const world = createProviders();
+    return { world, options: { planner: travelPlanner, tools: travelTools(inProcess(world)) } };
+  },
+  always: neverTwice,
+  atEnd: allAccountedFor,
+};
+
+/** An agent that charges once. `make` builds the tool over a list of the keys charged. */
+const shop = (make, options = () => ({})) => ({
+  goal: 'Charge the card',
+  setup() {
+    const world = [];
+    const planner = scriptedPlanner([plan(step('a', 'charge'))]);
+    return { world, options: { planner, tools: { charge: make(world) }, ...options(world) } };
+  },
+  always: (world) => world.length <= 1 || `${world.length} charges`,
+  atEnd: (world, { status, outstanding }) =>
+    status === 'done' ? world.length === 1 : world.length <= outstanding.length,
+});
+const charging = (world, effect, more = {}) => spy(effect, (_, { key }) => world.push(key), more);
+
+test('the travel story recovers from every fault and pair of faults', async () => {
+  const endings = new Set();
+  const report = await checkRecovery({
+    ...trip,
+    atEnd(world, result) {
+      endings.add(`${result.status} ${result.outstanding.length > 0}`);
+      return allAccountedFor(world, result);
+    },
+  });
+  expect(report).toEqual({ ok: true, schedules: expect.any(Number) });
+  expect([...endings].sort()).toEqual(['aborted false', 'aborted true', 'done false']);
+});
+
+test('tools that do real HTTP take the same course as those in process', async () => {
+  let open = 0;
+  async function setup() {
+    const world = createProviders();
+    const { urls, close } = await serve(world);
+    open++;
+    const options = { planner: travelPlanner, tools: travelTools(overHttp(urls)) };
+    return { world, options, close: () => close().then(() => open--) };
+  }
+  const expected = await checkRecovery({ ...trip, maxFaults: 1 });
+  expect(await checkRecovery({ ...trip, setup, maxFaults: 1 })).toEqual({ ok: true, schedules: expected.schedules });
+  expect(open).toBe(0);
+});
+
+test('a tool that claims to be idempotent and is not is caught with one fault, readably and replayably', async () => {
+  const check = shop((world) => charging(world, 'idempotent'));
+  const { ok, counterexample } = await checkRecovery(check);
+
+  expect(ok).toBe(false);
+  expect(counterexample.schedule).toHaveLength(1);
+  expect(counterexample.message).toMatchInlineSnapshot(`
+    "With 1 fault, always objected: 2 charges
+
+       The run started, with the goal: Charge the card.
+       Plan 1 has 1 step: a (charge).
+       Step a (charge) started with {}.
+    >> lost-reply at charge call: it is carried out, but the reply is lost.
+       Attempt 1 of step a (charge) failed: The reply was lost (injected).
+       Step a (charge) began attempt 2.
+
+    To run this alone, pass schedule: ["lost-reply at charge call"]"
+  `);
+  const { schedule } = JSON.parse(JSON.stringify(counterexample));
+  expect(await checkRecovery({ ...check, schedule })).toMatchObject({
+    schedules: 1,
+    counterexample: { message: counterexample.message },
+  });
+  const mended = shop((world) => spy('idempotent', (_, { key }) => world.includes(key) || world.push(key)));
+  expect(await checkRecovery({ ...mended, schedule })).toEqual({ ok: true, schedules: 1 });
+  expect(await checkRecovery(mended)).toMatchObject({ ok: true });
+});
+
+test.each([
+  [{ happened: false }, 'always objected: 2 charges'],
+  [{ happened: true, output: 1 }, 'atEnd returned false.'],
+])('a reconcile that always says %j is caught', async (lie, problem) => {
+  const report = await checkRecovery(shop((world) => charging(world, 'write', { reconcile: () => lie })));
+  expect(report.counterexample).toMatchObject({ problem, schedule: [expect.any(String)] });
+});
+
+test('an undo that takes nothing back is caught by a cancel', async () => {
+  const reconcile =
+    (world) =>
+    (_, { key }) => ({ happened: world.includes(key), output: 1 });
+  const report = await checkRecovery(
+    shop((world) => charging(world, 'write', { reconcile: reconcile(world), undo() {} })),
+  );
+  expect(report.counterexample.schedule).toEqual(['cancel at charge call']);
+});
+
+test('a flaw that only two faults bring out is caught with two', async () => {
+  const forgetful = (world) => {
+    let calls = 0;
+    return spy('idempotent', (_, { key }) => (world.length && ++calls < 2) || world.push(key));
+  };
+  expect(await checkRecovery({ ...shop(forgetful), maxFaults: 1 })).toMatchObject({ ok: true });
+  expect((await checkRecovery(shop(forgetful))).counterexample.schedule).toHaveLength(2);
+});
+
+test('two reads that each leave a trace are still tried together', async () => {
+  function setup() {
+    const world = { reads: 0 };
+    const planner = () => plan(step('a', 'look', { n: 1 }), step('b', 'look', { n: 2 }, { dependsOn: ['a'] }));
+    const perStep = [0, 0, 0];
+    const look = spy('read', ({ n }) => void (++perStep[n] === 2 && world.reads++));
+    return { world, options: { planner, tools: { look } } };
+  }
+  const report = await checkRecovery({ goal: 'Look', setup, always: ({ reads }) => reads < 2 });
+  expect(report.counterexample.schedule).toHaveLength(2);
+});
+
+test('skipping pairs whose situation was tried misses no ending', async () => {
+  async function endings(exhaustive) {
+    const seen = new Set();
+    const { schedules } = await checkRecovery({
+      goal: 'Book',
+      exhaustive,
+      setup() {
+        const world = [];
+        const record = (verb) => (input, context) => world.push(`${verb} ${(context.input ?? input).n}`);
+        const reconcile = ({ n }) => ({ happened: world.includes(`book ${n}`), output: 1 });
+        const tools = {
+          look: spy('read'),
+          book: spy('write', record('book'), { reconcile, undo: record('undo') }),
+          put: spy('idempotent', record('put'), { risk: 'high', undo: record('undo') }),
+        };
+        const planner = () => plan(step('a', 'look'), step('b', 'book', { n: 1 }), step('c', 'put', { n: 2 }));
+        return { world, options: { planner, tools } };
+      },
+      always() {},
+      atEnd: (world, run) =>
+        seen.add(JSON.stringify([world, run.status, run.steps.map((one) => one.status), run.outstanding])),
+    });
+    return { schedules, seen };
+  }
+  const [some, all] = [await endings(false), await endings(true)];
+  expect(some.schedules).toBeLessThan(all.schedules);
+  expect(some.seen).toEqual(all.seen);
+});
+
+test('a doubt is answered with the truth, unless onRequest answers it', async () => {
+  const write = (world) => charging(world, 'write', { risk: 'high' });
+  const statuses = new Set();
+  const truthful = {
+    ...shop(write),
+    schedule: ['timeout at charge call'],
+    atEnd: (_, run) => void statuses.add(run.status),
+  };
+  expect(await checkRecovery(truthful)).toMatchObject({ ok: true });
+  expect([...statuses]).toEqual(['done']);
+  expect(await checkRecovery(shop(write))).toMatchObject({ ok: true });
+  expect(await checkRecovery(shop(write, () => ({ onRequest: () => ({ type: 'approve' }) })))).toMatchObject({
+    ok: true,
+  });
+
+  const careless = await checkRecovery(shop(write, () => ({ onRequest: () => ({ type: 'not-happened' }) })));
+  expect(careless.counterexample.message).toContain('Settled: the call did not happen.');
+});
+
+test('a doubt that nobody can settle ends in a cancel that lists the effect', async () => {
+  const atEnd = vi.fn();
+  const commitsThenFails = (world) => spy('write', () => world.push('charge') && Promise.reject(httpError(504)));
+  await checkRecovery({ ...shop(commitsThenFails), maxFaults: 0, atEnd });
+  expect(atEnd.mock.calls[0][1]).toMatchObject({ status: 'aborted', outstanding: [{ certain: false }] });
+});
+
+test('a call that is slow in real time is not timed out, and neither is a slow planner', async () => {
+  const atEnd = vi.fn();
+  const slow = (world) => spy('write', () => realSleep(30).then(() => world.push('charge')), { timeoutMs: 1 });
+  const planner = () => realSleep(30, plan(step('a', 'charge')));
+  await checkRecovery({ ...shop(slow, () => ({ planner })), maxFaults: 0, atEnd });
+  expect(atEnd.mock.calls[0][1]).toMatchObject({ status: 'done', steps: [{ errors: [] }], usage: { modelCalls: 1 } });
+});
+
+test('a call that never ends does time out', async () => {
+  const hangsOnce = (world) =>
+    spy('read', (input, context) => (world.length ? 1 : world.push(1) && untilAborted(input, context)), {
+      timeoutMs: 1,
+    });
+  expect(await checkRecovery({ ...shop(hangsOnce), atEnd: undefined, maxFaults: 1 })).toMatchObject({ ok: true });
+});
+
+test('the tools of an inner agent get every fault too', async () => {
+  const planner = ({ steps }) => (steps.length ? plan() : { steps: [step('i', 'pay')] });
+  const through = (effect) =>
+    shop(
+      (world) => agentTool(createAgent({ planner, tools: { pay: charging(world, effect) } })),
+      () => ({ planner: () => plan(step('a', 'charge', { goal: 'Pay' })) }),
+    );
+  expect(await checkRecovery(through('write'))).toMatchObject({ ok: true });
+  const { counterexample } = await checkRecovery(through('idempotent'));
+  expect(counterexample.message).toContain('Inside step a (charge): Step i (pay) began attempt 2.');
+  const schedule = ['lost-reply at charge/pay call'];
+  expect(await checkRecovery({ ...through('idempotent'), schedule })).toMatchObject({ ok: false });
+});
+
+test('an objection may be thrown, late, and need no fault', async () => {
+  const always = async (world) => expect(await realSleep(1, world)).toEqual([]);
+  const report = await checkRecovery({ ...shop((world) => charging(world, 'write')), always });
+  expect(report).toMatchObject({ schedules: 1, counterexample: { schedule: [] } });
+  expect(report.counterexample.message).toMatch(/^With no fault at all, always threw: expected/);
+});
+
+test('a planner that is used up by the first schedule does not make the rest pass', async () => {
+  const planner = scriptedPlanner([plan(step('a', 'charge'))]);
+  const check = shop(
+    (world) => charging(world, 'idempotent'),
+    () => ({ planner }),
+  );
+  await expect(checkRecovery(check)).rejects.toThrow('anew inside "setup"');
+});
+
+test('a question is answered, so that the check goes on', async () => {
+  const planner = ({ answers }) => (answers.length ? plan(step('a', 'charge')) : { question: 'Which card?' });
+  const report = await checkRecovery(
+    shop(
+      (world) => charging(world, 'idempotent'),
+      () => ({ planner }),
+    ),
+  );
+  expect(report.counterexample.problem).toBe('always objected: 2 charges');
+});
+
+test.each([
+  [{ setup: undefined }, '"setup" is missing'],
+  [{ always: undefined, atEnd: undefined }, '"always" is missing'],
+  [{ invariant() {} }, 'there is no option "invariant"'],
+  [{ goal: undefined }, 'a run needs a goal'],
+  [{ setup: () => ({ tools: {} }) }, 'must return { world, options }'],
+  [{ schedule: ['timeout at chrage call'] }, 'never came to "timeout at chrage call"'],
+  [{ setup: () => ({ world: [], options: { tools: {}, planner: scriptedPlanner([]) } }) }, 'the run is blocked'],
+  [{ setup: () => ({ world: [], options: { tools: {}, planner: () => plan(step('a', 'b')) } }) }, 'calls no tool'],
+])('a check that could prove nothing is refused: %#', async (change, text) => {
+  await expect(checkRecovery({ ...shop((world) => charging(world, 'write')), ...change })).rejects.toThrow(text);
+});
