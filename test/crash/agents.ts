@@ -1,0 +1,77 @@
+// The agents that the crash tests run, in this process and in others.
+import { appendFileSync, readFileSync } from 'node:fs';
+import { agentTool, createAgent, defineTool, NoEffectError } from 'planchart';
+import { sqliteStore } from 'planchart/sqlite';
+import * as z from 'zod';
+import { simulatedClock } from '../../src/testing/simulated-clock.js';
+import { overHttp } from '../../stories/travel/client.js';
+import { travelPlanner } from '../../stories/travel/planner.js';
+import { travelTools } from '../../stories/travel/tools.js';
+
+/** The lease outlasts any test, so a run can only be taken over by seeing that its owner is dead. */
+export const storeAt = (file) => sqliteStore(file, { leaseMs: 3_600_000 });
+
+export const die = () => process.kill(process.pid, 'SIGKILL');
+
+/** With `undo`, the verifier turns down the finished trip, so that all three orders are taken back. */
+function travel({ urls, undo, reconcile = true }, store) {
+  const tools = travelTools(overHttp(urls));
+  return createAgent({
+    planner: travelPlanner,
+    tools: reconcile ? tools : { ...tools, bookFlight: { ...tools.bookFlight, reconcile: undefined } },
+    retry: { baseMs: 2 },
+    onRequest: ({ kind }) => (kind === 'approval' ? { type: 'approve' } : undefined),
+    ...(undo && { verifier: () => 'The trip is off.' }),
+    store,
+  });
+}
+
+/** Every call of its tools adds a line to the file `log`. The process dies on writing the line `dieOn`. */
+function lines({ log, dieOn, now, retry }, store, released) {
+  function write(line) {
+    appendFileSync(log, `${line}\n`);
+    if (line === dieOn) die();
+    return line;
+  }
+  const tool = (execute, more = {}) =>
+    defineTool({
+      description: 'Adds a line',
+      input: z.object({ line: z.string() }),
+      effect: 'write',
+      execute,
+      ...more,
+    });
+  const append = tool(({ line }) => write(line));
+  const careful = tool(({ line }) => write(line), {
+    reconcile: ({ line }) => ({ happened: readFileSync(log, 'utf8').split('\n').includes(line), output: line }),
+    undo: (line) => write(`undo ${line}`),
+  });
+  function innerPlanner({ steps }) {
+    write(`ask ${steps.length + 1}`);
+    const step = { id: 'i', tool: 'careful', args: { line: `inner ${steps.length + 1}` } };
+    return steps.length < 3 ? { steps: [step] } : { steps: [], answer: steps.length };
+  }
+  const tools = {
+    append,
+    careful,
+    risky: tool(({ line }) => released.then(() => write(line)), { risk: 'high' }),
+    keyed: tool(({ line }, { key }) => write(key) && write(line), { effect: 'idempotent' }),
+    busy: tool(({ line }, { attempt }) => {
+      throw new NoEffectError(write(`${line} ${attempt}`), { transient: true });
+    }),
+    delegate: agentTool(createAgent({ planner: innerPlanner, tools: { careful } })),
+  };
+  return createAgent({
+    planner: () => ({ impossible: 'There is no other plan.' }),
+    tools,
+    retry: retry ?? { baseMs: 2 },
+    ...(now && { clock: simulatedClock(now), budget: { activeMs: Infinity } }),
+    store,
+  });
+}
+
+export const agents = { travel, lines };
+
+/** Starts the trip, or carries it on if a process has started it. */
+export const carryOn = async (agent) =>
+  (await agent.store.summary('trip')) ? agent.resume('trip') : agent.run('Lisbon', { id: 'trip' });

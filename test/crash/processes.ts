@@ -1,0 +1,56 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { build } from 'vite';
+import { afterAll, beforeAll } from 'vitest';
+import config from '../../vite.config.js';
+
+/** Bundles the child once for a test file, so that each of its many processes starts quickly. */
+export function useProcesses() {
+  const folder = mkdtempSync(join(tmpdir(), 'planchart-crash-'));
+  const children = new Set();
+  let files = 0;
+
+  beforeAll(async () => {
+    symlinkSync(join(import.meta.dirname, '../../node_modules'), join(folder, 'node_modules'), 'junction');
+    await build({
+      configFile: false,
+      logLevel: 'error',
+      resolve: config.resolve,
+      ssr: { noExternal: ['xstate', 'zod', 'p-timeout'] },
+      build: {
+        ssr: join(import.meta.dirname, 'child.ts'),
+        outDir: join(folder, 'out'),
+        rolldownOptions: { output: { entryFileNames: '[name].mjs', chunkFileNames: '[name].mjs' } },
+      },
+    });
+  });
+  afterAll(() => {
+    for (const child of children) child.kill('SIGKILL');
+    rmSync(folder, { recursive: true });
+  });
+
+  /** Resolves when the process is ready. `go()` resolves when it is gone, to its report or `{ killed: true }`. */
+  async function start(job) {
+    const child = fork(join(folder, 'out/child.mjs'), [JSON.stringify(job)], { execArgv: [] });
+    children.add(child);
+    let report = {};
+    child.on('message', (message) => (report = message));
+    const gone = Promise.all([once(child, 'exit'), once(child, 'disconnect')]).then(([[code, signal]]) => {
+      children.delete(child);
+      if (signal === 'SIGKILL') return { killed: true };
+      if (code !== 0) throw new Error(`The process ended with ${code ?? signal}.`);
+      return report;
+    });
+    await Promise.race([once(child, 'message'), gone]);
+    function go() {
+      child.send('go');
+      return gone;
+    }
+    return { child, go };
+  }
+
+  return { start, run: async (job) => (await start(job)).go(), newPath: () => join(folder, `file-${++files}`) };
+}
