@@ -15,6 +15,8 @@ export interface Attendance {
   agent: Agent;
   flags: DriveFlags;
   signal: AbortSignal;
+  /** Whether there is a planner to give feedback to. Default: true. */
+  canPlan?: boolean;
   /** The run so far, if it is not a new one. */
   from?: RunState;
   /** Why approvals are given without asking, if they are. Default: because of `--yes`. */
@@ -46,7 +48,7 @@ export async function statelyFor(flags: DriveFlags, signal: AbortSignal): Promis
 
 /** Makes the `first` call of the agent, and then answers requests for as long as somebody will. Gives the exit code. */
 export async function attend(attendance: Attendance, first: (options: DriveOptions) => Promise<RunResult>) {
-  const { agent, flags, signal, from = emptyRun, deadEnd } = attendance;
+  const { agent, flags, signal, from = emptyRun, canPlan = true, deadEnd } = attendance;
   const goAhead = flags.yes ? 'Approved by --yes.' : attendance.goAhead;
   const progress = new Progress(agent.store, from);
   const options = { signal, onEvent: progress.hear, inspect: await statelyFor(flags, signal) };
@@ -57,7 +59,7 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
   async function responseTo(request: RunRequest): Promise<RunResponse | undefined> {
     if (shown !== request.id) note(`\n${describeRequest(request)}`);
     shown = request.id;
-    if (request.kind !== 'approval' || !goAhead) return ask(request, signal);
+    if (request.kind !== 'approval' || !goAhead) return ask(request, signal, canPlan);
     note(goAhead);
     return { type: 'approve' };
   }

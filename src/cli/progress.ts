@@ -21,6 +21,8 @@ const pictured: Types = new Set([
   'backoff.started',
   'step.succeeded',
   'step.failed',
+  'step.unknown',
+  'reconcile.ended',
   'step.reused',
   'step.dropped',
 ]);

@@ -39,14 +39,14 @@ async function choose<Word extends string>(lead: string, words: Word[], signal: 
   }
 }
 
-async function approval(signal: AbortSignal): Promise<RunResponse | undefined> {
-  const choice = await choose('Approve?', ['yes', 'no', 'feedback', 'later'], signal);
+async function approval(signal: AbortSignal, canPlan: boolean): Promise<RunResponse | undefined> {
+  const choice = await choose('Approve?', ['yes', 'no', ...(canPlan ? ['feedback'] : []), 'later'], signal);
   if (choice === 'yes') return { type: 'approve' };
   if (choice === 'no') return { type: 'reject' };
   if (choice !== 'feedback') return undefined;
   const feedback = await readLine('What should change? ', signal);
   if (feedback === undefined) return undefined;
-  return feedback ? { type: 'reject', feedback } : approval(signal);
+  return feedback ? { type: 'reject', feedback } : approval(signal, canPlan);
 }
 
 /** What a person says that a call returned; nothing if that is not JSON. */
@@ -73,8 +73,12 @@ async function doubt(signal: AbortSignal): Promise<RunResponse | undefined> {
 }
 
 /** The person's response; nothing if they leave the request for later. */
-export async function ask({ kind }: RunRequest, signal: AbortSignal): Promise<RunResponse | undefined> {
-  if (kind === 'approval') return approval(signal);
+export async function ask(
+  { kind }: RunRequest,
+  signal: AbortSignal,
+  canPlan: boolean,
+): Promise<RunResponse | undefined> {
+  if (kind === 'approval') return approval(signal, canPlan);
   if (kind === 'doubt') return doubt(signal);
   const text = await readLine('Your answer (Enter to answer later): ', signal);
   return text ? { type: 'answer', text } : undefined;

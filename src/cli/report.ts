@@ -11,7 +11,11 @@ import { safeJson, safeLine } from './output.js';
 
 /** A message of the library's, naming flags in place of its options. */
 export const inFlagTerms = (message: string): string =>
-  message.replace('openaiModel: ', '').replaceAll('"baseURL"', '--base-url').replaceAll('"apiKey"', '--api-key-env');
+  message
+    .replace('openaiModel: ', '')
+    .replaceAll('"baseURL"', '--base-url')
+    .replaceAll('"apiKey"', '--api-key-env')
+    .replace('Check the API key.', 'Check the API key; a server at --base-url is sent only the one in --api-key-env.');
 
 export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
 
@@ -58,7 +62,7 @@ export function describeRequest(request: RunRequest): string {
 /** The commands that answer a request. They name it, so that one sent twice cannot answer the next. */
 function commandsFor(flags: StoreFlags, runId: string, { id, kind }: RunRequest): string[] {
   const line = (verb: string, rest = '') => `  ${commandLine(flags, verb, runId, id)}${rest}`;
-  if (kind === 'approval') return [line('approve'), line('reject', ' --feedback "what to change"')];
+  if (kind === 'approval') return [line('approve'), line('reject', '   # aborts; with --feedback "...", replans')];
   if (kind === 'doubt') return [line('settle', ' --happened'), line('settle', ' --not-happened')];
   if (kind === 'question') return [line('answer', ' "your answer"')];
   return ['Fix the cause, then:', `  ${commandLine(flags, 'resume', runId)}`];

@@ -73,7 +73,10 @@ test('a run remembers its server and the name of its key, but no key, and the ke
   const args = ['run', 'Go', '--id', 'r', '--config', '../tools.mjs', '--model', 'm', '--api-key-env', 'MY_KEY'];
   expect((await cli(args, { OPENAI_BASE_URL: `${model.baseURL}?key=hunter2-query` })).code).toBe(3);
   const blocked = await cli(['approve', 'r'], { OPENAI_BASE_URL: other.baseURL });
-  expect(blocked).toMatchObject({ code: 3, stderr: expect.stringMatching(/Expired[\s\S]*planchart resume r/) });
+  expect(blocked).toMatchObject({
+    code: 3,
+    stderr: expect.stringMatching(/Expired.*--api-key-env[\s\S]*planchart resume r/),
+  });
   expect(model.requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill('Bearer hunter2-key'));
   expect((await cli(['resume', 'r', '--base-url', other.baseURL])).stdout).toBe('Paid.\n');
   expect(other.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);

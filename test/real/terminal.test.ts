@@ -54,7 +54,8 @@ test('a question, feedback and a doubt are answered at their prompts', async () 
 test.each([['C-c'], ['C-d'], ['l', 'Enter']])('%s at a prompt leaves the run waiting', async (...keys) => {
   const space = workspace();
   const { shows, press } = terminal(space, space.planned(step('a', 'pay')));
-  await shows(/\[l\]ater:$/);
+  // With no model, feedback is not offered.
+  await shows(/\[n\]o, \[l\]ater:$/);
   press(...keys);
   await shows(/is waiting.*\n {2}planchart approve r [\s\S]*exit 3$/);
   expect(space.calls()).toEqual([]);

@@ -24,8 +24,9 @@ type Call = (agent: Agent, options: DriveOptions, canPlan: boolean) => Promise<R
 export async function carryOn(store: Store, run: RunState, given: CarryOnFlags, call: Call, aborts = false) {
   const signal = interruption();
   const loaded = closeAtExit(await unlessInterrupted(signal, reopen(run, given, { aborts })));
+  const { canPlan } = loaded;
   const agent = loaded.on(store);
-  return attend({ agent, flags: given, signal, from: run }, (options) => call(agent, options, loaded.canPlan));
+  return attend({ agent, flags: given, signal, from: run, canPlan }, (options) => call(agent, options, canPlan));
 }
 
 export async function resume(id: string, flags: CarryOnFlags): Promise<number> {

@@ -34,10 +34,11 @@ export async function run(goal: string, flags: RunFlags): Promise<number> {
   const written = file === undefined ? undefined : readPlan(file);
   const signal = interruption();
   const loaded = closeAtExit(await unlessInterrupted(signal, loadAgent(absolute(flags), { mustPlan: !written })));
-  const plan = written && concluded(written, loaded.canPlan);
+  const { canPlan } = loaded;
+  const plan = written && concluded(written, canPlan);
 
   // A model can repair a faulty plan. Without one, the fault is the file's, and no run is made.
-  if (file && !loaded.canPlan) {
+  if (file && !canPlan) {
     const { reason } = await loaded.on().dryRun(goal, { plan });
     if (reason) throw badPlan(file, reason.message);
   }
@@ -48,5 +49,5 @@ export async function run(goal: string, flags: RunFlags): Promise<number> {
 
   const agent = loaded.on(await openStore(flags, { create: true }));
   const meta = remember(id, flags);
-  return attend({ agent, flags, signal }, (options) => agent.run(goal, { ...options, id, plan, meta }));
+  return attend({ agent, flags, signal, canPlan }, (options) => agent.run(goal, { ...options, id, plan, meta }));
 }
