@@ -7,8 +7,6 @@ import { type Link, links, type Session, sessionOf } from './session.js';
 
 export interface Drive {
   session: Session;
-  /** Also reaches a run that is waiting on `onRequest`. */
-  cancel(): void;
   /** The run, once it has ended, waits or is paused, and has been let go of. */
   run: Promise<RunState>;
 }
@@ -50,6 +48,5 @@ export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, {
     warn(`The response from onRequest was refused. ${error.message}`);
     return fold(await session.setup.store.read(run.about.id, run.seq), run);
   }
-  const cancel = () => actor.getSnapshot().status === 'active' && actor.send({ type: 'cancel' });
-  return { session, cancel, run: finish() };
+  return { session, run: finish() };
 }

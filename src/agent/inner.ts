@@ -41,7 +41,7 @@ async function driveInner(session: Session, step: StepState, inner: Inner, input
   const pause = new AbortController();
   let driving: Drive | undefined;
   const stoppable: Stoppable = {
-    stop: () => (session.stopped ? pause.abort() : driving?.cancel()),
+    stop: () => (session.stopped ? pause.abort() : driving?.session.interrupt('cancel')),
     ration() {
       const ceiling = ceilingOf(session, step);
       if (driving && !equal({ ...ceiling }, { ...driving.session.ceiling })) driving.session.ration(ceiling);

@@ -1,12 +1,10 @@
 import { fromCallback, fromPromise } from 'xstate';
 import { agentMachine } from '../../machines/agent.js';
-import type { Answer, RunInput } from '../../machines/context.js';
+import type { RunInput } from '../../machines/context.js';
 import type { Job } from '../../machines/jobs.js';
-import { clone } from '../../machines/json.js';
-import { failureOf } from '../tools/faults.js';
 import { askPlanner, askVerifier } from './asks.js';
 import { execute } from './executor.js';
-import { warn } from './listeners.js';
+import { offer } from './offer.js';
 import { open } from './open.js';
 import type { Setup } from './options.js';
 import { review } from './review.js';
@@ -32,18 +30,6 @@ const actor = <Output, Input extends { driver: string }>(
 
 const asking = (ask: typeof askPlanner) =>
   actor(async (session, _: RunInput) => ({ reply: await ask(session), at: session.setup.clock.now() }));
-
-async function offer({ setup }: Session, { run, skip }: RunInput & { skip: boolean }): Promise<Answer | undefined> {
-  for (const request of skip ? [] : run.requests.filter(({ kind }) => kind !== 'blocked')) {
-    try {
-      const response = await setup.onRequest?.(clone(request), run.about.id);
-      if (response) return { requestId: request.id, response };
-    } catch (error) {
-      warn(`onRequest threw, so run "${run.about.id}" is left waiting: ${failureOf(error).message}`);
-    }
-  }
-  return undefined;
-}
 
 /** The chart with its actors provided. */
 export function provide(setup: Setup): AgentMachine {

@@ -1,6 +1,6 @@
 import { agentTool, limits } from 'planchart';
 import { expect, test, vi } from 'vitest';
-import { agentWith, from, gate, never, plan, spy, step } from './kit.js';
+import { agentWith, from, gate, jumpingClock, never, plan, spy, step } from './kit.js';
 
 const task = (args = {}, id = 'job') => step(id, 'inner', { goal: 'Do it', ...args });
 
@@ -24,10 +24,9 @@ test("a cancel does not wait for an inner agent's onRequest", async () => {
   const book = spy('write', undefined, { risk: 'high' });
   const inner = agentWith({ book }, [plan(step('a', 'book'))], { onRequest: () => asked.open() ?? never() });
   const agent = agentWith({ inner: agentTool(inner) }, [plan(task())], { approval: 'never' });
-  const running = agent.run('goal', { id: 'r' });
+  agent.run('goal', { id: 'r' });
   await asked.opened;
-  expect(await agent.cancel('r')).toEqual(await running);
-  expect([(await running).reason.code, book.calls]).toEqual(['cancelled', []]);
+  expect([(await agent.cancel('r')).reason.code, book.calls]).toEqual(['cancelled', []]);
 });
 
 test.each([
@@ -58,4 +57,14 @@ test('the outer planner is told what an aborted inner run left in effect', async
   const agent = agentWith({ inner: agentTool(inner) }, [plan(task()), plan()]);
   await agent.run('goal');
   expect(agent.asked[1].steps[0].errors[0].message).toContain('in effect: mail {"to":"Ana"}');
+});
+
+test("the time that an inner agent's onRequest takes is not active time", async () => {
+  const clock = jumpingClock();
+  const onRequest = vi.fn(() => clock.sleep(3_600_000).then(() => ({ type: 'approve' })));
+  const book = spy('write', undefined, { risk: 'high' });
+  const inner = agentWith({ book }, [plan(step('a', 'book'))], { onRequest });
+  const agent = agentWith({ inner: agentTool(inner) }, [plan(task())], { approval: 'never', clock });
+  expect(await agent.run('goal', { id: 'r' })).toMatchObject({ status: 'done', usage: { activeMs: 0 } });
+  expect(onRequest.mock.calls).toEqual([[expect.not.objectContaining({ stepId: 'job' }), 'r/job']]);
 });
