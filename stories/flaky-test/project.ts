@@ -1,4 +1,4 @@
-/** The test sleeps for 20 ms where it should wait for `save`, which takes from 1 to 37 ms. */
+/** The test sleeps for 20 ms where it should wait for `save`, which takes from 2 to 300 ms. */
 export const project = {
   'package.json': '{ "type": "module" }\n',
   'src/notes.js': `import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,7 +6,7 @@ export const project = {
 export const notes = [];
 
 // The disk is slower on some runs than on others.
-const diskMs = 1 + ((Number(process.env.SEED) * 12) % 48);
+const diskMs = [2, 8, 90, 300][process.env.SEED % 4];
 
 export async function save(note) {
   await sleep(diskMs);

@@ -41,7 +41,7 @@ export class Course {
   readonly openings: Opening[] = [];
   /** Faults whose turn has not come. */
   readonly due: Set<string>;
-  /** Faults that have struck, and that the journal does not show yet. */
+  /** What the journal does not show: calls whose replies are on their way, each with its fault, and a wish to cancel. */
   readonly unseen = new Set<string>();
   /** Whether the user's tools have been reached since the last commit. */
   hasCalled = false;
