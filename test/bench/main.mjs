@@ -26,7 +26,9 @@ const names = [
 program
   .name('npm run bench --')
   .description('Measures planchart, and its rivals where they can run. A missed target is reported, and is no error.')
-  .addArgument(new Argument('[sections...]', 'all, unless some are named').choices(names))
+  .addArgument(
+    new Argument('[sections...]', 'default: all but scale, which takes minutes').choices([...names, 'scale']),
+  )
   .option('--quick', 'a smoke test: small sizes and one short round')
   .option('--no-rivals', 'leave out LangGraph, Mastra and the AI SDK even if they can run')
   .option('--data <folder>', 'the public data (default: ../shared/data, if it is there)')

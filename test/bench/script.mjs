@@ -6,14 +6,17 @@ import { node, pathOf } from './contest.mjs';
 const isOnPath = (program) =>
   (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, program)));
 
-/** Runs a script if the programs that it needs are installed. Its targets are upper bounds. */
+/** A target is a floor for a rate, such as steps/s, and a ceiling for anything else. */
+function figureOf(line) {
+  const { target, ...figure } = JSON.parse(line);
+  return { ...figure, [figure.unit.endsWith('/s') ? 'atLeast' : 'atMost']: target ?? undefined };
+}
+
+/** Runs a script, if the programs that it needs are installed. */
 export function scripted(file, programs, { quick }) {
   const missing = programs.filter((program) => !isOnPath(program));
-  if (missing.length) return { note: `Left out: put ${missing.join(' and ')} on PATH.` };
-  const lines = node([pathOf(file), ...(quick ? ['--quick'] : [])])
-    .stdout.trim()
-    .split('\n');
-  return {
-    figures: lines.map((line) => JSON.parse(line)).map(({ target, ...figure }) => ({ ...figure, atMost: target })),
-  };
+  if (missing.length) return { note: `Left out, as the PATH lacks: ${missing.join(', ')}.` };
+  const loader = file.endsWith('.ts') ? ['--import', 'tsx'] : [];
+  const { stdout } = node([...loader, pathOf(file), ...(quick ? ['--quick'] : [])]);
+  return { figures: stdout.trim().split('\n').map(figureOf) };
 }
