@@ -167,4 +167,21 @@ command(
   async () => (await import('./commands/remove.js')).prune,
 );
 
+program.commandsGroup('Join a fleet:');
+command(
+  'worker',
+  'drive the runs that Temporal hands out',
+  [
+    new Option('--address <host:port>', "Temporal's (default: 127.0.0.1:7233)").env('TEMPORAL_ADDRESS'),
+    new Option('--namespace <name>', "Temporal's (default: default)").env('TEMPORAL_NAMESPACE'),
+    new Option('--task-queue <name>', 'one for each agent (default: planchart)').argParser(someText),
+    new Option('--tls', 'connect with TLS; a key in TEMPORAL_API_KEY implies it'),
+    new Option('--max-runs <n>', 'runs driven at once (default: 100)').argParser(wholeNumber(1)),
+    new Option('--grace <duration>', 'on a stop, for calls in flight to finish (default: 5s)').argParser(duration),
+    new Option('--db <file|url>', 'the store that the clients use').env('PLANCHART_DB').argParser(someText),
+    ...agentOptions,
+  ],
+  async () => (await import('./commands/worker.js')).worker,
+);
+
 program.commandsGroup('Help:').helpCommand('help [command]', "list a command's flags");

@@ -49,7 +49,7 @@ const scenarios = {
   },
 };
 
-const ofThisMachine = /^(identity|stackTrace|workerVersion|binaryChecksum|workerInstanceKey)$/;
+const ofThisMachine = /^(identity|stackTrace|workerVersion|binaryChecksum|workerInstanceKey|prevAutoResetPoints)$/;
 function save(name, id, ...more) {
   const args = ['workflow', 'show', '-w', `recorded/${id}`, '--address', fleet.temporal.address, '-o', 'json', ...more];
   const env = { ...process.env, TEMPORAL_VERSION_CHECK_DISABLED: '1' };
