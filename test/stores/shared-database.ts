@@ -99,6 +99,24 @@ export function describeSharedDatabase(name: string, fresh: () => Place) {
       expect(await store.read('a')).toEqual(batch(1, 2).events);
     });
 
+    test('a lapsed lease stays contested until a driver has appended, however many claim and let go first', async () => {
+      const place = fresh();
+      const owner = await child(place, ['hold'], { leaseMs: 1000 });
+      await owner.go();
+      owner.kill('SIGSTOP');
+      const store = place.open();
+      await (await eventually(() => store.claim('a', driver))).release();
+      const second = await store.claim('a', driver);
+      expect(second.contested).toBe(true);
+      expect(await codeOf(store.claim('a', driver))).toBe('run-busy');
+      await Promise.all([second.append(batch(2)), second.release()]);
+      const rival = await child(place, ['race']);
+      expect(await rival.go()).toBe('no error');
+      rival.kill('SIGKILL');
+      await rival.exited;
+      expect(await store.claim('a', driver)).toMatchObject({ contested: false });
+    });
+
     test('a follower stays alive until another process appends', async () => {
       const place = fresh();
       const lease = await start(place.open(), 'a');

@@ -39,6 +39,7 @@ export class SqlLease implements Lease {
 
   #renewedAt: number;
   #isRenewing = false;
+  #hasAppended = false;
   #cancelHeard: boolean;
   #failure: PlanchartError | undefined;
   #queued: { round: number; write: Write & { kind: 'append' }; done: Promise<void> } | undefined;
@@ -130,6 +131,7 @@ export class SqlLease implements Lease {
     }
     if (write.kind === 'renew' && this.#failure) throw this.#failure;
     this.#renewedAt = sentAt;
+    this.#hasAppended ||= write.kind === 'append';
     if (write.kind === 'append') this.#lessor.appended(this.runId, write.batch.events.at(-1)?.seq ?? 0);
     // The reply may have sat behind a blocked event loop, and a call is about to be made on the strength of it.
     if (!this.#isYoungerThan(0.5)) await this.heartbeat();
@@ -138,14 +140,18 @@ export class SqlLease implements Lease {
   async #release() {
     const { commits } = this.#lessor;
     let written = false;
+    const settled = () => this.#queued?.done.catch(() => {});
+    if (this.contested) await settled();
+    // A contested lease that wrote nothing is left to run out, so that the next driver is warned in its turn.
+    const staysAsWarning = this.contested && !this.#hasAppended;
     // A store that has just failed would keep the caller waiting all over again.
-    if (this.#failure?.code === 'store-failed') await this.#queued?.done.catch(() => {});
+    if (staysAsWarning || this.#failure?.code === 'store-failed') await settled();
     else
       written = await commits.add({ kind: 'release', id: this.#id, lease: this.token }).then(
         () => true,
         () => false,
       );
     dropToken(this.token);
-    this.#lessor.released(this, written);
+    this.#lessor.released(this, written || staysAsWarning);
   }
 }

@@ -43,7 +43,11 @@ export function newToken(): string {
   return token;
 }
 
-export const dropToken = (token: string) => void inUse.delete(token);
+/** Marks a token as having replaced, at this event, an owner that may yet be alive. With no token: the mark alone. */
+export const contesting = (seq: number, token = '') => `${token} contests ${seq}`;
+const unmarked = (token: string) => token.replace(/ contests \d+$/, '');
+
+export const dropToken = (token: string) => void inUse.delete(unmarked(token));
 
 function isDead(pid: number, started: string | undefined): boolean {
   try {
@@ -64,7 +68,7 @@ export function standing(token: string | null, expired: boolean, local: boolean)
   if (token === null) return 'free';
   self ??= identify();
   const [host, boot, namespace, pid, started, random] = token.split(' ');
-  if (random === self[5]) return inUse.has(token) ? 'held' : 'free';
+  if (random === self[5]) return inUse.has(unmarked(token)) ? 'held' : 'free';
   if (host === self[0]) {
     if (boot === self[1] && namespace === self[2] && isDead(Number(pid), started)) return 'free';
     // Two machines can share a name, so another boot means a reboot only where there is just one machine.

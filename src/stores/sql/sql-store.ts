@@ -4,7 +4,7 @@ import type { ClaimOptions, Store } from '../store.js';
 import { type Database, patiently } from './database.js';
 import { GroupCommit } from './group-commit.js';
 import { type Grant, SqlLease } from './lease.js';
-import { dropToken, newToken } from './owner.js';
+import { contesting, dropToken, newToken } from './owner.js';
 import { escaped, searchable } from './rows.js';
 import { tables } from './tables.js';
 import { Watch } from './watch.js';
@@ -36,17 +36,20 @@ export function sqlStore(db: Database): Store {
     }
   }
 
-  async function take(runId: string, token: string): Promise<Grant> {
+  async function take(runId: string, own: string): Promise<Grant> {
     for (;;) {
       const head = await runs.head(runId);
       if (!head) throw refusal('run-not-found', runId);
       const { seq, standing, cancelRequested } = head;
       if (seq === 0) throw refusal('run-not-found', runId);
       if (standing === 'held') throw refusal('run-busy', runId);
-      const contested = standing === 'lapsed';
+      const hasLapsed = standing === 'lapsed';
+      // Until a driver has put it in the journal, only the token says that the old owner may still make its calls.
+      const contested = hasLapsed || head.lease?.endsWith(contesting(seq)) === true;
+      const token = contested ? contesting(seq, own) : own;
       const sentAt = performance.now();
       // A claim whose reply was lost changes nothing the second time, and has the lease all the same.
-      if ((await runs.take(head, token, contested)) || (await runs.head(runId))?.lease === token) {
+      if ((await runs.take(head, token, hasLapsed)) || (await runs.head(runId))?.lease === token) {
         return { runId, token, seq, sentAt, cancelRequested, contested };
       }
     }
