@@ -1,5 +1,4 @@
 import type { OpenInput } from '../../machines/context.js';
-import type { EventBody } from '../../machines/run/events.js';
 import { applyEvent } from '../../machines/run/fold.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
 import type { AgentMachine } from '../agent/machine.js';
@@ -23,22 +22,13 @@ export async function handIn(setup: Setup, machine: AgentMachine, given: HandIn)
     const input = { driver: '', target, answer, cancel: false };
     const { run, opening, at } = await open(session, input, new AbortController().signal);
     const [first] = opening;
-    const record = (bodies: EventBody[]) => {
-      for (const body of [...bodies, { type: 'run.paused' } as const]) {
-        const event = { seq: session.run.seq + 1, at, ...body };
-        session.write(event, applyEvent(session.run, event));
-      }
-    };
     // Temporal hears first, while the lease keeps workers out: whenever this process dies, no run is left unannounced.
-    try {
-      if (!hasEnded(run)) await announce(first?.type === 'run.started' ? first.id : run.about.id);
-    } catch (error) {
-      // This claim alone has learnt that the last driver may still be making its calls.
-      if (first?.type === 'run.resumed' && first.contested) record([first]);
-      throw error;
-    }
+    if (!hasEnded(run)) await announce(first?.type === 'run.started' ? first.id : run.about.id);
     if (!first) return run;
-    record(opening);
+    for (const body of [...opening, { type: 'run.paused' } as const]) {
+      const event = { seq: session.run.seq + 1, at, ...body };
+      session.write(event, applyEvent(session.run, event));
+    }
     return session.run;
   } finally {
     await session.close().finally(() => session.stop());

@@ -6,10 +6,12 @@ import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
 import type { Store } from '../stores/store.js';
 
+type Closed = { error?: Error | undefined };
+
 /** A run's workflow, as one who waits for the run sees it. */
 export interface Placement {
-  /** Resolves when the workflow closes, to the error that it failed with, if any. Never, once `signal` aborts. */
-  closed(signal: AbortSignal): Promise<Error | undefined>;
+  /** Resolves when the workflow closes, with the error that it failed with, if any; or to nothing once `signal` aborts. */
+  closed(signal: AbortSignal): Promise<Closed | undefined>;
   /** Whether a worker has the run in hand, or is about to. */
   isBusy(): Promise<boolean>;
 }
@@ -29,9 +31,9 @@ export async function watch(store: Store, from: RunState, placement: Placement, 
   const { id } = from.about;
   const over = new AbortController();
   const wake = () => over.abort();
-  let closed: { error: Error | undefined } | undefined;
-  void placement.closed(over.signal).then((error) => {
-    closed = { error };
+  let closed: Closed | undefined;
+  void placement.closed(over.signal).then((news) => {
+    closed = news;
     wake();
   });
   signal?.addEventListener('abort', wake);

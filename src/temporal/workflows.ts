@@ -1,4 +1,5 @@
 // The client's side of Temporal: it signals a run's workflow, starting one if there is none, and asks how it fares.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import type { resolveTemporal } from './options.js';
 import { loadClientSdk } from './peers.js';
@@ -32,6 +33,21 @@ export async function connect(options: ReturnType<typeof resolveTemporal>): Prom
     return new PlanchartError('temporal-failed', message, { cause, runId });
   }
 
+  async function closing(handle: { result(): Promise<unknown> }, runId: string, abort: AbortSignal) {
+    while (!abort.aborted) {
+      try {
+        await client.withAbortSignal(abort, () => handle.result());
+        return {};
+      } catch (error) {
+        if (error instanceof sdk.WorkflowFailedError) return { error: errorOf(error, runId) };
+        if (error instanceof sdk.WorkflowNotFoundError) return {};
+      }
+      // Temporal cannot be asked just now. The store still tells how the run goes.
+      await sleep(1000, undefined, { ref: false });
+    }
+    return undefined;
+  }
+
   return {
     async signal(runId, signal) {
       const start = { workflowId: `${taskQueue}/${runId}`, taskQueue, workflowTaskTimeout: '5 seconds' } as const;
@@ -41,20 +57,12 @@ export async function connect(options: ReturnType<typeof resolveTemporal>): Prom
         ),
       );
       return {
-        closed: (abort) =>
-          new Promise((resolve) => {
-            client
-              .withAbortSignal(abort, () => handle.result())
-              .then(
-                () => resolve(undefined),
-                // Any other error only means that Temporal cannot be asked, and the store will still tell.
-                (error) => error instanceof sdk.WorkflowFailedError && resolve(errorOf(error, runId)),
-              );
-          }),
-        async isBusy() {
-          const { raw } = await reach(promptly(() => handle.describe()));
-          return Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length);
-        },
+        closed: (abort) => closing(handle, runId, abort),
+        isBusy: () =>
+          promptly(() => handle.describe()).then(
+            ({ raw }) => Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length),
+            () => false,
+          ),
       };
     },
     close: () => connection.close(),
