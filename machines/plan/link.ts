@@ -28,8 +28,10 @@ function uniqueIds(steps: readonly Step[], indexes: ReadonlyMap<string, number>,
   const renamed = new Map<string, string>();
   for (const { id } of steps) {
     if (!earlier(id)) continue;
+    const isTaken = (suffix: number) => earlier(`${id}.${suffix}`) || indexes.has(`${id}.${suffix}`);
+    // Strides, as an incremental planner may give every one of thousands of steps the same id.
     let suffix = 2;
-    while (earlier(`${id}.${suffix}`) || indexes.has(`${id}.${suffix}`)) suffix++;
+    for (let stride = 2 ** 16; stride >= 1; stride /= 2) while (isTaken(suffix + stride - 1)) suffix += stride;
     renamed.set(id, `${id}.${suffix}`);
   }
   return renamed;

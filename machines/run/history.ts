@@ -12,6 +12,7 @@ import {
   outputOf,
   outputsOf,
   type PlanRecord,
+  planIndex,
   type RunState,
   type StepState,
   stepAt,
@@ -37,24 +38,34 @@ export function asEarlier(run: RunState, step: StepState): EarlierStep {
   };
 }
 
-/** Finds the steps before position `end` that made a call, and whose effect stands or may. */
-export function callFinder(run: RunState, end: number): (now: RunState, tool: string, input: Json) => StepState[] {
-  let positions: Map<string, number[]> | undefined;
-  return (now, tool, input) => {
-    if (!positions) {
-      positions = new Map();
-      for (const step of itemsOf(run.steps).slice(0, end)) {
-        if (!isFinished(step) || !changedSomething(step)) continue;
-        const key = keyOfCall(step);
-        if (!positions.get(key)?.push(step.position)) positions.set(key, [step.position]);
-      }
-    }
-    if (!positions.size) return [];
-    return (positions.get(callKey(tool, input)) ?? []).map((position) => stepAt(now, position)).filter(isFinished);
-  };
+function addCalls(index: Map<string, number[]>, run: RunState, record: PlanRecord | undefined): Map<string, number[]> {
+  for (const offset of record?.plan.steps.keys() ?? []) {
+    const step = stepAt(run, (record as PlanRecord).first + offset);
+    if (outputOf(step) === undefined || step.effect === 'read' || step.more.reuses !== undefined) continue;
+    const key = callKey(step.spec.tool, step.input ?? null);
+    if (!index.get(key)?.push(step.position)) index.set(key, [step.position]);
+  }
+  return index;
 }
 
-const finders = new WeakMap<PlanRecord, ReturnType<typeof callFinder>>();
+// The newest plan is left out, as its calls are still being made.
+const earlierCalls = planIndex<number[]>((index, run, number) => addCalls(index, run, run.plans[number - 1]));
+
+function madeBy(run: RunState, indexes: (Map<string, number[]> | undefined)[], tool: string, input: Json): StepState[] {
+  if (!indexes.some((index) => index?.size)) return [];
+  const key = callKey(tool, input);
+  const steps = indexes.flatMap((index) => index?.get(key) ?? []).map((position) => stepAt(run, position));
+  return steps.filter((step) => isFinished(step) && changedSomething(step));
+}
+
+/** Finds the steps of all plans so far that made a call, and whose effect stands or may. */
+export function callFinder(run: RunState): (tool: string, input: Json) => StepState[] {
+  let newest: Map<string, number[]> | undefined;
+  return (tool, input) => {
+    newest ??= addCalls(new Map(), run, run.plans.at(-1));
+    return madeBy(run, [earlierCalls(run), newest], tool, input);
+  };
+}
 
 /** The earlier plan's call that a step would repeat, and whether its output can stand in. */
 export function repeatOf(run: RunState, step: StepState): { from: string; reusable: boolean } | undefined {
@@ -62,10 +73,7 @@ export function repeatOf(run: RunState, step: StepState): { from: string; reusab
   if (reuses) return { from: reuses, reusable: true };
   const record = run.plans.at(-1);
   if (!record?.first || step.effect === 'read' || again || step.attempts || step.input === undefined) return undefined;
-  const find = finders.get(record) ?? callFinder(run, record.first);
-  const made = find(run, tool, step.input);
-  // Kept only where it pays: a finder for each plan of an incremental run would make memory quadratic.
-  if (record.plan.steps.length > 8) finders.set(record, find);
+  const made = madeBy(run, [earlierCalls(run)], tool, step.input);
   const free = made.find((one) => one.more.lentTo !== run.plans.length && asEarlier(run, one).output !== undefined);
   const isUnchanged = record.replaces && (run.firstChange ?? step.position) >= step.position;
   if (free && isUnchanged) return { from: free.spec.id, reusable: true };

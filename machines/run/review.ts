@@ -22,14 +22,14 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
   if ('question' in decision) return { question: decision.question };
   if ('impossible' in decision) return { impossible: decision.impossible };
 
-  const findCalls = callFinder(run, run.steps.size);
+  const findCalls = callFinder(run);
   const checking: Checking = {
     tools: policy.tools,
     earlier(id) {
       const step = findStep(run, id);
       return step && asEarlier(run, step);
     },
-    madeBy: (tool, input) => findCalls(run, tool, input).map((step) => asEarlier(run, step)),
+    madeBy: (tool, input) => findCalls(tool, input).map((step) => asEarlier(run, step)),
     replaces: byPerson || run.planning.reason === 'replan',
     oneStep: run.about.mode === 'incremental',
     canDerive: policy.canDerive,

@@ -186,23 +186,31 @@ export const stepAt = (run: RunState, position: number): StepState => itemAt(run
 /** The steps of the newest plan. */
 export const currentSteps = (run: RunState): StepState[] => itemsOf(run.steps, run.plans.at(-1)?.first);
 
-// A cache, and no part of the state: each plan hands its index on to the next, so a step costs one entry, not a copy.
-const indexes = new WeakMap<PlanRecord, Map<string, number>>();
-
-function indexOf({ plans }: RunState): Map<string, number> | undefined {
-  const newest = plans.at(-1);
-  const cached = newest && indexes.get(newest);
-  if (!newest || cached) return cached;
-  const previous = plans.at(-2);
-  const handed = previous && indexes.get(previous);
-  if (handed) indexes.delete(previous);
-  const index = handed ?? new Map<string, number>();
-  for (const { plan, first } of handed ? [newest] : plans) {
-    for (const [offset, { id }] of plan.steps.entries()) index.set(id, first + offset);
-  }
-  indexes.set(newest, index);
-  return index;
+/**
+ * A cache over a run's plans, and no part of its state. Each plan hands the index on to the next, so a plan costs its own
+ * entries and not a copy. `add` is called once for each plan, with its number from 0.
+ */
+export function planIndex<Value>(add: (index: Map<string, Value>, run: RunState, plan: number) => void) {
+  const indexes = new WeakMap<PlanRecord, Map<string, Value>>();
+  return (run: RunState): Map<string, Value> | undefined => {
+    const { plans } = run;
+    const newest = plans.at(-1);
+    const cached = newest && indexes.get(newest);
+    if (!newest || cached) return cached;
+    let known = plans.length - 2;
+    while (known >= 0 && !indexes.has(plans[known] as PlanRecord)) known--;
+    const index = indexes.get(plans[known] as PlanRecord) ?? new Map<string, Value>();
+    indexes.delete(plans[known] as PlanRecord);
+    for (let plan = known + 1; plan < plans.length; plan++) add(index, run, plan);
+    indexes.set(newest, index);
+    return index;
+  };
 }
+
+const indexOf = planIndex<number>((index, { plans }, number) => {
+  const { plan, first } = plans[number] as PlanRecord;
+  for (const [offset, { id }] of plan.steps.entries()) index.set(id, first + offset);
+});
 
 export const positionOf = (run: RunState, id: string): number | undefined => indexOf(run)?.get(id);
 

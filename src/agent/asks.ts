@@ -5,7 +5,6 @@ import { plainPlan } from '../../machines/plan/plan.js';
 import { markersOf, pointerOf } from '../../machines/plan/values.js';
 import { addTokens } from '../../machines/run/budget.js';
 import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
-import { itemsOf } from '../../machines/run/list.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
 import { clip, listed } from '../../machines/text.js';
@@ -43,7 +42,18 @@ function viewOf(run: RunState, step: StepState): StepResult {
   return views.get(step) as StepResult;
 }
 
-const viewsOf = (run: RunState): StepResult[] => itemsOf(run.steps).map((step) => viewOf(run, step));
+const chunkViews = new WeakMap<readonly StepState[], StepResult[]>();
+
+/** A chunk of steps that has not changed is not gone through again. */
+function viewsOf(run: RunState): StepResult[] {
+  const chunks = run.steps.chunks.flat().map((chunk) => {
+    const known = chunkViews.get(chunk);
+    const made = known ?? chunk.map((step) => viewOf(run, step));
+    if (!known && !made.some(({ reused }) => reused)) chunkViews.set(chunk, made);
+    return made;
+  });
+  return ([] as StepResult[]).concat(...chunks);
+}
 
 const lastPrompts = new WeakMap<Session, Partial<Record<Role, string>>>();
 

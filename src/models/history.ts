@@ -72,28 +72,74 @@ function summary(steps: StepResult[], forms: Forms[], maxChars: number): string 
   return `${title}\n${errors}`;
 }
 
+/** How far the layout of a history has got: the steps before `firstBrief` are summed up, and those before `firstFull` brief. */
+interface Layout {
+  maxChars: number;
+  steps: StepResult[];
+  replans: number;
+  forms: Forms[];
+  firstBrief: number;
+  firstFull: number;
+  briefSize: number;
+  fullSize: number;
+  summary: string;
+}
+
+/** By a run's first step, so that the next request lays out only the steps that are new. */
+const layouts = new WeakMap<StepResult, Layout>();
+
+function layoutSoFar(steps: StepResult[], replans: Replan[], maxChars: number): Layout {
+  const known = steps[0] && layouts.get(steps[0]);
+  if (
+    known?.maxChars === maxChars &&
+    known.replans <= replans.length &&
+    known.steps.every((step, i) => step === steps[i])
+  ) {
+    const added = new Set(steps.slice(known.steps.length).map(({ id }) => id));
+    if (replans.slice(known.replans).every(({ stepId }) => stepId === undefined || added.has(stepId))) return known;
+  }
+  return {
+    maxChars,
+    steps: [],
+    replans: 0,
+    forms: [],
+    firstBrief: 0,
+    firstFull: 0,
+    briefSize: 0,
+    fullSize: 0,
+    summary: '',
+  };
+}
+
 /**
  * Steps as a text that grows by appending. At the cap, all but the newest become brief at once, and the oldest brief
  * ones are summed up, so the start of the text changes seldom. The batches follow from the steps alone, so a resumed
  * run sends the same text.
  */
 export function growingHistory(steps: StepResult[], replans: Replan[], maxChars: number): string {
-  const triggers = byStep(replans);
-  const forms = steps.map((step) => formsOf(step, Math.floor(maxChars * 0.3), triggers.get(step.id)));
+  const layout = layoutSoFar(steps, replans, maxChars);
+  const triggers = byStep(replans.slice(layout.replans));
   const summaryChars = Math.floor(maxChars / 8);
-  let [firstBrief, firstFull, briefSize, fullSize] = [0, 0, 0, 0];
-  for (const [i, { full }] of forms.entries()) {
-    fullSize += full.length;
+  const { forms } = layout;
+  let { firstBrief, firstFull, briefSize, fullSize } = layout;
+  for (const step of steps.slice(forms.length)) {
+    const newest = formsOf(step, Math.floor(maxChars * 0.3), triggers.get(step.id));
+    layout.steps.push(step);
+    forms.push(newest);
+    fullSize += newest.full.length;
     if ((firstBrief > 0 ? summaryChars : 0) + briefSize + fullSize <= maxChars) continue;
-    for (; firstFull < i && fullSize > maxChars / 4; firstFull++) {
+    for (; firstFull < forms.length - 1 && fullSize > maxChars / 4; firstFull++) {
       fullSize -= forms[firstFull]?.full.length ?? 0;
       briefSize += forms[firstFull]?.brief.length ?? 0;
     }
     if (briefSize <= maxChars / 3) continue;
     for (; briefSize > maxChars / 6; firstBrief++) briefSize -= forms[firstBrief]?.brief.length ?? 0;
   }
+  if (firstBrief > layout.firstBrief) layout.summary = summary(steps.slice(0, firstBrief), forms, summaryChars);
+  Object.assign(layout, { replans: replans.length, firstBrief, firstFull, briefSize, fullSize });
+  if (steps[0]) layouts.set(steps[0], layout);
   const shown = forms.slice(firstBrief).map(({ brief, full }, i) => (firstBrief + i < firstFull ? brief : full));
-  return summary(steps.slice(0, firstBrief), forms, summaryChars) + shown.join('');
+  return layout.summary + shown.join('');
 }
 
 /** Steps that share `maxChars` evenly, none taking more than `maxEach`, unless they are too many for that. */

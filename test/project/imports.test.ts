@@ -27,7 +27,7 @@ const sources = ['machines', 'src', 'stories'].flatMap((folder) =>
 const textOf = (file) => readFileSync(resolve(root, file), 'utf8');
 
 function importsOf(file) {
-  const pattern = /^(?:import|export)\b[^;=]*?'([^']+)';|\bimport\('([^']+)'\)/gm;
+  const pattern = /^(?:import |(?:import|export)\b[^;=]*? from )'([^']+)'|\bimport\('([^']+)'\)/gm;
   return [...textOf(file).matchAll(pattern)].map(([, fixed, lazy]) => {
     const name = fixed ?? lazy;
     return name.startsWith('.') ? posix.join(posix.dirname(file), name).replace(/\.js$/, '.ts') : name;
@@ -77,5 +77,6 @@ test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
     'p-timeout',
     'xstate',
     'zod',
+    'zod/v4/core',
   ]);
 });
