@@ -29,7 +29,7 @@ function buttonsOf(actor, labels) {
 async function missingButtons(labels) {
   const missing = new Set();
   function send(event, actor) {
-    if (event.type !== 'respond' || event.requestId === 'stale') return actor.send(event);
+    if (event.type !== 'respond') return actor.send(event);
     const click = buttonsOf(actor, labels).get(event.response.type);
     if (!click) throw new Error(event.response.type);
     click(event.response);

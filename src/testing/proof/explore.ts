@@ -17,7 +17,8 @@ export interface Edge {
 }
 
 export interface Vertex {
-  world: World;
+  /** The chart's state, if an actor drives the run. */
+  state: string | undefined;
   /** The last edge of a shortest way here. */
   via: Edge | undefined;
   edges: Edge[];
@@ -26,6 +27,7 @@ export interface Vertex {
 /** All the states of one scenario, the first one first. */
 export interface Graph {
   scenario: Scenario;
+  start: World;
   vertices: Vertex[];
 }
 
@@ -58,7 +60,7 @@ export class Counterexample extends Error {
 export function waysOut(vertices: Vertex[], usable: (edge: Edge) => boolean): Map<Vertex, Edge | undefined> {
   const into = new Map<Vertex, Edge[]>(vertices.map((vertex) => [vertex, []]));
   for (const { edges } of vertices) for (const edge of edges) if (usable(edge)) into.get(edge.to)?.push(edge);
-  const ends = vertices.filter(({ world }) => world.snapshot?.status === 'done');
+  const ends = vertices.filter(({ state }) => state === 'done' || state === 'aborted');
   const ways = new Map<Vertex, Edge | undefined>(ends.map((end) => [end, undefined]));
   for (const vertex of ways.keys()) {
     for (const edge of into.get(vertex) ?? []) if (!ways.has(edge.from)) ways.set(edge.from, edge);
@@ -82,21 +84,29 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
   const model = new Model(machine, scenario, invariants);
   const keyOf = keyMaker();
   const states = new Map<string, State>();
+  // Dropped once explored: they are most of the memory.
+  const worlds = new Map<State, World>();
   const advances = new Map<Move, Advance>();
 
   function stateOf(world: World): State {
     const key = keyOf(world);
+    const known = states.get(key);
+    if (known) return known;
     const active = { status: 'active', output: undefined, error: undefined } as const;
-    if (!states.has(key)) states.set(key, { ...active, id: `${states.size}`, world, via: undefined, edges: [] });
-    return states.get(key) as State;
+    const state: State = { ...active, id: `${states.size}`, state: world.snapshot?.value, via: undefined, edges: [] };
+    states.set(key, state);
+    worlds.set(state, world);
+    return state;
   }
 
   // Each move is made as it is listed, since only that shows between how many events a crash can come.
   function events(state: State): Move[] {
+    const here = worlds.get(state) as World;
+    worlds.delete(state);
     advances.clear();
-    for (const move of movesOf(scenario, state.world)) {
+    for (const move of movesOf(scenario, here)) {
       try {
-        const advance = model.advance(state.world, move);
+        const advance = model.advance(here, move);
         advances.set(move, advance);
         for (const [index, world] of advance.crashes.entries()) {
           advances.set(crashAfter(move, index + 1), { ...advance, world, taken: [] });
@@ -108,7 +118,8 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
     return [...advances.keys()];
   }
 
-  const first = stateOf(firstWorld(depth + (scenario.also ? 1 : 0)));
+  const start = firstWorld(depth + (scenario.also ? 1 : 0));
+  const first = stateOf(start);
   const logic: ActorLogic<State, Move> = {
     getInitialSnapshot: () => first,
     getPersistedSnapshot: (state) => state,
@@ -129,5 +140,5 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
   const deadlock = stuck.find(({ edges }) => edges.every(({ move }) => move.interrupts));
   if (deadlock) throw new Counterexample(scenario, deadlock, undefined, new Broken('no run deadlocks'));
   if (stuck[0]) throw new Counterexample(scenario, stuck[0], undefined, new Broken('every run can end'));
-  return { scenario, vertices };
+  return { scenario, start, vertices };
 }

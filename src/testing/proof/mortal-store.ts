@@ -1,5 +1,8 @@
 import type { Lease, Store } from '../../stores/store.js';
 
+// Taken now, so that a test's fake timers do not hold up a turn of the real event loop.
+const nextTurn = globalThis.setTimeout;
+
 /** A store as one process sees it. When that process dies, it writes no more and its leases fall free. */
 export function mortalStore(shared: Store, runId: string) {
   const leases = new Set<Lease>();
@@ -49,7 +52,7 @@ export function mortalStore(shared: Store, runId: string) {
     async quiet(): Promise<void> {
       do {
         await Promise.all(pending);
-        await new Promise((resolve) => setTimeout(resolve));
+        await new Promise((resolve) => nextTurn(resolve));
       } while (pending.size);
     },
     /** Stores this many more of the run's events, and nothing after them. */

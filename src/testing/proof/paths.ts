@@ -8,7 +8,7 @@ import { type Edge, explore, type Graph } from './explore.js';
 import { safety } from './invariants.js';
 import { Model } from './model.js';
 import { type PathStep, type PlayOptions, play, type Scene } from './play.js';
-import { type Scenario, scenarios } from './scenarios.js';
+import { scenarios } from './scenarios.js';
 import type { World } from './world.js';
 
 /** One run, from its start to its end. */
@@ -32,9 +32,9 @@ export interface AgentPathsOptions {
 type Extend = (machine: AgentMachine) => AgentMachine;
 
 /** A state stands for runs that differ in their `seq`, so the way is walked again to get the events of this one. */
-function scenesOf(way: Edge[], model: Model): Scene[] {
+function scenesOf(way: Edge[], start: World, model: Model): Scene[] {
   const scenes: Scene[] = [];
-  let world = way[0]?.from.world as World;
+  let world = start;
   for (const { move } of way) {
     const advance = model.advance(world, move.cut ? { ...move, interrupts: undefined } : move);
     world = move.cut ? (advance.crashes[move.cut - 1] as World) : advance.world;
@@ -50,8 +50,8 @@ function scenesOf(way: Edge[], model: Model): Scene[] {
   return scenes;
 }
 
-function pathOf(way: Edge[], scenario: Scenario, extend: Extend): AgentPath {
-  const scenes = scenesOf(way, new Model(extend(agentMachine), scenario, {}));
+function pathOf(way: Edge[], { scenario, start }: Graph, extend: Extend): AgentPath {
+  const scenes = scenesOf(way, start, new Model(extend(agentMachine), scenario, {}));
   const steps = scenes.map(({ step }) => step);
   return {
     name: `${scenario.name}: ${steps
@@ -69,9 +69,9 @@ export function pathsOf(graph: Graph, extend: Extend, covered = new Set<string>(
   const mode = graph.scenario.options?.mode;
   const featuresOf = ({ from, move, taken }: Edge) => [
     ...taken.map((name) => `${mode} ${name}`),
-    `${from.world.snapshot?.value} ${move.type} ${move.type === 'respond' && move.response.type} ${!move.cut}`,
+    `${from.state} ${move.type} ${move.type === 'respond' && move.response.type} ${!move.cut}`,
   ];
-  return cover(graph, featuresOf, covered).map((way) => pathOf(way, graph.scenario, extend));
+  return cover(graph, featuresOf, covered).map((way) => pathOf(way, graph, extend));
 }
 
 /**

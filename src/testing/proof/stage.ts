@@ -1,7 +1,7 @@
 // The real runner, made to do what a path says: real tools, flights, journal and store, on a clock that stands still.
 import { type Actor, createActor } from 'xstate';
 import type { AgentEvent, AgentInput } from '../../../machines/context.js';
-import type { Report } from '../../../machines/run/events.js';
+import type { Report, RunRequest } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
 import { keyOf } from '../../../machines/run/state.js';
@@ -113,8 +113,13 @@ export class Stage {
   }
 
   private async command(event: AgentEvent, input: AgentInput): Promise<void> {
-    if (this.actor) await this.staging.send(event, this.actor);
-    else this.start(input);
+    const { actor } = this;
+    if (!actor) return this.start(input);
+    // No UI has a button for an event that is out of place, so the path sends those itself.
+    const isWanted = ({ id, kind }: RunRequest) =>
+      event.type === 'respond' ? id === event.requestId : kind === 'blocked';
+    if (event.type !== 'cancel' && !actor.getSnapshot().context.run.requests.some(isWanted)) actor.send(event);
+    else await this.staging.send(event, actor);
   }
 
   private ring(): void {
