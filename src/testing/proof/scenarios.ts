@@ -140,7 +140,7 @@ const inPlanMode: Scenario[] = [
     name: 'every order of completion',
     options: { concurrency: 2 },
     plan: plan(step('a', 'post'), step('b', 'read'), step('c', 'post', { n: 2 })),
-    calls: { a: ['is lost'], b: ['refuses'], c: ['is busy'] },
+    calls: { b: ['refuses'], c: ['is lost'] },
   },
   {
     name: 'a request beside a call in flight',
