@@ -44,7 +44,13 @@ export default defineConfig({
       { extends: true, test: { name: 'real', include: ['test/real/**/*.test.ts'], testTimeout: 600_000 } },
       {
         extends: true,
-        test: { name: 'scale', include: ['test/scale/**/*.test.ts'], testTimeout: 600_000, fileParallelism: false },
+        test: {
+          name: 'scale',
+          include: ['test/scale/**/*.test.ts'],
+          testTimeout: 600_000,
+          fileParallelism: false,
+          globalSetup: 'test/scale/programs.ts',
+        },
       },
     ],
   },

@@ -8,7 +8,7 @@ import { refusal } from '../stores/refusals.js';
 import { failureOf } from '../tools/faults.js';
 import type { Activities, Errand, Standing } from './protocol.js';
 
-export const heartbeatMs = 1000;
+const heartbeatMs = 1000;
 /** How long a run that a client has announced may take to appear: longer than a store waits out an outage. */
 const appearMs = 60_000;
 

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { anAmount, wholeNumber } from '../models/options.js';
-import { activities, heartbeatMs } from './activities.js';
+import { activities } from './activities.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
 import { loadWorkerSdk } from './peers.js';
 
@@ -39,7 +39,7 @@ export async function temporalWorker(options: TemporalWorkerOptions): Promise<Te
       activities: activities(sdk, { agent, graceMs: Math.min(graceMs, 2 ** 31 - 1), isStopping }),
       maxConcurrentActivityTaskExecutions: maxRuns,
       // The default sends one at four fifths of the timeout, which a busy worker would miss.
-      maxHeartbeatThrottleInterval: heartbeatMs,
+      maxHeartbeatThrottleInterval: '2 seconds',
       // A cached workflow is tied to its worker, and stalls when that dies. These are short, and cheap to replay.
       maxCachedWorkflows: 0,
       // Each poll that a frozen worker leaves open swallows a task until it times out.

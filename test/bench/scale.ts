@@ -1,5 +1,5 @@
 // Throughput, cost and failover on PostgreSQL and Temporal, as JSON lines: npx tsx test/bench/scale.ts [--quick]
-// It needs Linux, a build in dist/, and initdb, pg_ctl and temporal on the PATH.
+// It needs Linux and a build in dist/, and finds or installs the servers as the scale tests do.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
@@ -53,6 +53,7 @@ async function withoutTemporal() {
   const before = await bytes();
   const spent = await measure(process.pid, () => times(100, () => finish(agent, steps)));
   report('PostgreSQL, 100 runs in one process', (100 * steps) / spent.seconds, 'steps/s', 1000);
+  report('Driver CPU, without Temporal', spent.worker / (100 * steps), 'ms/step');
   report('PostgreSQL CPU, commits shared', spent.postgres / (100 * steps), 'ms/step');
   report('PostgreSQL disk', ((await bytes()) - before) / (100 * steps), 'bytes/step');
 
@@ -78,7 +79,7 @@ function holding(client, prefix, count) {
 
 async function withTemporal() {
   const [client, { pid }] = await Promise.all([fleet.client('load'), fleet.worker('load')]);
-  const [steps, rounds] = [200 * size, 10 * size];
+  const [steps, rounds] = [200 * size, 5 * size];
   await times(20, () => finish(client, 50));
   const long = await measure(pid, () => times(100, () => finish(client, steps)));
   report('PostgreSQL and Temporal, 100 runs on one worker', (100 * steps) / long.seconds, 'steps/s', 1000);
@@ -94,12 +95,10 @@ async function withTemporal() {
     report(`${name} CPU, runs of one step`, short[part] / (50 * rounds), 'ms/run');
   }
 
-  const idle = await measure(pid, () => sleep(10_000 * size));
+  const idle = await measure(pid, () => sleep(5000 * size));
   await holding(client, 'held', 100);
   const held = await measure(pid, () => sleep(10_000 * size));
-  for (const [name, part] of Object.entries({ Temporal: 'temporal', PostgreSQL: 'postgres' })) {
-    report(`${name} CPU, holding a run`, (held[part] / held.seconds - idle[part] / idle.seconds) / 100, 'ms/s');
-  }
+  report('Temporal CPU, holding a run', (held.temporal / held.seconds - idle.temporal / idle.seconds) / 100, 'ms/s');
 }
 
 /** From the signal until the last of the worker's ten runs is driven by another, with every setting at its default. */

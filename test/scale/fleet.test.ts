@@ -38,32 +38,22 @@ test('200 runs over three workers, with workers killed and PostgreSQL crashed, a
     return run;
   }
 
-  /** Keeps calls from their replies, so that a blow always lands on writes in flight. */
-  async function strike(afterCalls, blow) {
-    await until(() => provider.calls.length >= afterCalls);
-    const made = new Set(provider.calls.map(({ name }) => name));
-    const coming = ids.flatMap((id) => toolsOf(0).map((_, i) => `${id}/${i + 1}`)).filter((name) => !made.has(name));
-    const releases = coming.map((name) => provider.hold(name));
-    const busy = await until(() =>
-      workers.find(({ pid }) => provider.calls.slice(made.size).some((c) => c.pid === pid)),
-    );
-    await blow(busy, () => {
-      for (const release of releases) release();
-    });
-  }
-  async function kill(worker, release) {
-    await worker.end('SIGKILL');
-    workers.splice(workers.indexOf(worker), 1);
+  async function kill(pid, release) {
+    const at = workers.findIndex((worker) => worker.pid === pid);
+    await workers[at].end('SIGKILL');
     release();
-    void hire().then((next) => workers.push(next));
+    workers[at] = await hire();
   }
+  const restart = (options) => (_, release) => Promise.all([postgres.restart(options), release()]);
+  const blows = [kill, restart({ mode: 'immediate', downMs: 1000 }), kill, kill, restart({ mode: 'fast' })];
+  // Replies stop after so many calls until the blow has fallen, so it lands on writes in flight however slow the machine.
+  const strikes = blows.map((blow, i) => ({ blow, after: 100 + 200 * i, release: provider.hold(100 + 200 * i) }));
   async function havoc() {
-    await strike(100, kill);
-    await strike(300, (_, release) => Promise.all([postgres.restart({ mode: 'immediate', downMs: 1000 }), release()]));
-    await until(() => workers.length === 3);
-    await strike(500, kill);
-    await strike(700, kill);
-    await strike(900, (_, release) => Promise.all([postgres.restart({ mode: 'fast' }), release()]));
+    for (const { blow, after, release } of strikes) {
+      const isAlive = ({ pid }) => workers.some((worker) => worker.pid === pid);
+      const { pid } = await until(() => provider.calls.slice(after).find(isAlive));
+      await blow(pid, release);
+    }
   }
   const [runs] = await Promise.all([Promise.all(ids.map(attend)), havoc()]);
 
@@ -73,7 +63,6 @@ test('200 runs over three workers, with workers killed and PostgreSQL crashed, a
   expect(journals.flat().filter(({ type }) => type === 'step.unknown').length).toBeGreaterThanOrEqual(3);
   const endings = ids.map((id) => fleet.temporal.client.workflow.getHandle(`storm/${id}`).result());
   expect(await Promise.all(endings)).toEqual(ids.map(() => 'done'));
-  await until(() => workers.length === 3);
 });
 
 describe.concurrent('a worker frozen past its lease, and then continued', () => {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { temporalClient } from 'planchart/temporal';
 import { fleetAgent } from './fleet-agent.mjs';
 import { startPostgres } from './postgres-server.js';
+import providePrograms from './programs.js';
 import { startProvider } from './provider.js';
 import { startTemporal } from './temporal-server.js';
 
@@ -18,6 +19,7 @@ export async function until(look, everyMs = 20) {
 
 /** Real servers on loopback, and clients and worker processes on them. */
 export async function startFleet() {
+  providePrograms();
   const endings = [];
   async function stop() {
     while (endings.length) await endings.pop()();

@@ -13,14 +13,14 @@ interface Call {
 /** A service that does whatever it is asked, as often as it is asked: it keeps keys only so that they can be looked up. */
 export async function startProvider() {
   const calls: Call[] = [];
-  const gates = new Map<string, Promise<void>>();
+  const gates = new Map<string | number, Promise<void>>();
   const server = createServer(async (request, response) => {
     const call = (await json(request).catch(() => undefined)) as (Call & { ms?: number }) | undefined;
     if (!call) return;
     if (request.url === '/find') return response.end(JSON.stringify(calls.some(({ key }) => key === call.key)));
     // The effect comes before the reply, so a caller that dies meanwhile never hears of it.
-    calls.push(call);
-    await gates.get(call.name);
+    const count = calls.push(call);
+    for (const [which, gate] of gates) if (typeof which === 'number' ? count > which : call.name === which) await gate;
     await sleep(call.ms ?? 0);
     response.end('true');
   });
@@ -31,10 +31,10 @@ export async function startProvider() {
     calls,
     /** The calls whose names begin so, in order. */
     callsOf: (prefix: string) => calls.filter(({ name }) => name.startsWith(prefix)),
-    /** Keeps back the replies to calls of this name, until the function that it returns is called. */
-    hold(name: string) {
+    /** Keeps back the replies to calls of this name, or after this many, until the function that it returns is called. */
+    hold(which: string | number) {
       let release = () => {};
-      gates.set(name, new Promise((resolve) => (release = resolve)));
+      gates.set(which, new Promise((resolve) => (release = resolve)));
       return release;
     },
     stop() {
