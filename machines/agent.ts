@@ -37,15 +37,16 @@ const drawn = chart.createMachine({
         }),
         onDone: [
           { guard: 'nothingToDrive', target: 'closing', actions: 'adoptRun' },
-          { target: 'executing', actions: ['adoptRun', 'beginDrive'] },
+          { target: 'deciding', actions: ['adoptRun', 'beginDrive'] },
         ],
         onError: { guard: 'isWaiting', target: 'waiting', actions: 'noteRefusal' },
       },
     },
 
     deciding: {
-      description: 'No step is in hand: picks what the run does next.',
+      description: 'Picks what the run does next.',
       always: [
+        { guard: 'hasStepsInHand', target: 'executing' },
         { guard: 'hasUndoInHand', target: 'undoing' },
         { guard: 'abortMustUndo', target: 'undoing', actions: 'listEffects' },
         { guard: 'isAborting', target: 'closing', actions: 'endRun' },

@@ -3,7 +3,7 @@ import type { AgentContext, Opened, Reviewed } from './context.js';
 import { limits } from './limits.js';
 import { lastProgress } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { answerOf, type StepState } from './run/state.js';
+import { answerOf, type RunState, type StepState } from './run/state.js';
 import {
   askFailuresOf,
   awaitsVerifier,
@@ -25,6 +25,8 @@ const onlyBackoffLeft: Guard = (context) => {
     (run.sleeping > 0 || run.planning.asking === 'sleeping') && !run.busy && !inHand(context) && !nextStep(context)
   );
 };
+
+const hasTurns = (run: RunState): boolean => !run.undoing && (run.due.size > 0 || run.head < run.ready.size);
 
 const awaitsObserver: Guard = (context) => {
   const step = inHand(context);
@@ -112,7 +114,9 @@ export const guards = {
     return kind === 'transient' ? tries < context.policy.retry.maxAttempts : kind !== 'blocked' && tries < 2;
   },
 
-  // What comes next, once no step is in hand.
+  // What comes next.
+  hasStepsInHand: ({ run }) =>
+    run.inbox.length > 0 || run.sleeping > 0 || run.planning.asking === 'sleeping' || hasTurns(run),
   hasUndoInHand: ({ run }) => run.undoing !== undefined,
   abortMustUndo: (context) =>
     context.run.abort?.concluding === false && context.policy.undoOnAbort && undoableSteps(context).length > 0,
@@ -138,7 +142,9 @@ export const guards = {
   undoIsDue: ({ run }) => run.undoing?.phase === 'due',
   canRetryUndo({ run: { undoing }, policy }) {
     const wasTurnedAway = undoing?.phase === 'faulted' && undoing.fault?.kind === 'refused' && undoing.fault.transient;
-    return !!wasTurnedAway && undoing.attempts < policy.retry.maxAttempts;
+    // Nothing interrupts an undo, so it does not wait out a Retry-After of hours.
+    const isSoon = (undoing?.fault?.retryAfterMs ?? 0) <= Math.max(policy.retry.maxMs, limits.undoWaitMs);
+    return !!wasTurnedAway && isSoon && undoing.attempts < policy.retry.maxAttempts;
   },
   undoFailed: ({ run }) => run.undoing?.phase === 'faulted',
   undoIsOver: ({ run }) => run.undoing === undefined,

@@ -11,6 +11,8 @@ export const limits = {
   outputDepth: 256,
   /** Times that a faulty decision goes back to the planner before the run aborts. */
   repairs: 2,
+  /** The longest `Retry-After` that an undo waits out, unless `retry.maxMs` is longer. */
+  undoWaitMs: 60_000,
   /** Problems listed in one repair. */
   problems: 100,
 } as const;

@@ -37,6 +37,9 @@ export const ambiguousRepeat = (id: string, earlierId: string): string =>
   `Step "${id}" repeats the call that "${earlierId}" already made. ` +
   `Refer to "${earlierId}" to use its result, or set again: true to make the call a second time.`;
 
+/** An output that was objected to cannot: a declined charge, listed again, must not pass for a success. */
+export const canStandIn = ({ status }: EarlierStep): boolean => status === 'succeeded';
+
 function checkUndo(ids: readonly string[], { earlier, tools }: Checking, problems: string[]): Set<string> {
   const undone = new Set<string>();
   for (const id of ids) {
@@ -63,7 +66,7 @@ function repeatFinder(checking: Checking, undone: ReadonlySet<string>, problems:
       return undefined;
     }
     const made = step.again ? [] : checking.madeBy(step.tool, input ?? null).filter(({ id }) => !undone.has(id));
-    const free = made.find(({ id, output }) => output !== undefined && !taken.has(id));
+    const free = made.find((one) => canStandIn(one) && !taken.has(one.id));
     if (!made[0]) changed = 'yes';
     else if (changed === 'yes' || !free) problems.push(ambiguousRepeat(step.id, made[0].id));
     else if (changed === 'no') {

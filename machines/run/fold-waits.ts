@@ -141,7 +141,9 @@ export const waitHandlers = {
     // An inner run's other requests come back with it, under the same ids.
     const isInner = step !== undefined && isUnderWay(step);
     run.requests = run.requests.filter((other) => (isInner ? other.stepId !== request.stepId : other !== request));
-    if (!isInner) return answer(run, request, response, step);
+    // A person's plain no ends the whole job, and not just the inner run, which the planner would only start again.
+    const isRefusal = response.type === 'reject' && !response.feedback?.trim();
+    if (!isInner || isRefusal) return answer(run, request, response, step);
     note(step, { response: { requestId, response } });
     wake(run, step);
   },

@@ -1,6 +1,7 @@
 // What a run's earlier steps mean for a new plan: which calls were made, which plans are dead, what counts as progress.
 import { equal, type Json } from '../json.js';
 import { callKey, callNamer, callsOf } from '../plan/calls.js';
+import { canStandIn } from '../plan/check.js';
 import type { EarlierStep } from '../plan/link.js';
 import type { CheckedPlan } from '../plan/plan.js';
 import { tryResolve } from '../plan/values.js';
@@ -74,7 +75,7 @@ export function repeatOf(run: RunState, step: StepState): { from: string; reusab
   const record = run.plans.at(-1);
   if (!record?.first || step.effect === 'read' || again || step.attempts || step.input === undefined) return undefined;
   const made = madeBy(run, [earlierCalls(run)], tool, step.input);
-  const free = made.find((one) => one.more.lentTo !== run.plans.length && asEarlier(run, one).output !== undefined);
+  const free = made.find((one) => one.more.lentTo !== run.plans.length && canStandIn(asEarlier(run, one)));
   const isUnchanged = record.replaces && (run.firstChange ?? step.position) >= step.position;
   if (free && isUnchanged) return { from: free.spec.id, reusable: true };
   return made[0] && { from: made[0].spec.id, reusable: false };

@@ -188,6 +188,11 @@ describe('undo', () => {
     expect([run.status, undone, tools.book.calls.length]).toEqual(['done', ['a'], 2]);
   });
 
+  test('one that is told to come back tomorrow is listed instead', async () => {
+    const { tools } = ledger({ a: () => Promise.reject(httpError(429, { headers: { 'retry-after': '86400' } })) });
+    expect((await agentWith(tools, doomed(...books('a'))).run('goal')).outstanding).toMatchObject([{ certain: true }]);
+  });
+
   test('a done run lists an undo that failed', async () => {
     const { tools } = ledger({ a: failWith(400) });
     const run = await agentWith(tools, [

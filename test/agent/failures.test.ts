@@ -231,6 +231,15 @@ describe('repeats across plans', () => {
     expect(tools.charge.calls).toHaveLength(1);
   });
 
+  test('a declined charge that is listed again does not pass for a success', async () => {
+    const tools = { ...world(), charge: spy('write', () => 'declined', { check: () => 'It was declined' }) };
+    const draft = plan(charge(), step('ship', 'ship', { by: 'air' }));
+    const agent = agentWith(tools, [draft, draft, giveUp]);
+    await agent.run('goal');
+    expect(agent.asked[2].problems.join()).toContain('again: true');
+    expect([tools.charge.calls.length, tools.ship.calls]).toEqual([1, []]);
+  });
+
   test('a repeat that is only found at run time is reused, or fails if something changed first', async () => {
     const late = [step('price', 'look', { usd: 5 }), step('pay', 'charge', { usd: from('price/usd') })];
     const tools = world();

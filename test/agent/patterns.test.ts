@@ -261,6 +261,17 @@ describe('an inner agent', () => {
     expect(book.calls).toHaveLength(1);
   });
 
+  test('a plain rejection of its request ends the outer run, and undoes its work', async () => {
+    const { book, seats } = booker();
+    const inner = agentWith(
+      { book, pay: spy('write', undefined, { risk: 'high' }) },
+      finishing(...books('a'), step('p', 'pay')),
+    );
+    const agent = outerOf(inner, [plan(task())], { approval: 'never' });
+    const run = await respond(agent, await agent.run('goal'), { type: 'reject' });
+    expect([run.reason.code, book.calls.length, seats.size]).toEqual(['rejected', 1, 0]);
+  });
+
   test('its surprise makes the outer run replan', async () => {
     const look = spy('read', (_, { requestReplan }) => requestReplan('the API has moved'));
     const run = await outerOf(agentWith({ look }, finishing(step('a', 'look'))), [
