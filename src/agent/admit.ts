@@ -10,7 +10,7 @@ import { responseProblem } from '../../machines/run/responses.js';
 import { reviewDraft } from '../../machines/run/review.js';
 import { currentSteps, findStep, isOver, isUnderWay, type RunState, stepAt } from '../../machines/run/state.js';
 import { clip, listed } from '../../machines/text.js';
-import { invalid } from '../models/options.js';
+import { invalid } from '../option-rules.js';
 import { toJson } from '../tools/to-json.js';
 import { draftOf } from './asks.js';
 import { innerOf } from './inner-setup.js';

@@ -1,12 +1,12 @@
 import type { Json } from '../../machines/json.js';
 import { higherRisk, type Risk, risks } from '../../machines/plan/plan.js';
 import { listed } from '../../machines/text.js';
-import { checkOptions, invalid, oneOf } from '../models/options.js';
+import { aBoolean, aFunction, aString, checkOptions, invalid, oneOf } from '../option-rules.js';
 import { defineTool } from '../tools/define.js';
 import { NoEffectError } from '../tools/faults.js';
 import type { Tool } from '../tools/tool.js';
 import { type Agent, setups } from './agent.js';
-import { aFunction, innerSetups } from './options.js';
+import { innerSetups } from './options.js';
 
 type Task = { goal: string; context?: Json };
 
@@ -39,9 +39,9 @@ export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool<Ta
   const setup = setups.get(agent?.machine);
   if (!setup) throw invalid('agentTool', 'the first argument must be an agent from createAgent.');
   checkOptions('agentTool', options, {
-    description: ['a string', (value) => typeof value === 'string'],
+    description: aString,
     risk: oneOf(risks),
-    concurrent: oneOf([true, false]),
+    concurrent: aBoolean,
     check: aFunction,
   });
   const tools = [...setup.tools.values()];

@@ -2,7 +2,7 @@ import type { AgentInput, StartInput } from '../../machines/context.js';
 import type { Plan, Scope } from '../../machines/plan/plan.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
-import { checkOptions, oneOf, type Rule, wholeNumber } from '../models/options.js';
+import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
 import { memoryStore } from '../stores/memory.js';
 import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
 import type { ListQuery, RunSummary, Store } from '../stores/store.js';
@@ -10,7 +10,7 @@ import { checkId } from './admit.js';
 import { type Controls, drive } from './drive.js';
 import { handedOver } from './handovers.js';
 import { type AgentMachine, provide } from './machine.js';
-import { type AgentOptions, aFunction, resolveOptions, type Setup } from './options.js';
+import { type AgentOptions, resolveOptions, type Setup } from './options.js';
 
 export interface DriveOptions extends Controls {
   /** Hears each event of this run once it is stored. */
@@ -45,15 +45,13 @@ export interface Agent {
 /** The setup behind each agent's machine, for `agentTool`. */
 export const setups = new WeakMap<AgentMachine, Setup>();
 
-export const checkedLater: Rule = ['', () => true];
-export const aSignal: Rule = ['an AbortSignal', (value) => typeof (value as AbortSignal | null)?.aborted === 'boolean'];
 const driveRules = {
   signal: aSignal,
   onEvent: aFunction,
   inspect: ['a function or an observer', (value) => Object(value) === value],
 } satisfies Record<string, Rule>;
 const runRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...driveRules };
-const eventsRules = { after: wholeNumber(0), follow: oneOf([true, false]), signal: aSignal };
+const eventsRules = { after: wholeNumber(0), follow: aBoolean, signal: aSignal };
 
 /** Makes an agent. Throws a `PlanchartError` that names any bad option or tool. */
 export function createAgent(options: AgentOptions): Agent {

@@ -8,7 +8,6 @@ import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } 
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
 import { clip, listed } from '../../machines/text.js';
-import { isAmount } from '../models/options.js';
 import {
   type AskContext,
   AskError,
@@ -17,6 +16,7 @@ import {
   type ToolSpec,
   UnreadableReply,
 } from '../models/roles.js';
+import { isAmount } from '../option-rules.js';
 import { failureOf } from '../tools/faults.js';
 import { toJson } from '../tools/to-json.js';
 import { Cut, Flight } from './flight.js';

@@ -4,7 +4,7 @@ import { isObject } from '../../machines/json.js';
 import type { EventBody } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { emptyRun, hasEnded, type RunState } from '../../machines/run/state.js';
-import { invalid } from '../models/options.js';
+import { invalid } from '../option-rules.js';
 import { refusal } from '../stores/refusals.js';
 import type { ClaimOptions, Lease } from '../stores/store.js';
 import { admitResponse, checkId, checkPrices, checkTools, startEvent } from './admit.js';

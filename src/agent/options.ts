@@ -7,9 +7,21 @@ import { type RunEvent, type RunRequest, type RunResponse, type Trigger, trigger
 import { defaultPolicy, type Policy } from '../../machines/run/policy.js';
 import { modelDeriver } from '../models/derive.js';
 import type { Model } from '../models/model.js';
-import { anObject, checkOptions, invalid, isAmount, oneOf, type Rule, wholeNumber } from '../models/options.js';
 import { modelPlanner } from '../models/planner.js';
 import type { Deriver, Observer, Planner, ToolSpec, Verifier } from '../models/roles.js';
+import {
+  aBoolean,
+  aFunction,
+  anAmount,
+  anObject,
+  aString,
+  checkOptions,
+  invalid,
+  oneOf,
+  orInfinity,
+  type Rule,
+  wholeNumber,
+} from '../option-rules.js';
 import { memoryStore } from '../stores/memory.js';
 import type { Store } from '../stores/store.js';
 import { isTool } from '../tools/define.js';
@@ -81,12 +93,6 @@ const has = (value: unknown, ...methods: string[]): boolean =>
   isObject(value) && methods.every((method) => typeof value[method] === 'function');
 const isModel = (value: unknown): value is Model => has(value, 'generate');
 
-export const aFunction: Rule = ['a function', (value) => typeof value === 'function'];
-const orInfinity = ([wanted, holds]: Rule): Rule => [
-  `${wanted}, or Infinity`,
-  (value) => value === Infinity || holds(value),
-];
-const anAmount: Rule = ['a number of 0 or more', isAmount];
 const aCount = orInfinity(wholeNumber(0));
 const aModel =
   'a model, such as openaiModel({ model }) from planchart/openai or aiSdkModel(model) from planchart/ai-sdk';
@@ -95,7 +101,7 @@ const rules: Record<keyof AgentOptions, Rule> = {
   model: [aModel, isModel],
   planner: ['a function; for a model, use the "model" option', aFunction[1]],
   tools: ['an object of tools by name, as in { search, book }', isObject],
-  instructions: ['a string', (value) => typeof value === 'string'],
+  instructions: aString,
   mode: oneOf(['plan', 'incremental']),
   approval: oneOf(['risky', 'always', 'never']),
   onRequest: aFunction,
@@ -109,7 +115,7 @@ const rules: Record<keyof AgentOptions, Rule> = {
   derive: [`a function or ${aModel}`, (value) => isModel(value) || typeof value === 'function'],
   candidates: wholeNumber(1),
   choose: aFunction,
-  undoOnAbort: oneOf([true, false]),
+  undoOnAbort: aBoolean,
   store: ['a store, such as sqliteStore(file) from planchart/sqlite', (value) => has(value, 'claim', 'read')],
   clock: [
     'an object with now, setTimeout and clearTimeout',

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { isObject } from '../../machines/json.js';
 import type { Agent, DriveOptions } from '../agent/agent.js';
 import { warn } from '../agent/listeners.js';
-import { invalid } from '../models/options.js';
+import { invalid } from '../option-rules.js';
 import { failureOf } from '../tools/faults.js';
 import type { Command } from './protocol.js';
 

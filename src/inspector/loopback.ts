@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from 'node:net';
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import { getOwn } from '../../machines/json.js';
-import { invalid, type Rule } from '../models/options.js';
+import { invalid, type Rule } from '../option-rules.js';
 
 /** Handlers by method and path, such as `GET /`. */
 type Routes = Record<string, (response: ServerResponse, query: URLSearchParams, request: IncomingMessage) => unknown>;

@@ -1,7 +1,7 @@
 import { json } from 'node:stream/consumers';
 import type { RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
-import { anObject, checkOptions, invalid } from '../models/options.js';
+import { aFunction, anObject, aString, checkOptions, invalid } from '../option-rules.js';
 import type { Store } from '../stores/store.js';
 import { type AgentFor, commander } from './commands.js';
 import { exportRun } from './export.js';
@@ -56,9 +56,9 @@ export async function serveInspector(options: InspectorOptions): Promise<Inspect
   checkOptions(owner, options, {
     store: anObject,
     agent: anObject,
-    agentFor: ['a function', (value) => typeof value === 'function'],
+    agentFor: aFunction,
     port: aPort,
-    runId: ['a string', (value) => typeof value === 'string'],
+    runId: aString,
   });
   const { agent, store = agent?.store, agentFor = agent && (async () => ({ agent })), port = 0, runId } = options;
   if (typeof store?.summary !== 'function') throw invalid(owner, 'it needs a "store" or an "agent" to read runs from.');

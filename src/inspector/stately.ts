@@ -3,7 +3,7 @@ import type { ServerResponse } from 'node:http';
 import pTimeout from 'p-timeout';
 import type { AnyActorRef, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import { harmless } from '../agent/listeners.js';
-import { checkOptions, oneOf } from '../models/options.js';
+import { aBoolean, checkOptions } from '../option-rules.js';
 import { aPort, send, serveLoopback } from './loopback.js';
 import { smallEvent, smallSnapshot } from './stately-events.js';
 import { bridgePage } from './stately-page.js';
@@ -74,7 +74,7 @@ function broadcaster() {
 /** Shows runs in Stately's inspector, a page that a third party hosts. It never keeps the process alive. */
 export async function statelyInspector(options: StatelyOptions = {}): Promise<StatelyInspector> {
   checkOptions('statelyInspector', options, {
-    payloads: oneOf([true, false]),
+    payloads: aBoolean,
     port: aPort,
     url: ['an http or https URL', (value) => /^https?:/.test(String(value)) && URL.canParse(String(value))],
   });

@@ -1,10 +1,10 @@
 import { isObject, type JsonObject } from '../../machines/json.js';
+import { anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from '../option-rules.js';
 import { textOf } from './completion.js';
 import { parseJson } from './extract.js';
 import { askErrorOf, type Complaint, complaintOf, redact } from './failure.js';
 import { type Format, formats, negotiator } from './format.js';
 import type { Model, ModelReply } from './model.js';
-import { anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from './options.js';
 import { aPrice, type Price, pricing } from './prices.js';
 import { AskError } from './roles.js';
 

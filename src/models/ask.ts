@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelUsage } from '../../machines/run/events.js';
+import { checkOptions, invalid, isAmount, wholeNumber } from '../option-rules.js';
 import type { Model, ModelReply } from './model.js';
-import { checkOptions, invalid, isAmount, wholeNumber } from './options.js';
 import { line } from './preview.js';
 import { type AskContext, AskError } from './roles.js';
 

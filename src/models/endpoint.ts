@@ -1,4 +1,4 @@
-import { invalid } from './options.js';
+import { invalid } from '../option-rules.js';
 import { AskError } from './roles.js';
 
 const openaiURL = 'https://api.openai.com/v1';

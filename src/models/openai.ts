@@ -1,11 +1,20 @@
 import type { ChatCompletionCreateParamsNonStreaming as Body } from 'openai/resources/chat/completions';
 import { isObject, type JsonObject } from '../../machines/json.js';
+import {
+  aBoolean,
+  aFunction,
+  anAmount,
+  checkOptions,
+  invalid,
+  oneOf,
+  type Rule,
+  wholeNumber,
+} from '../option-rules.js';
 import { type Completion, replyOf } from './completion.js';
 import { credentials, endpointOf, isHeaderText, isOpenai } from './endpoint.js';
 import { askErrorOf, complaintOf, redact } from './failure.js';
 import { type Format, formats, negotiator, objectsTo } from './format.js';
 import type { Model, ModelRequest } from './model.js';
-import { anAmount, checkOptions, invalid, oneOf, type Rule, wholeNumber } from './options.js';
 import { aPrice, type Price, pricing } from './prices.js';
 import { AskError } from './roles.js';
 
@@ -60,8 +69,8 @@ const rules: Record<keyof OpenaiModelOptions, Rule> = {
       !(Symbol.iterator in headers) &&
       Object.entries(headers).every(([name, value]) => /^[\w-]+$/.test(name) && isHeaderText(value)),
   ],
-  fetch: ['a function', (value) => typeof value === 'function'],
-  dangerouslyAllowBrowser: oneOf([true, false]),
+  fetch: aFunction,
+  dangerouslyAllowBrowser: aBoolean,
 };
 
 /** The client is loaded at the first call, so a process that only reads runs never pays for it. */

@@ -1,7 +1,7 @@
 import type { ProviderFindOptions } from '@pydantic/genai-prices';
 import { isObject } from '../../machines/json.js';
+import { isAmount, type Rule } from '../option-rules.js';
 import type { Model, Tokens } from './model.js';
-import { isAmount, type Rule } from './options.js';
 
 /** US dollars for a million tokens. */
 export interface Price {

@@ -1,6 +1,6 @@
 import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
 import type { RunEvent } from '../../machines/run/events.js';
-import { checkOptions, oneOf, type Rule } from '../models/options.js';
+import { aBoolean, aString, checkOptions, type Rule } from '../option-rules.js';
 import type { Store } from '../stores/store.js';
 import { Drive } from './drive.js';
 import { Memory } from './memory.js';
@@ -33,8 +33,8 @@ const maxDrives = 10_000;
 const having = (method: string) => (value: unknown) => typeof Object(value)[method] === 'function';
 const rules: Record<keyof OtelOptions, Rule> = {
   tracer: ["a tracer, such as provider.getTracer('app')", having('startSpan')],
-  name: ['a string', (value) => typeof value === 'string'],
-  content: oneOf([true, false]),
+  name: aString,
+  content: aBoolean,
   parent: ['a context, such as context.active()', having('getValue')],
   store: ["the agent's store", having('read')],
 };

@@ -4,10 +4,9 @@ import { fold } from '../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
 import { checkId } from '../agent/admit.js';
-import { type Agent, aSignal, checkedLater, setups } from '../agent/agent.js';
+import { type Agent, setups } from '../agent/agent.js';
 import { harmless } from '../agent/listeners.js';
-import { aFunction } from '../agent/options.js';
-import { checkOptions, invalid, oneOf } from '../models/options.js';
+import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
 import { type HandIn, handIn } from './hand-in.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
 import { type Placement, type Watch, watch } from './watch.js';
@@ -34,7 +33,7 @@ export interface TemporalAgent extends Pick<Agent, 'get' | 'list' | 'events'> {
   close(): Promise<void>;
 }
 
-const waitRules = { wait: oneOf([true, false]), signal: aSignal, onEvent: aFunction };
+const waitRules = { wait: aBoolean, signal: aSignal, onEvent: aFunction };
 const startRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...waitRules };
 
 /** Connects to Temporal. The agent checks goals and responses and reads runs; here it calls no tool and no model. */

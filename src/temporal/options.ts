@@ -1,7 +1,7 @@
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
 import type { Agent } from '../agent/agent.js';
-import { checkOptions, invalid, type Rule } from '../models/options.js';
+import { checkOptions, invalid, type Rule } from '../option-rules.js';
 import { memoryStores } from '../stores/memory.js';
 import { failureOf } from '../tools/faults.js';
 

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { anAmount, wholeNumber } from '../models/options.js';
+import { anAmount, wholeNumber } from '../option-rules.js';
 import { activities } from './activities.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
 import { loadWorkerSdk } from './peers.js';

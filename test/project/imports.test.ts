@@ -13,6 +13,7 @@ const layers = [
   ['src/agent'],
   ['src/models'],
   ['src/tools', 'src/stores'],
+  ['src/option-rules'],
   ['machines'],
   ['machines/run'],
   ['machines/plan'],

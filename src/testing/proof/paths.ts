@@ -1,8 +1,7 @@
 import { agentMachine } from '../../../machines/agent.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
 import type { AgentMachine } from '../../agent/machine.js';
-import { aFunction } from '../../agent/options.js';
-import { checkOptions, wholeNumber } from '../../models/options.js';
+import { aFunction, checkOptions, wholeNumber } from '../../option-rules.js';
 import { cover } from './cover.js';
 import { type Edge, explore, type Graph } from './explore.js';
 import { safety } from './invariants.js';

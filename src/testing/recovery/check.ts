@@ -3,8 +3,17 @@ import type { Plan } from '../../../machines/plan/plan.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import type { RunResult } from '../../../machines/run/result.js';
 import { counted } from '../../../machines/text.js';
-import { type AgentOptions, aFunction } from '../../agent/options.js';
-import { anObject, checkOptions, invalid, type Rule, wholeNumber } from '../../models/options.js';
+import type { AgentOptions } from '../../agent/options.js';
+import {
+  aBoolean,
+  aFunction,
+  anObject,
+  aString,
+  checkOptions,
+  invalid,
+  type Rule,
+  wholeNumber,
+} from '../../option-rules.js';
 import { Course, numbering } from './course.js';
 import { type Shared, trial, type Verdict } from './trial.js';
 
@@ -53,7 +62,7 @@ export type RecoveryReport = { schedules: number } & (
 );
 
 const rules: Record<keyof RecoveryOptions<unknown>, Rule> = {
-  goal: ['a string', (goal) => typeof goal === 'string'],
+  goal: aString,
   plan: anObject,
   setup: aFunction,
   always: aFunction,
@@ -63,7 +72,7 @@ const rules: Record<keyof RecoveryOptions<unknown>, Rule> = {
     'the schedule of a counterexample, a list of strings',
     (faults) => Array.isArray(faults) && faults.every((fault) => typeof fault === 'string'),
   ],
-  exhaustive: ['true or false', (value) => typeof value === 'boolean'],
+  exhaustive: aBoolean,
 };
 
 const refuse = (problem: string) => invalid('checkRecovery', problem);

@@ -4,7 +4,7 @@ import { type RunResult, resultOf } from '../../../machines/run/result.js';
 import { emptyRun } from '../../../machines/run/state.js';
 import { type Agent, setups } from '../../agent/agent.js';
 import { type AgentOptions, resolveOptions, type Setup } from '../../agent/options.js';
-import { invalid } from '../../models/options.js';
+import { invalid } from '../../option-rules.js';
 import { type Divergence, divergenceAt } from './divergence.js';
 import { isReport, redrive } from './redrive.js';
 
