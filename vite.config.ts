@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { inspectorPage } from './src/inspector/build/plugin.js';
 import tsconfig from './tsconfig.json' with { type: 'json' };
 
-const subpaths = Object.entries(tsconfig.compilerOptions.paths)
-  .map(([name, [file]]) => ({ name, file: resolve(import.meta.dirname, String(file)) }))
-  .filter(({ file }) => existsSync(file));
+const subpaths = Object.entries(tsconfig.compilerOptions.paths).map(([name, [file]]) => ({
+  name,
+  file: resolve(import.meta.dirname, String(file)),
+}));
 
 const isOurs = (id: string) => /^(\.|\/|\0|[A-Za-z]:[\\/]|planchart(\/|$))/.test(id);
 
@@ -21,7 +21,7 @@ export default defineConfig({
       formats: ['es'],
       entry: {
         ...Object.fromEntries(subpaths.map(({ name, file }) => [name.split('/')[1] ?? 'index', file])),
-        ...(existsSync('src/cli/main.ts') && { cli: 'src/cli/main.ts' }),
+        cli: 'src/cli/main.ts',
         'story-crash': 'stories/code-change/doomed.ts',
       },
     },

@@ -20,6 +20,10 @@ export function mapValues<T, U>(source: Record<string, T>, change: (value: T, ke
   return result;
 }
 
+/** The fields that are set, for laying over others: `risk: undefined` must not wipe out a tool's own risk. */
+export const setFields = (source: object = {}): Record<string, unknown> =>
+  Object.fromEntries(Object.entries(source).filter(([, value]) => value !== undefined));
+
 /** A deep copy of plain data that shares its strings, which `structuredClone` would copy. */
 export function clone<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;

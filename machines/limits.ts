@@ -16,3 +16,6 @@ export const limits = {
   /** Problems listed in one repair. */
   problems: 100,
 } as const;
+
+/** The longest delay that a timer takes. With a longer one it fires at once. */
+export const longestDelayMs = 2 ** 31 - 1;

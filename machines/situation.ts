@@ -56,7 +56,7 @@ export function nextStep({ run, policy }: AgentContext): StepState | undefined {
   return position === undefined ? undefined : stepAt(run, position);
 }
 
-export type Obstacle = 'under-way' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
+type Obstacle = 'under-way' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
 
 export const awaitsDerive = ({ spec, input, more }: StepState): boolean =>
   input === undefined && !more.derived && markersOf(spec.args).some(({ kind }) => kind === '$derive');

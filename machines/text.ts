@@ -11,3 +11,7 @@ export const counted = (count: number, noun: string): string => `${count} ${noun
 
 /** Ends text with a full stop, unless it ends a sentence already. */
 export const sentence = (text: string): string => (/[.!?…]$/.test(text) ? text : `${text}.`);
+
+/** Text from a model or a tool, on one line and with nothing in it that a terminal would obey. */
+export const plainText = (text: string): string =>
+  text.replace(/[\t\n\r\u2028\u2029]+/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');

@@ -22,7 +22,7 @@ export interface Issue {
 export type Validation = { value: Json; issues?: undefined } | { issues: Issue[] };
 
 /** Arguments as far as they can be known: `null` stands at each of the `open` paths. */
-export interface KnownArguments {
+interface KnownArguments {
   value: Json;
   open: Path[];
   problems: string[];

@@ -31,7 +31,7 @@ export interface Checking {
 /** Work that needs tools' schemas, which may be asynchronous: it yields each call to validate, and is sent the verdict. */
 export type Validating<Result> = Generator<{ tool: string; args: Json }, Result, Validation>;
 
-export type Checked = { plan: CheckedPlan } | { problems: string[] };
+type Checked = { plan: CheckedPlan } | { problems: string[] };
 
 export const ambiguousRepeat = (id: string, earlierId: string): string =>
   `Step "${id}" repeats the call that "${earlierId}" already made. ` +

@@ -16,7 +16,7 @@ export interface EarlierStep {
   undoFailed: boolean;
 }
 
-export interface Linking {
+interface Linking {
   earlier(id: string): EarlierStep | undefined;
   /** The finished steps that this plan undoes. */
   undone: ReadonlySet<string>;

@@ -10,7 +10,7 @@ export const pointerOf = (path: Path): string =>
 const markerKinds = ['$from', '$template', '$derive', '$literal'] as const;
 
 /** A place in a value that stands for something else. */
-export interface Marker {
+interface Marker {
   kind: (typeof markerKinds)[number];
   body: Json;
   path: Path;

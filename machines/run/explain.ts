@@ -1,13 +1,9 @@
 import type { Json } from '../json.js';
-import { clip, counted, listed, sentence } from '../text.js';
+import { clip, counted, listed, plainText, sentence } from '../text.js';
 import type { EventOf, Finding, Role, RunEvent, RunResponse, Trigger } from './events.js';
 import { applyEvent } from './fold.js';
 import { resultOf } from './result.js';
 import { answerOf, emptyRun, findStep, outputOf, type RunState } from './state.js';
-
-/** Text from a model or a tool, on one line and with nothing in it that a terminal would obey. */
-export const plainText = (text: string): string =>
-  text.replace(/[\t\n\r\u2028\u2029]+/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 
 const quote = (text: string): string => sentence(clip(text, 400));
 const show = (value: Json | undefined): string => clip(JSON.stringify(value ?? null), 120);

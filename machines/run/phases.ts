@@ -11,11 +11,8 @@ import {
   stepAt,
 } from './state.js';
 
-/** An event that cannot follow the ones before it. */
-export class Breach extends Error {}
-
 export function must(condition: unknown, breach: string): asserts condition {
-  if (!condition) throw new Breach(breach);
+  if (!condition) throw new Error(breach);
 }
 
 const places: Partial<Record<Phase, 'inbox' | 'busy' | 'sleeping'>> = {
@@ -40,8 +37,8 @@ export function edit(run: RunState, position: number): StepState {
 /** Like `edit`, for the step that an event names, which must be in one of these phases. */
 export function take(run: RunState, id: string | undefined, ...phases: Phase[]): StepState {
   const step = id === undefined ? undefined : findStep(run, id);
-  if (!step) throw new Breach(`no accepted plan has a step "${id}"`);
-  if (!phases.includes(step.phase)) throw new Breach(`step "${id}" is ${step.phase}, not ${phases.join(' or ')}`);
+  if (!step) throw new Error(`no accepted plan has a step "${id}"`);
+  if (!phases.includes(step.phase)) throw new Error(`step "${id}" is ${step.phase}, not ${phases.join(' or ')}`);
   return edit(run, step.position);
 }
 

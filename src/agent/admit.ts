@@ -11,13 +11,11 @@ import { reviewDraft } from '../../machines/run/review.js';
 import { currentSteps, findStep, isOver, isUnderWay, type RunState, stepAt } from '../../machines/run/state.js';
 import { clip, listed } from '../../machines/text.js';
 import { invalid } from '../option-rules.js';
-import { toJson } from '../tools/to-json.js';
+import { outputBounds, toJson } from '../tools/to-json.js';
 import { draftOf } from './asks.js';
 import { innerOf } from './inner-setup.js';
 import type { Setup } from './options.js';
 import { validating } from './review.js';
-
-const outputBounds = { chars: limits.outputChars, depth: limits.outputDepth };
 
 export function checkId(id: unknown, maxChars = Infinity): asserts id is string {
   if (typeof id === 'string' && id.trim() && id.length <= maxChars && !/\p{Cc}|\p{Cs}/u.test(id)) return;

@@ -1,18 +1,15 @@
 // One attempt, one look or one undo. Each only reports what happened: what follows is the chart's decision.
 import { clone } from '../../machines/json.js';
-import { limits } from '../../machines/limits.js';
 import { describeIssues } from '../../machines/plan/arguments.js';
 import type { Fault, Finding, Outcome, Report, Returned } from '../../machines/run/events.js';
 import { keyOf, outputOf, type StepState } from '../../machines/run/state.js';
 import { classify, failureOf } from '../tools/faults.js';
-import { toJson } from '../tools/to-json.js';
+import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
 import { attempt, Cut, Flight } from './flight.js';
 import { liveInput } from './input.js';
 import type { Session } from './session.js';
 import { stragglerOf, trackStraggler } from './stragglers.js';
-
-const outputBounds = { chars: limits.outputChars, depth: limits.outputDepth };
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
 function returned(value: unknown, objection?: string): Returned {

@@ -1,3 +1,5 @@
+import { longestDelayMs } from '../../machines/limits.js';
+
 /** Where an agent gets the time. Tests pass a simulated one. */
 export interface Clock {
   /** Epoch ms. */
@@ -12,9 +14,6 @@ export const systemClock: Clock = {
   clearTimeout: (timer) => clearTimeout(timer as number),
 };
 
-/** A longer delay would fire at once. */
-const longestDelayMs = 2 ** 31 - 1;
-
 /** Calls back no earlier than `dueAt`, however far off that is. Returns a function that calls it off. */
 export function alarm(clock: Clock, dueAt: number, callback: () => void): () => void {
   const arm = () => clock.setTimeout(ring, Math.min(Math.max(dueAt - clock.now(), 0), longestDelayMs));
@@ -27,7 +26,7 @@ export function alarm(clock: Clock, dueAt: number, callback: () => void): () => 
 }
 
 // Taken now, so that a test's fake timers do not hold up a turn of the real event loop.
-const nextTurn = globalThis.setImmediate ?? globalThis.setTimeout;
+export const nextTurn = globalThis.setImmediate ?? globalThis.setTimeout;
 const realNow = performance.now.bind(performance);
 const longestTurnMs = 10;
 let turn: { began: number; end: Promise<void> } | undefined;

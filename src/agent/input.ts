@@ -77,7 +77,7 @@ function revive(recorded: Json, fresh: unknown): unknown {
   return mapValues(recorded, (value, key) => revive(value, getOwn(fresh, key)));
 }
 
-export type LiveInput = { input: unknown; error?: undefined } | { input: Json; error: Failure };
+type LiveInput = { input: unknown; error?: undefined } | { input: Json; error: Failure };
 
 /** What the tool is handed. If its schema no longer takes the arguments, that is the JSON as recorded, and an error. */
 export function liveInput(tool: Tool, run: RunState, step: StepState, flight: Flight): LiveInput | Promise<LiveInput> {

@@ -1,4 +1,4 @@
-import { plainText } from '../../machines/run/explain.js';
+import { plainText } from '../../machines/text.js';
 import { failureOf } from '../tools/faults.js';
 
 export const warn = (message: string): void => console.warn(`planchart: ${plainText(message)}`);

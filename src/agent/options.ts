@@ -1,5 +1,5 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { isObject, mapValues } from '../../machines/json.js';
+import { isObject, mapValues, setFields } from '../../machines/json.js';
 import type { Plan, Scope } from '../../machines/plan/plan.js';
 import type { RetryPolicy } from '../../machines/run/backoff.js';
 import type { Budget } from '../../machines/run/budget.js';
@@ -135,10 +135,7 @@ const budgetRules = {
 
 /** Lays what was given over the defaults. `Infinity` takes a limit away, as JSON cannot hold it. */
 function overlay<T extends object>(defaults: T, given: Partial<T>): T {
-  const merged = Object.entries({
-    ...defaults,
-    ...Object.fromEntries(Object.entries(given).filter(([, v]) => v !== undefined)),
-  });
+  const merged = Object.entries({ ...defaults, ...setFields(given) });
   return Object.fromEntries(merged.filter(([, value]) => value !== Infinity)) as T;
 }
 

@@ -1,6 +1,6 @@
 // Builds an agent from flags, for every command that drives runs.
 import { PlanchartError } from '../../machines/errors.js';
-import { isObject } from '../../machines/json.js';
+import { isObject, setFields } from '../../machines/json.js';
 import { type Agent, createAgent } from '../agent/agent.js';
 import type { AgentOptions } from '../agent/options.js';
 import type { Planner } from '../models/roles.js';
@@ -37,15 +37,13 @@ async function startServers(files: string[] = []): Promise<McpTools> {
   return mcpTools({ mcpServers: Object.fromEntries(servers), overrides, onWarning: note });
 }
 
-const defined = (fields: object) => Object.fromEntries(Object.entries(fields).filter(([, set]) => set !== undefined));
-
 /** A config's options, with the flags laid over them. */
 function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: boolean): Partial<AgentOptions> {
   const { model, instructions, approval, concurrency } = flags;
   if (!model && (flags.baseUrl || flags.apiKeyEnv || flags.price)) {
     throw misuse('--base-url, --api-key-env and --price describe a model. Name it with --model.');
   }
-  const limits = defined({
+  const limits = setFields({
     replans: flags.maxReplans,
     toolCalls: flags.maxToolCalls,
     modelCalls: flags.maxModelCalls,
@@ -56,7 +54,7 @@ function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: b
   const budget = Object.entries(limits).map(([kind, most]) => [kind, most === 'none' ? Infinity : most]);
   return {
     ...config,
-    ...defined({ instructions, approval, concurrency, mode: flags.incremental ? 'incremental' : undefined }),
+    ...setFields({ instructions, approval, concurrency, mode: flags.incremental ? 'incremental' : undefined }),
     ...(model && { model: modelOf(model, flags, mustPlan), planner: undefined }),
     ...(budget.length > 0 && { budget: { ...config.budget, ...Object.fromEntries(budget) } }),
   };

@@ -11,7 +11,7 @@ import { Progress } from './progress.js';
 import { ask, isInteractive, readLine } from './prompts.js';
 import { describeRequest, headline, whatIsLeft } from './report.js';
 
-export interface Attendance {
+interface Attendance {
   agent: Agent;
   flags: DriveFlags;
   signal: AbortSignal;

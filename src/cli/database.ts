@@ -2,12 +2,10 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Store } from '../stores/store.js';
 import type { StoreFlags } from './flags.js';
-import { closeAtExit, misuse } from './lifetime.js';
+import { closeAtExit, misuse, startedIn } from './lifetime.js';
 import { shellWord } from './output.js';
 
 const folder = '.planchart';
-// A run's own folder is entered later.
-const startedIn = process.cwd();
 const fileOf = (db = join(folder, 'runs.db')) => resolve(startedIn, db);
 
 const isPostgres = (db = '') => /^postgres(ql)?:\/\//.test(db);

@@ -4,6 +4,9 @@ import { flush, note } from './output.js';
 
 export const exitCodes = { done: 0, aborted: 1, misuse: 2, waiting: 3, paused: 3, running: 3, interrupted: 130 };
 
+/** Taken now, as a run's own folder is entered later. */
+export const startedIn = process.cwd();
+
 /** A command that cannot be carried out as it was given. */
 export const misuse = (message: string) => new PlanchartError('invalid-options', message);
 

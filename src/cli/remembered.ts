@@ -7,17 +7,15 @@ import { dirname, join, resolve } from 'node:path';
 import { isObject, type Json } from '../../machines/json.js';
 import type { RunState } from '../../machines/run/state.js';
 import { type AgentFlags, agentFlagsOf } from './flags.js';
-import { misuse } from './lifetime.js';
+import { misuse, startedIn } from './lifetime.js';
 import { publicUrl } from './model.js';
 import { note, safeJson } from './output.js';
 
 /** The flags to build a run's agent from, and the folder that its tools work in. */
-export interface Recalled {
+interface Recalled {
   flags: AgentFlags;
   folder: string;
 }
-
-const startedIn = process.cwd();
 
 const secretFile = () => join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'planchart', 'secret');
 

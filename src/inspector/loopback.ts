@@ -9,7 +9,7 @@ import { invalid, type Rule } from '../option-rules.js';
 /** Handlers by method and path, such as `GET /`. */
 type Routes = Record<string, (response: ServerResponse, query: URLSearchParams, request: IncomingMessage) => unknown>;
 
-export interface Loopback {
+interface Loopback {
   server: Server;
   url: string;
   close(): Promise<void>;

@@ -13,7 +13,7 @@ export interface PromptOptions {
   maxHistoryChars?: number;
 }
 
-export interface Question {
+interface Question {
   system: string;
   /** The start of the prompt, which is never shortened. */
   opening: string;

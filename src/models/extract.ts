@@ -1,6 +1,6 @@
 import type { Json } from '../../machines/json.js';
 
-export type Extracted = { value: Json; problem?: undefined } | { value?: undefined; problem: string };
+type Extracted = { value: Json; problem?: undefined } | { value?: undefined; problem: string };
 
 export function parseJson(text: string): Extracted {
   try {

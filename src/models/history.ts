@@ -19,7 +19,7 @@ function distinctErrors(errors: Failure[]): Json | undefined {
 }
 
 /** What a step did, in at most `maxChars`. `intent` adds what it was for; `replan` is the one that it set off. */
-export function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: Replan): string {
+function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: Replan): string {
   const attempts = step.attempts > 1 ? ` after ${step.attempts} attempts` : '';
   const trigger = replan ? ` (${replan.trigger})` : '';
   const title = line(`${step.id} ${step.tool} ${step.status}${attempts}${trigger}`, maxChars / 2);

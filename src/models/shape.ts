@@ -21,7 +21,7 @@ export const record = (properties: Record<string, Shape>): Shape => ({
 });
 
 /** How far a reply may stray from its shape, by field name: many servers do not enforce one. */
-export interface Leeway {
+interface Leeway {
   /** A field that tells the reply from other JSON around it. */
   key: string;
   /** Every other field may be absent or null. */

@@ -13,7 +13,7 @@ import type { EventOf, Fault, ModelUsage, Reason, RunEvent } from '../../machine
 import { toJson } from '../tools/to-json.js';
 import type { Memory } from './memory.js';
 
-export interface Settings {
+interface Settings {
   tracer: Tracer;
   name: string | undefined;
   content: boolean;

@@ -1,4 +1,4 @@
-import type { Clock } from '../agent/clock.js';
+import { type Clock, nextTurn } from '../agent/clock.js';
 
 export interface SimulatedClock extends Clock {
   /** Resolves after this many simulated ms. */
@@ -10,9 +10,6 @@ export interface SimulatedClock extends Clock {
   /** How many timers are set. */
   pending(): number;
 }
-
-// Taken now, so that a test runner's fake timers do not stop this clock.
-const nextTurn = globalThis.setImmediate ?? globalThis.setTimeout;
 
 /** A clock for `createAgent` that jumps to its next timer whenever nothing else is left to do. `start` is in epoch ms. */
 export function simulatedClock(start = Date.UTC(2030, 0)): SimulatedClock {

@@ -1,9 +1,9 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { getOwn, isObject, type JsonObject, setOwn } from '../../machines/json.js';
+import { getOwn, isObject, type JsonObject, setFields, setOwn } from '../../machines/json.js';
 import { buildTool, type ToolBehaviour } from './define.js';
 import type { StandardSchema } from './describe-schema.js';
 import { failureOf } from './faults.js';
-import { checkOverrides, setFields } from './overrides.js';
+import { checkOverrides } from './overrides.js';
 import type { SchemaSource } from './schema.js';
 import type { CallContext, Tool } from './tool.js';
 

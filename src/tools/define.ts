@@ -1,5 +1,6 @@
 import { PlanchartError } from '../../machines/errors.js';
 import { getOwn, type JsonObject } from '../../machines/json.js';
+import { longestDelayMs } from '../../machines/limits.js';
 import { type Effect, type Risk, risks } from '../../machines/plan/plan.js';
 import { isSchema, type SchemaSource, toSchema } from './schema.js';
 import type { CallContext, Reconciled, Schema, Tool, ToolContext } from './tool.js';
@@ -37,8 +38,6 @@ export interface ToolDefinition<Input = JsonObject, Result = unknown, Declared =
 }
 
 const effects = ['read', 'idempotent', 'write'];
-/** Timers fire at once from 2^31 ms on. */
-const maxTimeoutMs = 2 ** 31 - 1;
 const isFunction = (value: unknown) => typeof value === 'function';
 
 const rules: Record<string, { required?: true; fits(value: unknown): boolean; wanted: string }> = {
@@ -61,8 +60,8 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
   undo: { fits: isFunction, wanted: 'a function: (output, { input, key }) => void' },
   concurrent: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
   timeoutMs: {
-    fits: (value) => typeof value === 'number' && value > 0 && value <= maxTimeoutMs,
-    wanted: `a number of milliseconds above 0 and at most ${maxTimeoutMs}`,
+    fits: (value) => typeof value === 'number' && value > 0 && value <= longestDelayMs,
+    wanted: `a number of milliseconds above 0 and at most ${longestDelayMs}`,
   },
 };
 

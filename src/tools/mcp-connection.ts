@@ -13,6 +13,7 @@ import pTimeout from 'p-timeout';
 import { z } from 'zod';
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject, type Json, mapValues } from '../../machines/json.js';
+import { longestDelayMs } from '../../machines/limits.js';
 import { classify, failureOf, NoEffectError } from './faults.js';
 import type { Endpoint } from './mcp-config.js';
 import { ServerProcess } from './mcp-process.js';
@@ -78,7 +79,7 @@ export class Connection {
     const client = new Client({ name: 'planchart', version: '1' }, { versionNegotiation: { mode } });
     try {
       const message = `no answer in ${this.timeoutMs} ms. Check that it speaks MCP, or raise "startTimeoutMs"`;
-      const connected = client.connect(transport, { timeout: 2 ** 31 - 1 });
+      const connected = client.connect(transport, { timeout: longestDelayMs });
       await pTimeout(connected, { milliseconds: this.timeoutMs, message });
     } catch (error) {
       const cause = this.explain(error, transport);
@@ -169,7 +170,7 @@ export class Connection {
       result = await session.client.callTool(
         { name: tool.name, arguments: input as Record<string, unknown> },
         // The runner owns the timeout. It also checks the output: the client would throw, after the tool has run.
-        { signal, timeout: 2 ** 31 - 1, toolDefinition: { ...tool, outputSchema: undefined } },
+        { signal, timeout: longestDelayMs, toolDefinition: { ...tool, outputSchema: undefined } },
       );
     } catch (error) {
       // The client gives an abort the code of a timeout.

@@ -1,10 +1,10 @@
 import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/client';
 import { PlanchartError } from '../../machines/errors.js';
-import { getOwn, isObject, type Json, type JsonObject, setOwn } from '../../machines/json.js';
+import { getOwn, isObject, type Json, type JsonObject, setFields, setOwn } from '../../machines/json.js';
 import { buildTool, type ToolBehaviour } from './define.js';
 import { type McpServer, toEndpoint } from './mcp-config.js';
 import { Connection } from './mcp-connection.js';
-import { checkOverrides, setFields } from './overrides.js';
+import { checkOverrides } from './overrides.js';
 import { type SchemaSource, toSchema } from './schema.js';
 import type { CallContext, Reconciled, Tool } from './tool.js';
 

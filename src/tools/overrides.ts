@@ -1,5 +1,6 @@
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
+import { listed } from '../../machines/text.js';
 
 /** Refuses an override that would silently apply to nothing: it may be the one that makes a tool need approval. */
 export function checkOverrides(overrides: unknown, names: string[]): void {
@@ -8,18 +9,11 @@ export function checkOverrides(overrides: unknown, names: string[]): void {
   for (const [name, override] of Object.entries(overrides)) {
     if (!names.includes(name)) {
       const near = names.filter((known) => known.toLowerCase().includes(name.toLowerCase()));
-      const listed = near.length > 0 ? near : names;
-      const more = listed.length > 40 ? ` and ${listed.length - 40} more` : '';
-      throw refuse(
-        `"overrides" names "${name}", which is not a tool. Use one of: ${listed.slice(0, 40).join(', ')}${more}.`,
-      );
+      const choices = listed(near.length > 0 ? near : names);
+      throw refuse(`"overrides" names "${name}", which is not a tool. Use one of: ${choices}.`);
     }
     if (override !== false && !isObject(override)) {
       throw refuse(`overrides.${name} must be an object such as { risk: 'high' }, or false to leave the tool out.`);
     }
   }
 }
-
-/** An override's fields that are set: `risk: undefined` must not wipe out a tool's own risk. */
-export const setFields = (override: object = {}): Record<string, unknown> =>
-  Object.fromEntries(Object.entries(override).filter(([, value]) => value !== undefined));

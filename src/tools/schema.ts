@@ -110,7 +110,7 @@ function standardValidator(source: StandardSchema): Schema['validate'] {
 }
 
 /** Validation never throws: a refinement or transform that does has refused the value. */
-export function guarded<T>(validate: Schema<T>['validate']): Schema<T>['validate'] {
+function guarded<T>(validate: Schema<T>['validate']): Schema<T>['validate'] {
   const refuse = (error: unknown) => ({ issues: [{ path: [], message: failureOf(error).message }] });
   return (value) => {
     try {

@@ -2,6 +2,9 @@ import { clone, type Json, type JsonObject, setOwn } from '../../machines/json.j
 import { limits } from '../../machines/limits.js';
 import { asData } from './as-data.js';
 
+/** What a tool's output, and other data from the app, may come to. */
+export const outputBounds = { chars: limits.outputChars, depth: limits.outputDepth };
+
 /** What is kept of a value that is over the limit: enough to tell what it was, and to undo it. */
 const trimmedChars = 1_000_000;
 /** While trimming, a field may always take this much, so that ids and names stay whole. */

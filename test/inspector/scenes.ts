@@ -3,7 +3,7 @@ import { AskError, agentTool, createAgent, memoryStore } from 'planchart';
 import { agentWith, failWith, from, httpError, jumpingClock, plan, spy, step } from '../agent/kit.js';
 
 /** Fails with each status in turn, then gives back its input. */
-export const flaky = (...statuses) => {
+const flaky = (...statuses) => {
   return (input) => (statuses.length ? Promise.reject(httpError(statuses.shift())) : input);
 };
 

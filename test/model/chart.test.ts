@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { agentMachine } from 'planchart/machines';
 import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, test } from 'vitest';
+import { transitionsOf } from '../../src/agent/transitions.js';
 import { explore } from '../../src/testing/proof/explore.js';
 import { pathsOf } from '../../src/testing/proof/paths.js';
 import { scenarios as basics } from '../../src/testing/proof/scenarios.js';
-import { transitionsOf } from '../../src/testing/proof/transitions.js';
 import { crossings } from './crossings.js';
 
 const scenarios = [...basics, ...crossings];

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { agentMachine } from '../../machines/agent.js';
-import { transitionsOf } from '../../src/testing/proof/transitions.js';
+import { transitionsOf } from '../../src/agent/transitions.js';
 
 export const pages = ['README.md', 'docs/statechart.md'];
 

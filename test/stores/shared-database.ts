@@ -8,7 +8,7 @@ import type { Store } from '../../src/stores/store.js';
 import { batch, codeOf, driver, event, seed, start } from '../../src/testing/store-checks.js';
 
 /** A database that is empty to begin with, and that many stores can open. */
-export interface Place {
+interface Place {
   target: string;
   options: object;
   /** The store is closed when the test ends. */

@@ -1,7 +1,7 @@
 import elk, { type ElkNode } from 'elkjs/lib/elk.bundled.js';
-import type { AnyStateNode } from 'xstate';
 import { agentMachine } from '../../../machines/agent.js';
 import { decisions, reactions } from '../../../machines/decisions.js';
+import { type Transition as Defined, transitionsOf } from '../../agent/transitions.js';
 import type { Chart, Line, Transition } from '../ui/chart.js';
 
 /** Left to right. The chart is nearly all cycles, so which way an arrow points is no guide to where a state belongs. */
@@ -37,27 +37,21 @@ const options = {
   'elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default': 'NODE_SIZE',
 };
 
-const nameOf = (named: unknown): string =>
-  (typeof named === 'string' ? named : (named as { type?: string })?.type) ?? '';
-
-function transitionsOf(node: AnyStateNode): Transition[] {
-  return [...(node.always ?? []), ...[...node.transitions.values()].flat()].map((transition) => {
-    const actions = transition.actions.map(nameOf).filter(Boolean);
-    return {
-      from: node.parent && node.key,
-      to: transition.target?.[0]?.key,
-      on: transition.eventType.replace(/^xstate\.(done|error)\.actor\.(.*)/, '$2 $1') || undefined,
-      guard: nameOf(transition.guard) || undefined,
-      actions,
-      writes: actions.some((action) => action in decisions || action in reactions),
-    };
-  });
+function drawn({ source, target, event, guard, actions }: Defined): Transition {
+  return {
+    from: source === '*' ? undefined : source,
+    to: target,
+    on: event === 'always' ? undefined : event,
+    guard,
+    actions,
+    writes: actions.some((action) => action in decisions || action in reactions),
+  };
 }
 
 /** The machine's states and transitions, laid out with one line for all the transitions between two states. */
 export async function drawChart(): Promise<Chart> {
   const nodes = Object.values(agentMachine.states);
-  const transitions = [agentMachine.root, ...nodes].flatMap(transitionsOf);
+  const transitions = transitionsOf(agentMachine).map(drawn);
   const pairs = new Map<string, Line['ends']>();
   for (const { from, to } of transitions) {
     if (!from || !to) continue;

@@ -1,6 +1,6 @@
-import { plainText } from '../../../machines/run/explain.js';
 import { resultOf } from '../../../machines/run/result.js';
 import { findStep } from '../../../machines/run/state.js';
+import { plainText } from '../../../machines/text.js';
 import { AskDetail } from './asks.js';
 import type { Transition } from './chart.js';
 import { dateTime } from './format.js';

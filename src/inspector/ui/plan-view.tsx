@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useState } from 'react';
-import { plainText } from '../../../machines/run/explain.js';
 import { findStep, type RunState, stepAt } from '../../../machines/run/state.js';
+import { plainText } from '../../../machines/text.js';
 import { count } from './format.js';
 import { statusOf, stepIdOf, useMoment } from './moment.js';
 import { Badge, Empty } from './parts.js';

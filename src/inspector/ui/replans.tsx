@@ -1,9 +1,8 @@
 import { useMemo, useState } from 'react';
 import { diffPlans, type StepChange } from '../../../machines/plan/diff.js';
 import type { Plan, Step } from '../../../machines/plan/plan.js';
-import { plainText } from '../../../machines/run/explain.js';
 import { findStep, outputOf, type RunState } from '../../../machines/run/state.js';
-import { clip, listed } from '../../../machines/text.js';
+import { clip, listed, plainText } from '../../../machines/text.js';
 import { useMoment } from './moment.js';
 import { Badge, Empty, Section, Some, Value } from './parts.js';
 import { countUpTo, type Revision } from './recording.js';

@@ -2,7 +2,7 @@ import { useState } from 'react';
 import type { Json } from '../../../machines/json.js';
 import type { Plan, Scope } from '../../../machines/plan/plan.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
-import { plainText } from '../../../machines/run/explain.js';
+import { plainText } from '../../../machines/text.js';
 import type { Command } from '../protocol.js';
 import { Badge, Problem, Some, Value } from './parts.js';
 

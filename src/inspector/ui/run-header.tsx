@@ -1,8 +1,7 @@
 import { useState } from 'react';
-import { plainText } from '../../../machines/run/explain.js';
 import type { RunStatus } from '../../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../../machines/run/state.js';
-import { clip } from '../../../machines/text.js';
+import { clip, plainText } from '../../../machines/text.js';
 import { hashOf } from './format.js';
 import { Badge, Problem } from './parts.js';
 import { type Send, useCommand } from './requests.js';

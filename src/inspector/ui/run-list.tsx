@@ -1,7 +1,6 @@
 import { useEffect, useState } from 'react';
 import { spent } from '../../../machines/run/budget.js';
-import { plainText } from '../../../machines/run/explain.js';
-import { clip } from '../../../machines/text.js';
+import { clip, plainText } from '../../../machines/text.js';
 import type { RunSummary } from '../../stores/store.js';
 import type { RunPage } from '../protocol.js';
 import { count, dateTime, dollars, duration, hashOf } from './format.js';

@@ -10,7 +10,7 @@ export interface Span {
 }
 
 /** One row of the timeline: a step, or a role that is asked between steps. */
-export interface Lane {
+interface Lane {
   name: string;
   tool?: string | undefined;
   spans: Span[];

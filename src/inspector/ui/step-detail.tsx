@@ -1,5 +1,5 @@
-import { plainText } from '../../../machines/run/explain.js';
 import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
+import { plainText } from '../../../machines/text.js';
 import { innerRunId } from '../protocol.js';
 import { hashOf } from './format.js';
 import { statusOf, useMoment } from './moment.js';

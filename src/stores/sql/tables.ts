@@ -28,7 +28,7 @@ interface SummaryRow extends HeadRow {
 }
 
 /** Where a run stands. `id` is escaped. */
-export interface Head {
+interface Head {
   id: string;
   seq: number;
   cancelRequested: boolean;

@@ -68,7 +68,7 @@ export function waysOut(vertices: Vertex[], usable: (edge: Edge) => boolean): Ma
   return ways;
 }
 
-export const crashAfter = (move: Move, cut: number): Move => ({
+const crashAfter = (move: Move, cut: number): Move => ({
   ...move,
   cut,
   interrupts: true,

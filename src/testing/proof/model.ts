@@ -10,12 +10,12 @@ import { findStep, hasEnded, type RunState } from '../../../machines/run/state.j
 import type { ChartEvent, Written } from '../../../machines/setup.js';
 import type { AgentMachine } from '../../agent/machine.js';
 import { resolveOptions } from '../../agent/options.js';
+import { describeTransition } from '../../agent/transitions.js';
 import { optionsOf } from './cast.js';
 import type { Invariants } from './invariants.js';
 import { enter, stepIdOf } from './ledger.js';
 import type { Move } from './moves.js';
 import type { Scenario } from './scenarios.js';
-import { describeTransition } from './transitions.js';
 import type { AgentSnapshot, Work, World } from './world.js';
 
 export const goal = 'Follow the path';

@@ -18,7 +18,7 @@ const faultTexts = {
 export type FaultKind = keyof typeof faultTexts;
 
 /** Where one more fault could strike. Two with the same `situation` would have the same consequences. */
-export interface Opening {
+interface Opening {
   fault: string;
   situation: string;
 }

@@ -22,7 +22,7 @@ export interface Shared extends Pick<Surroundings, 'hung'>, Pick<Interceptor, 's
 }
 
 /** One schedule's agent, and its checks with their world filled in. */
-export interface Subject {
+interface Subject {
   world: unknown;
   options: AgentOptions;
   always(): unknown;

@@ -1,9 +1,9 @@
 import { equal, getOwn, isObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { RunEvent } from '../../../machines/run/events.js';
-import { narrate, plainText } from '../../../machines/run/explain.js';
+import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent } from '../../../machines/run/fold.js';
 import { emptyRun, type RunState } from '../../../machines/run/state.js';
-import { clip } from '../../../machines/text.js';
+import { clip, plainText } from '../../../machines/text.js';
 
 /** The first point at which an agent decides otherwise than the recording. */
 export interface Divergence {
