@@ -2,6 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import {
   type CallToolResult,
   Client,
+  InsufficientScopeError,
   type Tool as ListedTool,
   ProtocolError,
   SdkError,
@@ -36,12 +37,17 @@ async function fetchKeepingWait(url: string | URL, init?: RequestInit): Promise<
   throw Object.assign(new Error(await response.text()), { status, headers });
 }
 
+/** The client's error for a key that lacks a scope drops the status, which is what says that the call never ran. */
+function keepStatus(error: unknown): never {
+  throw error instanceof InsufficientScopeError ? Object.assign(error, { status: 403 }) : error;
+}
+
 /** Left alone, the client would wait out the timeout of a call whose reply stream has broken. */
 class HttpTransport extends StreamableHTTPClientTransport {
   override send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
     if (!('method' in message && 'id' in message)) return super.send(message, options);
     const failed = { jsonrpc: '2.0', id: message.id, error: { code: -32000, message: streamEnded } } as const;
-    return super.send(message, { onRequestStreamEnd: () => this.onmessage?.(failed), ...options });
+    return super.send(message, { onRequestStreamEnd: () => this.onmessage?.(failed), ...options }).catch(keepStatus);
   }
 }
 

@@ -86,6 +86,17 @@ test('HTTP statuses are sorted as for any tool, with Retry-After', async () => {
   expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', error: { status: 403 } });
 });
 
+test('a call that the key has no scope for is refused, and leaves no doubt', async () => {
+  const { connect, next } = await everything();
+  const { fault } = await connect();
+  const headers = { 'WWW-Authenticate': 'Bearer error="insufficient_scope", scope="files:write"' };
+  next.push(new Response('No', { status: 403, headers }));
+  expect(await fault('web_echo', hi)).toMatchObject({
+    kind: 'refused',
+    error: { status: 403, message: expect.stringMatching(/files:write.*Check the key/) },
+  });
+});
+
 test('a forgotten session is a passing refusal, and the retry opens a new one', async () => {
   const { connect, sessions } = await everything();
   const { call, fault } = await connect();
