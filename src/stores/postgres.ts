@@ -1,6 +1,7 @@
 import type pg from 'pg';
 import { PlanchartError } from '../../machines/errors.js';
-import { checkDurations, type Database, layoutVersion, newerLayout, type Writes } from './sql/database.js';
+import { checkOptions, invalid, type Rule } from '../option-rules.js';
+import { type Database, databaseRules, layoutVersion, newerLayout, type Writes } from './sql/database.js';
 import { layout, now, writeStatements } from './sql/postgres-layout.js';
 import { Listener } from './sql/postgres-listener.js';
 import { sqlStore } from './sql/sql-store.js';
@@ -23,13 +24,16 @@ export interface PostgresPool {
   readonly totalCount: number;
 }
 
+const owner = 'postgresStore';
+const aSchema: Rule = [
+  'up to 50 lower-case letters, digits and underscores',
+  (name) => typeof name === 'string' && /^[a-z_][a-z0-9_]{0,49}$/.test(name),
+];
+
 /** Keeps journals in PostgreSQL, for any number of processes and machines. A pool that is given is not closed. */
 export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresStoreOptions = {}): Store {
+  checkOptions(owner, options, { schema: aSchema, ...databaseRules });
   const { schema = 'planchart', create = true, leaseMs = 10_000, retryMs = 30_000 } = options;
-  checkDurations('postgresStore', { leaseMs, retryMs });
-  if (!/^[a-z_][a-z0-9_]{0,49}$/.test(schema)) {
-    throw invalid(`the schema ${JSON.stringify(schema)} must be up to 50 lower-case letters, digits and underscores.`);
-  }
   // A bare / ? or # in a password would turn part of it into a host or a database, which errors do name.
   const isUsable =
     typeof urlOrPool === 'string'
@@ -37,13 +41,12 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       : typeof urlOrPool?.totalCount === 'number';
   if (!isUsable) {
     throw invalid(
+      owner,
       'give a pg Pool, or a URL like postgres://user:password@host/database, with the password percent-encoded.',
     );
   }
   return sqlStore(postgres(urlOrPool, { schema, create, leaseMs, retryMs }));
 }
-
-const invalid = (fault: string) => new PlanchartError('invalid-options', `postgresStore: ${fault}`);
 
 async function loadDriver(): Promise<typeof pg> {
   try {
@@ -148,7 +151,7 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
     },
     explain(cause) {
       const { code, message } = cause as NodeJS.ErrnoException;
-      if (code === 'ERR_INVALID_URL') return invalid('the URL cannot be read. Percent-encode its password.');
+      if (code === 'ERR_INVALID_URL') return invalid(owner, 'the URL cannot be read. Percent-encode its password.');
       const advice = 'Check the server and the URL, then try again; a run that was stopped can be resumed.';
       return new PlanchartError('store-failed', `Cannot use PostgreSQL: ${message || code}. ${advice}`, { cause });
     },

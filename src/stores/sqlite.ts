@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { isArrayBuffer } from 'node:util/types';
 import type Libsql from 'libsql';
 import { PlanchartError } from '../../machines/errors.js';
-import { checkDurations, type Database, type Group, type Param, type Writes } from './sql/database.js';
+import { checkOptions } from '../option-rules.js';
+import { type Database, databaseRules, type Group, type Param, type Writes } from './sql/database.js';
 import { sqlStore } from './sql/sql-store.js';
 import { type Connection, connect, disconnect } from './sql/sqlite-file.js';
 import type { Store } from './store.js';
@@ -20,8 +21,8 @@ export interface SqliteStoreOptions {
 
 /** Keeps journals in one SQLite file on a local disk, which any number of processes on this machine may share. */
 export function sqliteStore(file: string | URL, options: SqliteStoreOptions = {}): Store {
+  checkOptions('sqliteStore', options, databaseRules);
   const { create = true, leaseMs = 30_000, retryMs = 5000 } = options;
-  checkDurations('sqliteStore', { leaseMs, retryMs });
   const path = file instanceof URL ? fileURLToPath(file) : file;
   if (typeof path !== 'string' || path === '' || path === ':memory:' || /^(file:|\w{2,}:\/\/)/.test(path)) {
     throw new PlanchartError(

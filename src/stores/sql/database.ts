@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PlanchartError } from '../../../machines/errors.js';
+import { longestDelayMs } from '../../../machines/limits.js';
+import { aBoolean, type Rule } from '../../option-rules.js';
 
 /** The version of the tables' layout. The events in them have a format of their own. */
 export const layoutVersion = 1;
@@ -98,9 +100,10 @@ export const newerLayout = (place: string, version: number) =>
     `${place} has layout ${version}, and this version of planchart reads layout ${layoutVersion}. Upgrade planchart.`,
   );
 
-export function checkDurations(store: string, durations: Record<string, number>): void {
-  for (const [name, ms] of Object.entries(durations)) {
-    if (Number.isInteger(ms) && ms > 0 && ms < 2 ** 31) continue;
-    throw new PlanchartError('invalid-options', `${store}: ${name} must be a whole number of ms above 0, not ${ms}.`);
-  }
-}
+const aDuration: Rule = [
+  `a whole number of ms from 1 to ${longestDelayMs}`,
+  (ms) => Number.isInteger(ms) && Number(ms) > 0 && Number(ms) <= longestDelayMs,
+];
+
+/** For the options that both databases take. */
+export const databaseRules = { create: aBoolean, leaseMs: aDuration, retryMs: aDuration };
