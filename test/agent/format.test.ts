@@ -1,9 +1,9 @@
-import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { explain } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
+import { tempFolder } from '../temp-folder.js';
 import { agentWith, journalOf, spy } from './kit.js';
 
 // Written by the first release. Never regenerate these: they stand for the journals that users already have.
@@ -11,12 +11,12 @@ const fixture = (name) => new URL(`../fixtures/${name}`, import.meta.url);
 const results = JSON.parse(readFileSync(fixture('format-1.results.json'), 'utf8'));
 
 function openCopy(tools = {}, change = (_file) => {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'planchart-'));
+  const folder = tempFolder();
   const file = join(folder, 'runs.db');
   copyFileSync(fixture('format-1.db'), file);
   change(file);
   const store = sqliteStore(file);
-  onTestFinished(() => store.close().then(() => rmSync(folder, { recursive: true })));
+  onTestFinished(() => store.close());
   return Object.assign(agentWith(tools, [], { store }), { file });
 }
 

@@ -1,10 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { memoryStore } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createActor, waitFor } from 'xstate';
+import { tempFolder } from '../temp-folder.js';
 import { agentWith, failWith, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
 
 test.each([
@@ -49,9 +48,9 @@ test('an unknown call is not retried once its tool is declared a write', async (
 });
 
 test('a run whose actor stops while claiming it can be taken up at once', async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'planchart-'));
+  const folder = tempFolder();
   const store = sqliteStore(join(folder, 'runs.db'));
-  onTestFinished(() => store.close().then(() => rmSync(folder, { recursive: true })));
+  onTestFinished(() => store.close());
   const agent = agentWith({}, () => plan(), { store });
   async function stopAfter(ticks, input) {
     const actor = createActor(agent.machine, { input }).start();

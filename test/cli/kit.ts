@@ -1,18 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { tempFolder } from '../temp-folder.js';
 
 export const root = resolve(import.meta.dirname, '../..');
 
@@ -47,7 +38,7 @@ export const tools = {
 
 /** A folder to work in, with a home of its own, the package and `tools.mjs` at hand, and no key or server set. */
 export function workspace() {
-  const top = realpathSync(mkdtempSync(join(tmpdir(), 'planchart-cli-')));
+  const top = tempFolder();
   const folder = join(top, 'work');
   const env = { PATH: process.env.PATH, HOME: join(top, 'home'), TMPDIR: join(top, 'tmp') };
   for (const path of [folder, env.HOME, env.TMPDIR, join(top, 'node_modules')]) mkdirSync(path);
@@ -56,7 +47,6 @@ export function workspace() {
   onTestFinished(async () => {
     for (const { child } of children) child.kill('SIGKILL');
     await Promise.all(children.map(({ ended }) => ended));
-    rmSync(top, { recursive: true, maxRetries: 3 });
   });
 
   const path = (name) => join(folder, name);

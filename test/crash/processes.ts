@@ -1,15 +1,15 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'vite';
 import { afterAll, beforeAll } from 'vitest';
 import config from '../../vite.config.js';
+import { tempFolder } from '../temp-folder.js';
 
 /** Bundles the child once for a test file, so that each of its many processes starts quickly. */
 export function useProcesses() {
-  const folder = mkdtempSync(join(tmpdir(), 'planchart-crash-'));
+  const folder = tempFolder(afterAll);
   const children = new Set();
   let files = 0;
 
@@ -29,7 +29,6 @@ export function useProcesses() {
   });
   afterAll(() => {
     for (const child of children) child.kill('SIGKILL');
-    rmSync(folder, { recursive: true });
   });
 
   /** Resolves when the process is ready. `go()` resolves when it is gone, to its report or `{ killed: true }`. */

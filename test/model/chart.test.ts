@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { agentMachine } from 'planchart/machines';
 import { sqliteStore } from 'planchart/sqlite';
@@ -8,17 +6,17 @@ import { transitionsOf } from '../../src/agent/transitions.js';
 import { explore } from '../../src/testing/proof/explore.js';
 import { pathsOf } from '../../src/testing/proof/paths.js';
 import { scenarios as basics } from '../../src/testing/proof/scenarios.js';
+import { tempFolder } from '../temp-folder.js';
 import { crossings } from './crossings.js';
 
 const scenarios = [...basics, ...crossings];
 const isDeep = process.env.DEEP_MODEL === '1';
 const interruptions = isDeep ? 2 : 1;
 
-const folder = mkdtempSync(join(tmpdir(), 'planchart-model-'));
+const folder = tempFolder(afterAll);
 const store = sqliteStore(join(folder, 'runs.db'));
 afterAll(async () => {
   await store.close();
-  rmSync(folder, { recursive: true });
 });
 
 const totals = { states: 0, edges: 0, paths: 0, steps: 0 };

@@ -1,5 +1,3 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { createAgent, memoryStore } from 'planchart';
@@ -9,12 +7,12 @@ import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { agentWith, failWith, gate, plan, spy, step, storeWith, untilAborted } from '../agent/kit.js';
 import { launchChromium, watchedPage } from '../inspector/chromium.js';
 import { modelStep, modelWith, play, scenes } from '../inspector/scenes.js';
+import { tempFolder } from '../temp-folder.js';
 
 const browser = await launchChromium();
-const folder = mkdtempSync(join(tmpdir(), 'planchart-inspector-'));
+const folder = tempFolder(afterAll);
 afterAll(async () => {
   await browser.close();
-  rmSync(folder, { recursive: true });
 });
 
 async function open(options, pageOptions?) {

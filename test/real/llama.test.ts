@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Validator } from '@cfworker/json-schema';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
@@ -12,9 +11,10 @@ import { modelObserver, modelVerifier } from '../../src/models/judges.js';
 import { openaiModel } from '../../src/models/openai.js';
 import { modelPlanner } from '../../src/models/planner.js';
 import { askContext, finished, planRequest, spec, thrownBy } from '../models/asking.js';
+import { tempFolder } from '../temp-folder.js';
 import { tinyModel } from './tiny-model.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'planchart-llama-'));
+const folder = tempFolder(afterAll);
 let server: ReturnType<typeof spawn>;
 let baseURL = '';
 
@@ -34,7 +34,6 @@ beforeAll(async () => {
 
 afterAll(() => {
   server?.kill();
-  rmSync(folder, { recursive: true });
 });
 
 /** A model on the server, and each exchange as it went over the wire. */

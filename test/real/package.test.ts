@@ -1,17 +1,17 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { tempFolder } from '../temp-folder.js';
 
 const root = resolve(import.meta.dirname, '../..');
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const subpaths = Object.keys(manifest.exports)
   .filter((path) => !path.endsWith('.json'))
   .map((path) => `planchart${path.slice(1)}`);
-const scratch = mkdtempSync(join(tmpdir(), 'planchart-package-'));
+const scratch = tempFolder(afterAll);
 const [source, tarball] = [join(scratch, 'source'), join(scratch, `planchart-${manifest.version}.tgz`)];
 
 // Nothing of this checkout's npm run, and no key, may reach the installed copy.
@@ -37,7 +37,6 @@ beforeAll(() => {
   sh(source, 'npm', 'ci');
   sh(source, 'npm', 'pack', '--pack-destination', scratch);
 }, 900_000);
-afterAll(() => rmSync(scratch, { recursive: true }));
 
 test('publint and are-the-types-wrong find nothing', () => {
   expect(sh(root, bin('publint'), 'run', tarball, '--strict')).toContain('All good');

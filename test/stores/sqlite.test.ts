@@ -5,21 +5,19 @@ import {
   mkdtempSync,
   readdirSync,
   readFileSync,
-  rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import Libsql from 'libsql';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { sqliteStore } from '../../src/stores/sqlite.js';
 import { batch, codeOf, driver, event, seed, start } from '../../src/testing/store-checks.js';
 import { describeStore } from '../../src/testing/store-contract.js';
+import { tempFolder } from '../temp-folder.js';
 import { child, describeSharedDatabase, eventually, threeRows } from './shared-database.js';
 
-const root = mkdtempSync(join(tmpdir(), 'planchart-sqlite-'));
-afterAll(() => rmSync(root, { recursive: true }));
+const root = tempFolder(afterAll);
 
 function fresh(name = 'runs.db') {
   const target = join(mkdtempSync(join(root, 'test-')), name);

@@ -1,11 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { readJsonFile } from '../../src/tools/json-file.js';
+import { tempFolder } from '../temp-folder.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'planchart-'));
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = tempFolder(afterAll);
 const file = join(folder, 'plan.json');
 const read = (content) => {
   writeFileSync(file, content);

@@ -1,10 +1,12 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: config files write variables this way
+
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mcpTools, readMcpConfig } from 'planchart/mcp';
 import { afterEach, expect, test, vi } from 'vitest';
 import { toEndpoint } from '../../src/tools/mcp-config.js';
-import { official, start, tempFolder } from './servers/start.js';
+import { tempFolder } from '../temp-folder.js';
+import { official, start } from './servers/start.js';
 
 afterEach(() => vi.unstubAllEnvs());
 

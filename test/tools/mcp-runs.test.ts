@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { createAgent } from 'planchart';
 import { scriptedPlanner } from 'planchart/testing';
 import { expect, test, vi } from 'vitest';
-import { official, scripted, start, tempFolder } from './servers/start.js';
+import { tempFolder } from '../temp-folder.js';
+import { official, scripted, start } from './servers/start.js';
 
 const step = (id, tool, args = {}, more = {}) => ({ id, tool, args, ...more });
 const agentWith = (tools, decisions, more = {}) =>

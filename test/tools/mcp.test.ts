@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mcpTools } from 'planchart/mcp';
 import { expect, test } from 'vitest';
-import { isRunning, official, scripted, start, tempFolder } from './servers/start.js';
+import { tempFolder } from '../temp-folder.js';
+import { isRunning, official, scripted, start } from './servers/start.js';
 
 const text = (value) => [{ type: 'text', text: value }];
 

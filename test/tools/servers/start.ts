@@ -1,15 +1,9 @@
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { mcpTools } from 'planchart/mcp';
 import { onTestFinished } from 'vitest';
 import { classify } from '../../../src/tools/faults.js';
-
-export function tempFolder() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'planchart-')));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
+import { tempFolder } from '../../temp-folder.js';
 
 export const official = (name, ...args) => ({
   command: process.execPath,
