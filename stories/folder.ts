@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import { mkdir, mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -11,14 +10,4 @@ export async function temporaryFolder(files: Record<string, string>) {
     await writeFile(join(folder, path), text);
   }
   return { folder, remove: () => rm(folder, { recursive: true, force: true }) };
-}
-
-/** Runs a script of the folder in a Node process that sees only `env`. Resolves to what it printed if it failed. */
-export function failureOfScript(folder: string, script: string, signal: AbortSignal, env = {}) {
-  return new Promise<string | undefined>((resolve, reject) => {
-    execFile(process.execPath, [script], { cwd: folder, env, signal }, (error, _stdout, stderr) => {
-      if (error && typeof error.code !== 'number') reject(error);
-      else resolve(error ? stderr.replaceAll('\\', '/').replaceAll(`${folder.replaceAll('\\', '/')}/`, '') : undefined);
-    });
-  });
 }

@@ -7,10 +7,10 @@ import { checkId } from '../agent/admit.js';
 import { type Agent, setups } from '../agent/agent.js';
 import { harmless } from '../agent/listeners.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
+import { connect } from './connection.js';
 import { type HandIn, handIn } from './hand-in.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
 import { type Placement, type Watch, watch } from './watch.js';
-import { connect } from './workflows.js';
 
 export interface WaitOptions {
   /** False resolves as soon as the store and Temporal have the call, with the run as it stands. Default: true. */

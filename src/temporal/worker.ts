@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { longestDelayMs } from '../../machines/limits.js';
 import { anAmount, wholeNumber } from '../option-rules.js';
 import { activities } from './activities.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
@@ -36,7 +37,7 @@ export async function temporalWorker(options: TemporalWorkerOptions): Promise<Te
       namespace,
       taskQueue,
       workflowsPath: createRequire(import.meta.url).resolve('planchart/temporal-workflow'),
-      activities: activities(sdk, { agent, graceMs: Math.min(graceMs, 2 ** 31 - 1), isStopping }),
+      activities: activities(sdk, { agent, graceMs: Math.min(graceMs, longestDelayMs), isStopping }),
       maxConcurrentActivityTaskExecutions: maxRuns,
       // The default sends one at four fifths of the timeout, which a busy worker would miss.
       maxHeartbeatThrottleInterval: '2 seconds',

@@ -1,7 +1,7 @@
 import { defineTool } from 'planchart';
 import * as z from 'zod';
 import { fileTools } from '../file-tools.js';
-import { failureOfScript } from '../folder.js';
+import { failureOfScript } from '../script.js';
 
 export const codeTools = (folder: string) => ({
   ...fileTools(folder),

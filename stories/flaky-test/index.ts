@@ -1,7 +1,8 @@
 import { createAgent, defineTool } from 'planchart';
 import * as z from 'zod';
 import { fileTools } from '../file-tools.js';
-import { failureOfScript, temporaryFolder } from '../folder.js';
+import { temporaryFolder } from '../folder.js';
+import { failureOfScript } from '../script.js';
 import type { Story, StoryOptions } from '../story.js';
 import { flakyTestPlanner, type TestReport } from './planner.js';
 import { project } from './project.js';

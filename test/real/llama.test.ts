@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { Validator } from '@cfworker/json-schema';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
@@ -10,6 +9,7 @@ import { extractJson } from '../../src/models/extract.js';
 import { modelObserver, modelVerifier } from '../../src/models/judges.js';
 import { openaiModel } from '../../src/models/openai.js';
 import { modelPlanner } from '../../src/models/planner.js';
+import { freePort } from '../free-port.js';
 import { askContext, finished, planRequest, spec, thrownBy } from '../models/asking.js';
 import { tempFolder } from '../temp-folder.js';
 import { tinyModel } from './tiny-model.js';
@@ -19,10 +19,7 @@ let server: ReturnType<typeof spawn>;
 let baseURL = '';
 
 beforeAll(async () => {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
+  const port = await freePort();
   const file = join(folder, 'tiny.gguf');
   writeFileSync(file, tinyModel());
   const flags = `--host 127.0.0.1 --port ${port} -c 16384 -np 1 -t 1 --offline --no-ui`.split(' ');

@@ -1,10 +1,9 @@
 import { execFile, execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { chownSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { freePort } from '../free-port.js';
 
 export interface PostgresServer {
   url: string;
@@ -12,14 +11,6 @@ export interface PostgresServer {
   restart(options?: { mode?: 'fast' | 'immediate'; downMs?: number }): Promise<void>;
   /** Stops the server and deletes its files. */
   stop(): Promise<void>;
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** Starts a real PostgreSQL on loopback, in a temporary folder. It needs `initdb` and `pg_ctl` on the PATH. */

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { createAgent, PlanchartError } from 'planchart';
 import { temporalClient, temporalWorker } from 'planchart/temporal';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { tempFolder } from '../temp-folder.js';
 import { startFleet, until } from './fleet.js';
 import { planOf } from './fleet-agent.mjs';
 
@@ -238,8 +238,7 @@ describe('setting up', () => {
   /** Runs a program beside a copy of the package, as npm would install it, with or without Temporal's SDK. */
   async function installed(hasSdk, program) {
     const root = resolve(import.meta.dirname, '../..');
-    const app = mkdtempSync(join(tmpdir(), 'planchart-app-'));
-    onTestFinished(() => rmSync(app, { recursive: true }));
+    const app = tempFolder();
     const modules = join(app, 'node_modules');
     mkdirSync(join(modules, 'planchart'), { recursive: true });
     for (const name of ['dist', 'package.json']) {

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
-import { freePort } from './postgres-server.js';
+import { freePort } from '../free-port.js';
 
 /** Starts Temporal's dev server on loopback, with its state in a temporary file. It needs `temporal` on the PATH. */
 export async function startTemporal() {

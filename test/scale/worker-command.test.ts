@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { tempFolder } from '../temp-folder.js';
 import { startFleet, until } from './fleet.js';
 import { planOf } from './fleet-agent.mjs';
 
-const folder = mkdtempSync(join(tmpdir(), 'planchart-worker-'));
+const folder = tempFolder(afterAll);
 let fleet: Awaited<ReturnType<typeof startFleet>>;
 beforeAll(async () => {
   fleet = await startFleet();
@@ -16,7 +16,6 @@ beforeAll(async () => {
   writeFileSync(join(folder, 'agent.mjs'), config);
 }, 180_000);
 afterAll(async () => {
-  rmSync(folder, { recursive: true });
   await fleet?.stop();
 });
 

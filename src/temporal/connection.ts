@@ -10,7 +10,7 @@ import type { planchartRun } from './workflow.js';
 /** A run's lease is held meanwhile, so a server that does not answer is not waited for long. */
 const callMs = 10_000;
 
-export interface Workflows {
+interface Workflows {
   signal(runId: string, signal: Signal): Promise<Placement>;
   close(): Promise<void>;
 }
