@@ -1,5 +1,6 @@
 // What the guards and the decisions both need to read off the context.
 import type { AgentContext } from './context.js';
+import { getOwn } from './json.js';
 import { markersOf } from './plan/values.js';
 import { left } from './run/budget.js';
 import type { AskFailure, Fault, Returned } from './run/events.js';
@@ -53,7 +54,11 @@ export const askFailuresOf = (context: AgentContext): readonly AskFailure[] =>
 export function nextStep({ run, policy }: AgentContext): StepState | undefined {
   if (run.busy >= policy.concurrency || run.undoing) return undefined;
   const position = itemAt(run.due, run.dueHead) ?? itemAt(run.ready, run.head);
-  return position === undefined ? undefined : stepAt(run, position);
+  if (position === undefined) return undefined;
+  const step = stepAt(run, position);
+  // One refusal may be about one call; more are a rate limit, and new calls would use up what the retries wait for.
+  const isHeldBack = step.phase === 'ready' && (getOwn(run.throttled, step.spec.tool) ?? 0) > 1;
+  return isHeldBack ? undefined : step;
 }
 
 type Obstacle = 'under-way' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';

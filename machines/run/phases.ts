@@ -1,4 +1,5 @@
 // How the fold moves a step. Each function changes `run`, which is the fold's own fresh copy, and never what it shares.
+import { getOwn } from '../json.js';
 import { emptyList, itemAt, type List, withItem } from './list.js';
 import {
   currentSteps,
@@ -46,6 +47,11 @@ export function note(step: StepState, details: StepDetails): void {
   step.more = { ...step.more, ...details };
 }
 
+function throttle(run: RunState, { spec: { tool }, attempts, outcome, resumeAs }: StepState, sign: 1 | -1): void {
+  if (resumeAs !== 'due' || outcome?.kind === 'returned' || !outcome?.retryAfterMs) return;
+  run.throttled = { ...run.throttled, [tool]: (getOwn(run.throttled, tool) ?? 0) + sign * attempts };
+}
+
 /** Changes a step's phase, and keeps the run's queues and counts in line with it. */
 export function move(run: RunState, step: StepState, phase: Phase): void {
   const { position, phase: was } = step;
@@ -58,6 +64,8 @@ export function move(run: RunState, step: StepState, phase: Phase): void {
   if (to === 'busy') run.busy++;
   else if (to === 'sleeping') run.sleeping++;
   else if (to && from !== to) run[to] = [...run[to], position];
+  if (from === 'sleeping') throttle(run, step, -1);
+  if (to === 'sleeping') throttle(run, step, 1);
 
   if (phase === 'ready') run.ready = withItem(run.ready, run.ready.size, position);
   if (phase === 'due') run.due = withItem(run.due, run.due.size, position);

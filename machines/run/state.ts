@@ -146,6 +146,8 @@ export interface RunState {
   inbox: readonly number[];
   busy: number;
   sleeping: number;
+  /** For each tool, the attempts made by those of its steps that now wait out a `Retry-After`. */
+  throttled: Readonly<Record<string, number>>;
   /** The position of the first step of this plan that has changed something, or may have. */
   firstChange: number | undefined;
   /** Nothing new starts, because the run is about to replan or abort. */
@@ -172,6 +174,7 @@ export const emptyRun: RunState = {
   inbox: [],
   busy: 0,
   sleeping: 0,
+  throttled: {},
   firstChange: undefined,
   halted: false,
   undoing: undefined,

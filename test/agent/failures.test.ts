@@ -250,6 +250,30 @@ describe('repeats across plans', () => {
   });
 });
 
+describe('a rate limit', () => {
+  test.each([10, 40])('of %i calls a second slows a wide plan down, and does not end it', async (rate) => {
+    const clock = jumpingClock();
+    const served = new Map();
+    const read = spy('read', () => {
+      const second = Math.floor(clock.now() / 1000);
+      served.set(second, (served.get(second) ?? 0) + 1);
+      if (served.get(second) > rate) throw new NoEffectError('Slow down', { transient: true, retryAfterMs: 1000 });
+    });
+    const wide = plan(...Array.from({ length: 100 }, (_, i) => step(`s${i}`, 'read', { i })));
+    const run = await agentWith({ read }, [wide, giveUp], { clock, retry: {}, budget: { toolCalls: 300 } }).run('goal');
+    expect(run).toMatchObject({ status: 'done', replans: [] });
+  });
+
+  test('on one step holds up no other, even one at a time', async () => {
+    const read = spy('read', ({ i }, { attempt }) => {
+      if (i === 0 && attempt === 1) throw new NoEffectError('Slow down', { transient: true, retryAfterMs: 1000 });
+    });
+    const steps = [0, 1].map((i) => step(`s${i}`, 'read', { i }));
+    await agentWith({ read }, [plan(...steps)], { clock: jumpingClock(), concurrency: 1 }).run('goal');
+    expect(read.calls.map(({ i }) => i)).toEqual([0, 1, 0]);
+  });
+});
+
 describe('budgets', () => {
   const reads = (count) => plan(...Array.from({ length: count }, (_, i) => step(`s${i}`, 'echo', { i })));
 
