@@ -1,7 +1,7 @@
 // Things that are rebuilt from a journal rather than stored in it.
 import type { Json } from '../json.js';
 import { type Plan, plainPlan, type Step } from '../plan/plan.js';
-import { renameSources } from '../plan/values.js';
+import { markersOf, renameSources, sourcesOf } from '../plan/values.js';
 import type { Role, RunEvent } from './events.js';
 import { fold } from './fold.js';
 import { itemsOf } from './list.js';
@@ -9,7 +9,8 @@ import { callerOf, findStep, isFinished, type StepState } from './state.js';
 
 /**
  * The calls of a run that stand, over all its plans, as one plan that `run(goal, { plan })` repeats with no planner.
- * Steps that failed, were dropped or were undone are left out.
+ * Steps that failed, were dropped or were undone are left out. So is a fixed answer that was written with their outputs
+ * in view, which would tell of this run in place of the next.
  */
 export function savedPlan(events: Iterable<RunEvent>): Plan {
   const run = fold(events);
@@ -24,7 +25,8 @@ export function savedPlan(events: Iterable<RunEvent>): Plan {
     }),
   );
   const answer = run.status === 'done' ? run.plans.at(-1)?.plan.answer : undefined;
-  return { steps, ...(answer !== undefined && { answer: renameSources(answer, callerId) }) };
+  const isStale = run.plans.length > 1 && !markersOf(answer).some((marker) => sourcesOf(marker).length > 0);
+  return { steps, ...(answer !== undefined && !isStale && { answer: renameSources(answer, callerId) }) };
 }
 
 /** The whole prompts of the model calls that the event numbered `seq` reports. */

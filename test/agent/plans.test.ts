@@ -229,6 +229,16 @@ describe('plans that are given', () => {
     expect(statuses(again)).toEqual({ s1: 'succeeded', 's2.2': 'succeeded' });
   });
 
+  test("a saved plan does not give the earlier run's outputs as its answer", async () => {
+    let balance = 10;
+    const agent = agentWith({ read: spy('read', () => balance) }, ({ steps: [done] }) =>
+      done ? { steps: [], answer: `You have ${done.output}` } : { steps: [step('s1', 'read')] },
+    );
+    const saved = savedPlan(await journalOf(agent, (await agent.run('goal')).id));
+    balance = 0;
+    expect((await agent.run('goal', { plan: saved })).answer).toBe('You have 0');
+  });
+
   test('a given plan is checked and reviewed like any other', async () => {
     const agent = agentWith(tools(), [plan(step('s1', 'pay'))]);
     expect((await agent.run('goal', { plan: plan(step('s1', 'pay')) })).status).toBe('waiting');
