@@ -5,7 +5,7 @@ import { backoffMs } from './run/backoff.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
 import { repeatOf } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { type StepState, stepAt, type Undoing } from './run/state.js';
+import { keyOf, type StepState, stepAt, type Undoing } from './run/state.js';
 import {
   askFailuresOf,
   awaitsDerive,
@@ -157,6 +157,7 @@ export const decisions = {
       `Step ${describe(step)} may or may not have had its effect: ${sentence(clip(step.errors.at(-1)?.message ?? '', 500))}`,
       finding?.kind === 'early' && 'The call may still be running.',
       unanswered && `Its reconcile failed: ${sentence(clip(unanswered.message, 500))}`,
+      `Its key was ${keyOf(context.run, step)}.`,
       'Find out, and say whether it happened.',
     ];
     return request(context, 'doubt', message.filter(Boolean).join(' '), step);

@@ -57,8 +57,10 @@ function sourcesIn(value: Value | undefined, holder: string, step: Step | undefi
 function checkEarlier(id: string, holder: string, steps: readonly Step[], linking: Linking): void {
   const earlier = linking.earlier(id);
   const complain = (problem: string) => linking.problems.push(`${holder} refers to "${clip(id)}", ${problem}`);
-  if (!earlier) complain(`but no step has that id. This plan has: ${listed(steps.slice(0, 41).map(({ id }) => id))}.`);
-  else if (earlier.output === undefined) complain(`which has no output to use: its status is ${earlier.status}.`);
+  if (!earlier) {
+    const hint = /[.[]/.test(id) ? ' A path into an output is written with slashes, as in "s1/items/0".' : '';
+    complain(`but no step has that id. This plan has: ${listed(steps.slice(0, 41).map(({ id }) => id))}.${hint}`);
+  } else if (earlier.output === undefined) complain(`which has no output to use: its status is ${earlier.status}.`);
   else if (linking.undone.has(earlier.id)) complain('which this plan undoes. Keep that step, or do without it.');
 }
 

@@ -250,6 +250,16 @@ describe('repeats across plans', () => {
   });
 });
 
+test('a doubt gives the key that the call was sent with, so that a person can look for it', async () => {
+  let sent = '';
+  const pay = spy('write', (_, { key }) => {
+    sent = key;
+    throw httpError(503);
+  });
+  const run = await agentWith({ pay }, [plan(step('s', 'pay'))]).run('goal');
+  expect(run.requests[0]?.message).toContain(`Its key was ${sent}.`);
+});
+
 describe('a rate limit', () => {
   test.each([10, 40])('of %i calls a second slows a wide plan down, and does not end it', async (rate) => {
     const clock = jumpingClock();

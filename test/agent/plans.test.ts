@@ -239,6 +239,12 @@ describe('plans that are given', () => {
     expect((await agent.run('goal', { plan: saved })).answer).toBe('You have 0');
   });
 
+  test('a path that is written with dots is told how paths are written', async () => {
+    const agent = agentWith(tools(), [plan()]);
+    await agent.run('goal', { plan: plan(step('a', 'echo'), step('b', 'echo', { v: from('a.v') })) });
+    expect(agent.asked[0].problems).toEqual([expect.stringContaining('written with slashes')]);
+  });
+
   test('a given plan is checked and reviewed like any other', async () => {
     const agent = agentWith(tools(), [plan(step('s1', 'pay'))]);
     expect((await agent.run('goal', { plan: plan(step('s1', 'pay')) })).status).toBe('waiting');
