@@ -19,6 +19,8 @@ interface Attendance {
   canPlan?: boolean;
   /** The run so far, if it is not a new one. */
   from?: RunState;
+  /** Flags to repeat in the commands that carry the run on. */
+  repeated?: string[];
   /** Why approvals are given without asking, if they are. Default: because of `--yes`. */
   goAhead?: string | undefined;
   /** Said in place of the commands that carry the run on, if none can. */
@@ -48,7 +50,7 @@ export async function statelyFor(flags: DriveFlags, signal: AbortSignal): Promis
 
 /** Makes the `first` call of the agent, and then answers requests for as long as somebody will. Gives the exit code. */
 export async function attend(attendance: Attendance, first: (options: DriveOptions) => Promise<RunResult>) {
-  const { agent, flags, signal, from = emptyRun, canPlan = true, deadEnd } = attendance;
+  const { agent, flags, signal, from = emptyRun, canPlan = true, deadEnd, repeated } = attendance;
   const goAhead = flags.yes ? 'Approved by --yes.' : attendance.goAhead;
   const progress = new Progress(agent.store, from);
   const options = { signal, onEvent: progress.hear, inspect: await statelyFor(flags, signal) };
@@ -81,5 +83,5 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
   }
   const isStranded = deadEnd && (result.status === 'waiting' || result.status === 'paused');
   const blocks = result.requests.filter(({ id }) => id !== shown).map(describeRequest);
-  return conclude(result, flags, isStranded ? [...blocks, deadEnd] : whatIsLeft(result, flags, shown));
+  return conclude(result, flags, isStranded ? [...blocks, deadEnd] : whatIsLeft(result, { ...flags, repeated }, shown));
 }

@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { isObject, type Json } from '../../machines/json.js';
 import type { RunState } from '../../machines/run/state.js';
-import { type AgentFlags, agentFlagsOf } from './flags.js';
+import { type AgentFlags, agentFlagsOf, agentOptions } from './flags.js';
 import { misuse, startedIn } from './lifetime.js';
 import { publicUrl } from './model.js';
 import { note, safeJson } from './output.js';
@@ -44,6 +44,23 @@ export function absolute(given: AgentFlags): AgentFlags {
   if (flags.config) flags.config = resolve(startedIn, flags.config);
   if (flags.mcp) flags.mcp = flags.mcp.map((file) => resolve(startedIn, file));
   return flags;
+}
+
+/** The agent's flags among a command's, as they would be typed in any folder, with no key. */
+export function wordsOf(given: AgentFlags): string[] {
+  const flags = absolute(given);
+  const { baseUrl, price, maxTime } = flags;
+  const typed: Record<string, unknown> = {
+    ...flags,
+    baseUrl: baseUrl && publicUrl(baseUrl),
+    price: price?.join(),
+    maxTime: typeof maxTime === 'number' ? `${maxTime}ms` : maxTime,
+  };
+  return agentOptions.flatMap((option) =>
+    [typed[option.attributeName()] ?? []]
+      .flat()
+      .flatMap((value) => [`--${option.name()}`, ...(value === true ? [] : [String(value)])]),
+  );
 }
 
 /** The `meta` of a new run. */

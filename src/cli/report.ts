@@ -59,22 +59,27 @@ export function describeRequest(request: RunRequest): string {
   return [...lines, ...(lines.length ? [''] : []), asked].join('\n');
 }
 
+/** `repeated`: the words of flags that the run does not remember, and that its next command needs again. */
+type OfferFlags = StoreFlags & { repeated?: string[] | undefined };
+
+const offer = (flags: OfferFlags, ...words: string[]) => `  ${commandLine(flags, ...words, ...(flags.repeated ?? []))}`;
+
 /** The commands that answer a request. They name it, so that one sent twice cannot answer the next. */
-function commandsFor(flags: StoreFlags, runId: string, { id, kind }: RunRequest): string[] {
-  const line = (verb: string, rest = '') => `  ${commandLine(flags, verb, runId, id)}${rest}`;
+function commandsFor(flags: OfferFlags, runId: string, { id, kind }: RunRequest): string[] {
+  const line = (verb: string, rest = '') => offer(flags, verb, runId, id) + rest;
   if (kind === 'approval') return [line('approve'), line('reject', '   # aborts; with --feedback "...", replans')];
   if (kind === 'doubt') return [line('settle', ' --happened'), line('settle', ' --not-happened')];
   if (kind === 'question') return [line('answer', ' "your answer"')];
-  return ['Fix the cause, then:', `  ${commandLine(flags, 'resume', runId)}`];
+  return ['Fix the cause, then:', offer(flags, 'resume', runId)];
 }
 
 /** What a run has left in place, and what it needs. `shown`: a request that the person has just been shown. */
-export function whatIsLeft(run: RunResult, flags: StoreFlags, shown?: string): string[] {
+export function whatIsLeft(run: RunResult, flags: OfferFlags, shown?: string): string[] {
   const lines = run.outstanding.flatMap(({ stepId, tool, input, certain }) => [
     safeLine(`${certain ? 'Left' : 'Maybe left'} in place: ${stepId} (${tool})`),
     block(input),
   ]);
-  if (run.status === 'paused') lines.push('To carry it on:', `  ${commandLine(flags, 'resume', run.id)}`);
+  if (run.status === 'paused') lines.push('To carry it on:', offer(flags, 'resume', run.id));
   for (const request of run.status === 'waiting' ? run.requests : []) {
     if (request.id !== shown) lines.push('', describeRequest(request));
     lines.push(...commandsFor(flags, run.id, request));

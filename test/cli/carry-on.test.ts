@@ -20,6 +20,23 @@ test('a waiting run shows every input in full, and the command that it offers wo
   expect(calls()).toHaveLength(1);
 });
 
+test('the offered command repeats the flags that were given later, so a raised budget is not lost', async () => {
+  const { cli, planned, calls } = workspace();
+  await cli(...planned(step('a', 'pay'), step('b', 'pay', { memo: from('a') })), '--max-tool-calls', '1');
+  const { stderr } = await cli(
+    'approve',
+    'r',
+    '--max-tool-calls',
+    '2',
+    '--max-time',
+    '90s',
+    '--config',
+    '../tools.mjs',
+  );
+  expect((await cli(...offered(stderr, 'approve'))).code).toBe(0);
+  expect(calls()).toHaveLength(2);
+});
+
 test('a plan that is shown, edited and approved is the one that runs', async () => {
   const { cli, planned, write, calls } = workspace();
   await cli(...planned(step('a', 'pay', { eur: 900 })));

@@ -14,6 +14,7 @@ import { closeAtExit, interruption, misuse, unlessInterrupted } from '../lifetim
 import { safeLine } from '../output.js';
 import { concluded, readPlan } from '../plan-file.js';
 import { notJson, parseOutput } from '../prompts.js';
+import { wordsOf } from '../remembered.js';
 import { type ReopenFlags, reopen } from '../reopen.js';
 
 export type CarryOnFlags = ReopenFlags & DriveFlags;
@@ -26,7 +27,10 @@ export async function carryOn(store: Store, run: RunState, given: CarryOnFlags, 
   const loaded = closeAtExit(await unlessInterrupted(signal, reopen(run, given, { aborts })));
   const { canPlan } = loaded;
   const agent = loaded.on(store);
-  return attend({ agent, flags: given, signal, from: run, canPlan }, (options) => call(agent, options, canPlan));
+  const repeated = wordsOf(given);
+  return attend({ agent, flags: given, signal, from: run, canPlan, repeated }, (options) =>
+    call(agent, options, canPlan),
+  );
 }
 
 export async function resume(id: string, flags: CarryOnFlags): Promise<number> {
