@@ -16,7 +16,7 @@ function withReused({ steps }: CheckedPlan, outputs: Outputs): Outputs {
 }
 
 /** A call to make, with its input if that is known. */
-export interface Call {
+interface Call {
   step: CheckedStep;
   input: Json | undefined;
 }
