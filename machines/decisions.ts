@@ -47,14 +47,14 @@ function overBudget(context: AgentContext, kind: Spend = 'activeMs'): EventBody 
 
 const requestId = ({ run }: AgentContext): string => `r${run.seq + 1}-${run.about.nonce.slice(0, 6)}`;
 
-function request(context: AgentContext, kind: RunRequest['kind'], message: string, step?: StepState): EventBody {
+function request(context: AgentContext, kind: RunRequest['kind'], message: string, step?: StepState) {
   return {
     type: 'request.opened',
     requestId: requestId(context),
     kind,
     message,
     ...(step && { stepId: step.spec.id }),
-  };
+  } satisfies EventBody;
 }
 
 function backoff(
@@ -160,7 +160,9 @@ export const decisions = {
       `Its key was ${keyOf(context.run, step)}.`,
       'Find out, and say whether it happened.',
     ];
-    return request(context, 'doubt', message.filter(Boolean).join(' '), step);
+    // One id for one attempt, so that the request stays the same if a resume looks again and learns nothing.
+    const requestId = `d${step.position + 1}.${step.attempts}-${context.run.about.nonce.slice(0, 6)}`;
+    return { ...request(context, 'doubt', message.filter(Boolean).join(' '), step), requestId };
   },
 
   // Asking the planner and the verifier.

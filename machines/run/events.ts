@@ -175,8 +175,11 @@ export type Ruling =
       /** The run that this is an inner run of. */
       parent?: string;
     }
-  /** `contested`: the last driver's lease ran out, so its calls may still be running. `revert`: undo a done run. */
-  | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true }
+  /**
+   * `contested`: the last driver's lease ran out, so its calls may still be running. `revert`: undo a done run.
+   * `relook`: ask `reconcile` again about the doubts that time may have settled.
+   */
+  | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true; relook?: true }
   /** `lingering`: steps whose calls had not ended when the driver let go. */
   | { type: 'run.paused'; lingering?: string[] }
   | { type: 'run.waiting' }

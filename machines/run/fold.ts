@@ -5,7 +5,7 @@ import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-
 import { settle, stepHandlers } from './fold-steps.js';
 import { abort, waitHandlers } from './fold-waits.js';
 import { edit, move, must, note, take, wake } from './phases.js';
-import { answerOf, currentSteps, emptyRun, hasEnded, isOver, type RunState, stepAt } from './state.js';
+import { answerOf, currentSteps, emptyRun, hasEnded, isOver, passingDoubts, type RunState, stepAt } from './state.js';
 
 const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
 
@@ -29,6 +29,17 @@ function recover(run: RunState, contested: boolean): void {
   run.undoing = isInner ? { ...undoing, phase: 'due' } : { ...undoing, phase: 'faulted', fault: died };
 }
 
+function lookAgain(run: RunState): void {
+  const doubted = passingDoubts(run);
+  const ids = new Set<string | undefined>(doubted.map(({ spec }) => spec.id));
+  run.requests = run.requests.filter(({ stepId }) => !ids.has(stepId));
+  for (const { position } of doubted) {
+    const step = edit(run, position);
+    note(step, { findings: [] });
+    wake(run, step);
+  }
+}
+
 const handlers: Handlers = {
   ...planHandlers,
   ...stepHandlers,
@@ -41,10 +52,11 @@ const handlers: Handlers = {
     if (plan !== undefined) updatePlanning(run, { drafts: [{ decision: plan }] });
   },
 
-  'run.resumed'(run, { budget, contested = false, revert }) {
+  'run.resumed'(run, { budget, contested = false, revert, relook }) {
     run.status = 'running';
     run.budget = budget;
     recover(run, contested);
+    if (relook) lookAgain(run);
     if (revert) abort(run, { code: 'cancelled', message: 'The outer run undid this one.' });
   },
 

@@ -238,6 +238,12 @@ export const changedSomething = (step: StepState): boolean =>
 /** An inner run that has begun and not ended. Nothing drops it: it is driven to its end, or cancelled. */
 export const isUnderWay = (step: StepState): boolean => step.spec.inner === true && step.attempts > 0;
 
+/** The steps in doubt only because their provider could not be reached, or their call was still running. */
+export function passingDoubts(run: RunState): StepState[] {
+  const doubted = run.requests.flatMap(({ kind, stepId }) => (kind === 'doubt' && findStep(run, stepId)) || []);
+  return doubted.filter(({ more }) => ['unreachable', 'early'].includes(more.findings?.at(-1)?.kind ?? ''));
+}
+
 export const outputOf = (step: StepState | undefined): Json | undefined =>
   step?.outcome?.kind === 'returned' ? step.outcome.output : undefined;
 

@@ -3,7 +3,7 @@ import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
 import type { EventBody } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
-import { emptyRun, hasEnded, type RunState } from '../../machines/run/state.js';
+import { emptyRun, hasEnded, passingDoubts, type RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
 import { refusal } from '../stores/refusals.js';
 import type { ClaimOptions, Lease } from '../stores/store.js';
@@ -52,11 +52,13 @@ async function intend(session: Session, run: RunState, { answer, cancel }: OpenI
   if (link.outer?.revert && run.status === 'done') return [{ ...resumed, revert: true }];
   if (cancel) return hasEnded(run) ? [] : [resumed];
   const response = answer && (await admitResponse(setup, run, answer));
-  const isStuck = run.status === 'waiting' && !run.requests.some(({ kind }) => kind === 'blocked');
+  const relook = !response && passingDoubts(run).length > 0;
+  const isStuck = run.status === 'waiting' && !relook && !run.requests.some(({ kind }) => kind === 'blocked');
   if (!response && (hasEnded(run) || isStuck)) return [];
   if (!response) checkTools(setup, run);
   if (needsPrices(session)) await checkPrices(setup);
-  return response ? [resumed, { type: 'request.answered', requestId: answer.requestId, response }] : [resumed];
+  if (!response) return [relook ? { ...resumed, relook } : resumed];
+  return [resumed, { type: 'request.answered', requestId: answer.requestId, response }];
 }
 
 async function awaitDriver({ setup: { store, clock } }: Session, run: RunState): Promise<void> {

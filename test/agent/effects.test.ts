@@ -92,6 +92,18 @@ describe('an unknown outcome', () => {
     expect([looks, book.calls.length]).toEqual([times, 1]);
   });
 
+  test('a doubt that an outage caused is looked at again by resume, and keeps its id until then', async () => {
+    let isDown = true;
+    const { book } = airline(commitThen504, {
+      reconcile: () => (isDown ? failWith(503)() : { happened: true, output: 1 }),
+    });
+    const agent = agentWith({ book }, [booking]);
+    const { id, requests } = await agent.run('goal');
+    expect((await agent.resume(id)).requests).toEqual(requests);
+    isDown = false;
+    expect(await agent.resume(id)).toMatchObject({ status: 'done', requests: [], steps: [{ attempts: 1, output: 1 }] });
+  });
+
   test('a person settles a doubt either way, with an output that fits the tool', async () => {
     const book = spy('write', failWith(504), { output: z.object({ id: z.number() }) });
     const agent = agentWith({ book }, [{ steps: [step('s1', 'book')], answer: from('s1/id') }]);
