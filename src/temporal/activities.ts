@@ -57,14 +57,15 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
   const handOver = () => retry('handed-over', 'This worker has let go of the run, for another to take up.', 1);
 
   /** Waits out the lease of the client that is still writing, or of the last driver, which may be dead or frozen. */
-  async function awaitTurn(runId: string, stop: AbortSignal): Promise<void> {
+  async function awaitTurn(runId: string, stop: AbortSignal): Promise<RunStatus | undefined> {
     const since = performance.now();
     for (let waitMs = 10; !stop.aborted; waitMs = Math.min(waitMs * 2, 500)) {
       const summary = await store.summary(runId);
-      if (summary && summary.status !== 'running') return;
+      if (summary && summary.status !== 'running') return summary.status;
       if (!summary && performance.now() - since > appearMs) throw refusal('run-not-found', runId);
       await sleep(waitMs);
     }
+    return undefined;
   }
 
   async function drive(runId: string, errand: Errand, stop: AbortSignal): Promise<Standing> {
@@ -73,8 +74,13 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
       if (summary?.status !== 'paused') return summary ? standingOf(summary.status) : 'deleted';
     }
     if (errand === 'cancel') await store.requestCancel(runId);
-    await awaitTurn(runId, stop);
+    const found = await awaitTurn(runId, stop);
     if (stop.aborted) throw handOver();
+    // A client's own resume leaves the run paused. This is a repeat, and driving would get in the way of a response.
+    if (found === 'waiting' && errand !== 'cancel') {
+      const { status, requests } = await agent.get(runId);
+      if (status === 'waiting' && !requests.some(({ kind }) => kind === 'blocked')) return 'open';
+    }
     const { status } = await agent[errand === 'cancel' ? 'cancel' : 'resume'](runId, gentlePause(stop, graceMs));
     if (stop.aborted && standingOf(status) === 'open') throw handOver();
     return standingOf(status);
