@@ -4,6 +4,7 @@ import { type Fault, journalFormat, type RunEvent } from './events.js';
 import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
 import { settle, stepHandlers } from './fold-steps.js';
 import { abort, waitHandlers } from './fold-waits.js';
+import { inBulk } from './list.js';
 import { edit, move, must, note, take, wake } from './phases.js';
 import { answerOf, currentSteps, emptyRun, hasEnded, isOver, passingDoubts, type RunState, stepAt } from './state.js';
 
@@ -120,7 +121,6 @@ export function applyEvent(before: RunState, event: RunEvent): RunState {
 
 /** A run's state is the fold of its events. It holds no policy, so a changed chart or budget still reads old runs. */
 export function fold(events: Iterable<RunEvent>, from: RunState = emptyRun): RunState {
-  let run = from;
-  for (const event of events) run = applyEvent(run, event);
-  return run;
+  const all = [...events];
+  return inBulk(() => all.reduce(applyEvent, from));
 }

@@ -12,11 +12,31 @@ export const emptyList: List<never> = { size: 0, chunks: [] };
 export const itemAt = <T>(list: List<T>, index: number): T | undefined =>
   list.chunks[index >> (2 * bits)]?.[(index >> bits) & mask]?.[index & mask];
 
+/** The arrays made during `inBulk`. Nobody else has seen them, so they need no copy. */
+let unshared: Set<readonly unknown[]> | undefined;
+
+/** Runs work that keeps only its last version of each list, and so lets each chunk be copied once and not for every change. */
+export function inBulk<Result>(work: () => Result): Result {
+  unshared = new Set();
+  try {
+    return work();
+  } finally {
+    unshared = undefined;
+  }
+}
+
+function writable<T>(array: readonly T[] = []): T[] {
+  if (unshared?.has(array)) return array as T[];
+  const copy = array.slice();
+  unshared?.add(copy);
+  return copy;
+}
+
 /** The list with these items from `start` on. They must fit in one chunk. */
 function withItems<T>(list: List<T>, start: number, items: readonly T[]): List<T> {
-  const chunks = list.chunks.slice();
-  const group = (chunks[start >> (2 * bits)] ?? []).slice();
-  const chunk = (group[(start >> bits) & mask] ?? []).slice();
+  const chunks = writable(list.chunks);
+  const group = writable(chunks[start >> (2 * bits)]);
+  const chunk = writable(group[(start >> bits) & mask]);
   for (let i = 0; i < items.length; i++) chunk[(start & mask) + i] = items[i] as T;
   group[(start >> bits) & mask] = chunk;
   chunks[start >> (2 * bits)] = group;

@@ -116,3 +116,17 @@ test('from any prefix of any run, a resume starts in the state that the live run
   });
   await fc.assert(property, { seed: 20270102, numRuns: 50 });
 });
+
+test('folding on from a state leaves that state as it was', async () => {
+  const steps = Array.from({ length: 200 }, (_, i) => ({
+    id: `s${i}`,
+    tool: 'look',
+    dependsOn: i ? [`s${i - 1}`] : [],
+  }));
+  const agent = agentWith({ look: spy('read') }, [{ steps, answer: 'ok' }]);
+  const events = await journalOf(agent, (await agent.run('goal')).id);
+  const half = fold(events.slice(0, 300));
+  const before = structuredClone(half);
+  expect(fold(events.slice(300), half)).toEqual(fold(events));
+  expect(half).toEqual(before);
+});
