@@ -7,9 +7,10 @@ import { layoutVersion, newerLayout } from './database.js';
 /** "plch", in the file's header. */
 const applicationId = 0x706c6368;
 
-// A step's row is mostly too long to share a larger page well. With a small one, its bulk fills overflow pages exactly.
-const pageBytes = 1024;
-const walBytes = 4 * 1024 * 1024;
+// A step's row is mostly too long to share a larger page well. With the smallest, its bulk fills overflow pages exactly.
+const pageBytes = 512;
+// A short log soon wraps, and a sync that overwrites costs less than one that grows the file.
+const walBytes = 1024 * 1024;
 
 const layout = `
 create table planchart.runs (
