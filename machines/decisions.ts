@@ -5,7 +5,7 @@ import { backoffMs } from './run/backoff.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
 import { repeatOf } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { keyOf, type StepState, stepAt, type Undoing } from './run/state.js';
+import { keyOf, type StepState, stepToUndo, type Undoing } from './run/state.js';
 import {
   askFailuresOf,
   awaitsDerive,
@@ -28,8 +28,7 @@ const held = (context: AgentContext) => inHand(context) as StepState;
 const next = (context: AgentContext) => nextStep(context) as StepState;
 const trigger = ({ run }: AgentContext) => run.planning.triggers[0] as Replan;
 const undoing = ({ run }: AgentContext) => run.undoing as Undoing;
-const undoneId = (context: AgentContext) =>
-  stepAt(context.run, undoing(context).queue[undoing(context).head] as number).spec.id;
+const undoneId = (context: AgentContext) => stepToUndo(context.run, undoing(context)).spec.id;
 
 const abort = (code: Reason['code'], message: string): EventBody => ({
   type: 'run.aborting',

@@ -3,7 +3,7 @@ import type { AgentContext, Opened, Reviewed } from './context.js';
 import { limits } from './limits.js';
 import { lastProgress } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { answerOf, type RunState, type StepState } from './run/state.js';
+import { answerOf, hasTurns, type StepState } from './run/state.js';
 import {
   askFailuresOf,
   awaitsVerifier,
@@ -25,8 +25,6 @@ const onlyBackoffLeft: Guard = (context) => {
     (run.sleeping > 0 || run.planning.asking === 'sleeping') && !run.busy && !inHand(context) && !nextStep(context)
   );
 };
-
-const hasTurns = (run: RunState): boolean => !run.undoing && (run.due.size > 0 || run.head < run.ready.size);
 
 const awaitsObserver: Guard = (context) => {
   const step = inHand(context);
@@ -116,7 +114,7 @@ export const guards = {
 
   // What comes next.
   hasStepsInHand: ({ run }) =>
-    run.inbox.length > 0 || run.sleeping > 0 || run.planning.asking === 'sleeping' || hasTurns(run),
+    run.inbox.length > 0 || run.sleeping > 0 || run.planning.asking === 'sleeping' || (!run.undoing && hasTurns(run)),
   hasUndoInHand: ({ run }) => run.undoing !== undefined,
   abortMustUndo: (context) =>
     context.run.abort?.concluding === false && context.policy.undoOnAbort && undoableSteps(context).length > 0,

@@ -1,5 +1,5 @@
 import type { RunEvent } from './run/events.js';
-import { currentSteps, findStep, type RunState, type StepState, stepAt } from './run/state.js';
+import { currentSteps, findStep, type RunState, type StepState, stepToUndo } from './run/state.js';
 
 /** What the chart asks of the executor. A job's step always comes from an accepted plan, by way of the fold. */
 export type Job =
@@ -14,7 +14,7 @@ export type Job =
 export function backoffsOf(run: RunState): Extract<Job, { type: 'wake' }>[] {
   const { undoing, planning } = run;
   const wake = (step: StepState | undefined, dueAt = 0) => ({ type: 'wake', stepId: step?.spec.id, dueAt }) as const;
-  if (undoing?.phase === 'sleeping') return [wake(stepAt(run, undoing.queue[undoing.head] as number), undoing.dueAt)];
+  if (undoing?.phase === 'sleeping') return [wake(stepToUndo(run, undoing), undoing.dueAt)];
   if (planning.asking === 'sleeping') return [wake(undefined, planning.dueAt)];
   const sleepers = run.sleeping ? currentSteps(run).filter(({ phase }) => phase === 'sleeping') : [];
   return sleepers.map((step) => wake(step, step.dueAt));

@@ -10,6 +10,7 @@ import { appended, emptyList } from './list.js';
 import { halt, must } from './phases.js';
 import {
   findStep,
+  hasTurns,
   isFinished,
   outputsOf,
   type Planning,
@@ -95,7 +96,7 @@ function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
 }
 
 const isIdle = (run: RunState): boolean =>
-  !(run.busy || run.sleeping || run.inbox.length || run.due.size || run.head < run.ready.size || run.undoing);
+  !(run.busy || run.sleeping || run.inbox.length || hasTurns(run) || run.undoing);
 
 export const mustBeIdle = (run: RunState): void => must(isIdle(run), 'steps are still under way');
 

@@ -6,7 +6,7 @@ import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from
 import { addError, clear, settle } from './fold-steps.js';
 import { edit, halt, move, must, note, park, take, wake } from './phases.js';
 import { responseProblem } from './responses.js';
-import { isUnderWay, type RunState, type StepState, stepAt, type Undoing } from './state.js';
+import { isUnderWay, type RunState, type StepState, stepToUndo, type Undoing } from './state.js';
 
 export function abort(run: RunState, reason: Reason, concluding = false): void {
   run.abort = { reason, concluding };
@@ -20,8 +20,8 @@ export function abort(run: RunState, reason: Reason, concluding = false): void {
 function undoingOf(run: RunState, stepId: string | undefined, phase: Undoing['phase']): [Undoing, StepState] {
   const { undoing } = run;
   must(undoing?.phase === phase, `no undo is ${phase}`);
-  const position = undoing.queue[undoing.head] as number;
-  must(stepAt(run, position).spec.id === stepId, 'the undo is out of turn');
+  const { position, spec } = stepToUndo(run, undoing);
+  must(spec.id === stepId, 'the undo is out of turn');
   return [undoing, edit(run, position)];
 }
 

@@ -6,7 +6,16 @@ import { settle, stepHandlers } from './fold-steps.js';
 import { abort, waitHandlers } from './fold-waits.js';
 import { inBulk } from './list.js';
 import { edit, move, must, note, take, wake } from './phases.js';
-import { answerOf, currentSteps, emptyRun, hasEnded, isOver, passingDoubts, type RunState, stepAt } from './state.js';
+import {
+  answerOf,
+  currentSteps,
+  emptyRun,
+  hasEnded,
+  isOver,
+  passingDoubts,
+  type RunState,
+  stepToUndo,
+} from './state.js';
 
 const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
 
@@ -26,7 +35,7 @@ function recover(run: RunState, contested: boolean): void {
   }
   const { undoing } = run;
   if (undoing?.phase !== 'calling') return;
-  const isInner = stepAt(run, undoing.queue[undoing.head] as number).spec.inner;
+  const isInner = stepToUndo(run, undoing).spec.inner;
   run.undoing = isInner ? { ...undoing, phase: 'due' } : { ...undoing, phase: 'faulted', fault: died };
 }
 

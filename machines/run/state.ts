@@ -186,6 +186,12 @@ export const hasEnded = (run: RunState): boolean => run.status === 'done' || run
 
 export const stepAt = (run: RunState, position: number): StepState => itemAt(run.steps, position) as StepState;
 
+/** The step whose undo is in hand. */
+export const stepToUndo = (run: RunState, { queue, head }: Undoing): StepState => stepAt(run, queue[head] as number);
+
+/** Some step awaits its first turn, or another. */
+export const hasTurns = (run: RunState): boolean => run.due.size > 0 || run.head < run.ready.size;
+
 /** The steps of the newest plan. */
 export const currentSteps = (run: RunState): StepState[] => itemsOf(run.steps, run.plans.at(-1)?.first);
 

@@ -164,8 +164,7 @@ export class Session {
     this.owner = undefined;
     this.closed = journal.close();
     handOver(this.setup.store, journal.run.about.id, this.closed);
-    await this.closed;
-    if (this.failure) throw this.failure.error;
+    await this.finished();
   }
 
   /** Pauses the run: signals the calls in flight, records how they end, and lets go. */
@@ -201,7 +200,7 @@ export class Session {
     this.closed.then(() => this.send({ type: 'xstate.error.actor.executor', error }));
   }
 
-  /** Resolves when a stopped session has let go, and rejects if that left events unstored. */
+  /** Resolves when the session has let go, and rejects if that left events unstored. */
   async finished(): Promise<void> {
     await this.closed;
     if (this.failure) throw this.failure.error;
