@@ -1,12 +1,12 @@
 import { equal, getOwn, isObject, type Json, mapValues } from '../json.js';
 import { clip, sentence } from '../text.js';
 import type { Value } from './plan.js';
+import type { Path } from './pointer.js';
 import {
   hasMarkers,
   literal,
   markersOf,
   type Outputs,
-  type Path,
   replaceMarkers,
   resolveMarker,
   sourcesOf,

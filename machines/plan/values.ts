@@ -1,11 +1,7 @@
 import { getOwn, isObject, type Json, mapValues } from '../json.js';
 import { clip, counted, listed } from '../text.js';
 import type { Step, Value } from './plan.js';
-
-export type Path = (string | number)[];
-
-export const pointerOf = (path: Path): string =>
-  path.map((key) => String(key).replaceAll('~', '~0').replaceAll('/', '~1')).join('/');
+import { keyOfToken, type Path } from './pointer.js';
 
 const markerKinds = ['$from', '$template', '$derive', '$literal'] as const;
 
@@ -93,7 +89,7 @@ function follow(reference: string, outputs: Outputs): Json {
   let value = outputs(id);
   if (value === undefined) throw new Unresolved(`reads ${clip(reference)}, but ${clip(id)} has not finished.`);
   for (const [depth, token] of tokens.entries()) {
-    const key = token.replaceAll('~1', '/').replaceAll('~0', '~');
+    const key = keyOfToken(token);
     let child: Json | undefined;
     if (isObject(value)) child = getOwn(value, key);
     else if (Array.isArray(value) && /^(0|[1-9]\d*)$/.test(key)) child = value[Number(key)];

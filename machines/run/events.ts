@@ -68,13 +68,14 @@ export interface Returned {
 }
 
 /**
- * A call that did not return. `refused`: it certainly had no effect. `lost`: a timeout, a broken connection, a 408,
- * a 5xx or a crash. `threw`: anything else. What follows depends on the tool's effect, and is the chart's decision.
+ * A call that did not return. `refused`: it certainly had no effect. `reported`: it is over and says that it failed,
+ * but may have had part of its effect. `lost`: a timeout, a broken connection, a 408, a 5xx or a crash. `threw`:
+ * anything else. What follows depends on the tool's effect, and is the chart's decision.
  */
 export interface Fault {
-  kind: 'refused' | 'lost' | 'threw';
+  kind: 'refused' | 'reported' | 'lost' | 'threw';
   error: Failure;
-  /** With `refused`: trying again may help. */
+  /** With `refused` or `reported`: trying again may help. */
   transient?: boolean;
   retryAfterMs?: number;
 }

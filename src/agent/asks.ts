@@ -2,7 +2,8 @@
 import { clone } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { plainPlan } from '../../machines/plan/plan.js';
-import { markersOf, pointerOf } from '../../machines/plan/values.js';
+import { pointerOf } from '../../machines/plan/pointer.js';
+import { markersOf } from '../../machines/plan/values.js';
 import { addTokens } from '../../machines/run/budget.js';
 import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';

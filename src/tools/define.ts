@@ -15,6 +15,10 @@ export interface ToolBehaviour<Input, Output> {
   concurrent?: boolean;
   /** Holds even if `execute` ignores its signal. Default: 60,000 ms. */
   timeoutMs?: number;
+  /** The tool makes one request, so a 4xx or a connection never made shows that nothing happened. Default: false. */
+  atomic?: boolean;
+  /** How long the provider may take to commit a call whose reply was lost. Default: `timeoutMs`. */
+  settleMs?: number;
   /** Returns `true`, or a sentence that says what is wrong with the output. */
   check?: (output: Output, input: Input) => true | string | Promise<true | string>;
   /** Finds out whether a call with an unknown outcome happened. Returns `undefined` if it cannot tell. */
@@ -59,6 +63,11 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
   reconcile: { fits: isFunction, wanted: 'a function: (input, { key }) => ({ happened, output })' },
   undo: { fits: isFunction, wanted: 'a function: (output, { input, key }) => void' },
   concurrent: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
+  atomic: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
+  settleMs: {
+    fits: (value) => typeof value === 'number' && value >= 0 && value <= longestDelayMs,
+    wanted: `a number of milliseconds from 0 to ${longestDelayMs}`,
+  },
   timeoutMs: {
     fits: (value) => typeof value === 'number' && value > 0 && value <= longestDelayMs,
     wanted: `a number of milliseconds above 0 and at most ${longestDelayMs}`,

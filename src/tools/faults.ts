@@ -90,21 +90,29 @@ function isLost(error: unknown, depth = 0): boolean {
   );
 }
 
-/** Sorts what a tool threw by what it tells of the call's effect. `now` (epoch ms) dates a `Retry-After`. */
-export function classify(error: unknown, now: number): Fault {
+/**
+ * Sorts what a tool threw by what it tells of the call's effect. `now` (epoch ms) dates a `Retry-After`. `atomic`: the
+ * tool makes one request, so a status that turns it down shows that nothing happened.
+ */
+export function classify(error: unknown, now: number, atomic = true): Fault {
   const failure = failureOf(error);
   const { status } = failure;
   const retryAfterMs = retryAfterOf(error, now) ?? retryAfterOf(at(error, 'cause'), now);
   const wait = retryAfterMs === undefined ? {} : { retryAfterMs };
   // Only the error itself can vouch for "no effect": the code that wrapped a refusal may have done something first.
   const vouches = at(error, noEffect) === true;
+  const kind = vouches || atomic ? 'refused' : 'reported';
   if (vouches ? at(error, 'transient') : status === 429) {
-    return { kind: 'refused', error: failure, transient: true, ...wait };
+    return { kind, error: failure, transient: true, ...wait };
   }
-  if (vouches || (status !== undefined && status < 500 && status !== 408)) return { kind: 'refused', error: failure };
+  if (vouches || (status !== undefined && status < 500 && status !== 408)) return { kind, error: failure };
   if (status !== undefined || isLost(error)) return { kind: 'lost', error: failure, ...wait };
   return { kind: 'threw', error: failure };
 }
+
+/** `classify`, for an error whose body may have to be read first. Never rejects. */
+export const faultOf = async (error: unknown, now: number, atomic: boolean): Promise<Fault> =>
+  classify(error, now, atomic);
 
 const failureLimits = { chars: 32_000, depth: 12 };
 /** Fields that describe the request or the process, not what went wrong. */

@@ -41,6 +41,8 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly risk: Risk;
   readonly concurrent: boolean;
   readonly timeoutMs: number;
+  readonly atomic?: boolean;
+  readonly settleMs?: number;
   execute(input: Input, context: ToolContext): unknown;
   check?(output: Output, input: Input): true | string | Promise<true | string>;
   reconcile?(input: Input, context: CallContext): Reconciled<Output> | Promise<Reconciled<Output>>;
