@@ -3,14 +3,14 @@ import { noUsage, type Usage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import { outOfOrder, refusal } from './refusals.js';
 import type { Batch, ClaimOptions, Lease, RunSummary, Store } from './store.js';
+import { UsedIds } from './used-ids.js';
 import { isNews, Waiters } from './waiters.js';
 
 export interface MemoryStoreOptions {
-  /**
-   * How many ended runs to keep; the first to end is the first to go. Default 1,000. Fewer are kept once they hold
-   * more than 100 events each on average, and 100,000 in all.
-   */
+  /** How many ended runs to keep; the first to end is the first to go. Default 1,000. */
   keep?: number;
+  /** About how much memory ended runs may hold in all. Default: 64 MB, or 64 kB times `keep` if that is more. */
+  keepBytes?: number;
 }
 
 interface Run {
@@ -30,6 +30,24 @@ const hasEnded = (run: Run) => run.status === 'done' || run.status === 'aborted'
 const family = (run: Run): Run[] => (run.inner ? [run, ...[...run.inner].flatMap(family)] : [run]);
 const isDriven = (run: Run) => family(run).some((member) => member.driver);
 
+/** About the most that a JSON value takes on the heap: text may need two bytes for each character. */
+function bytesOf(value: unknown): number {
+  if (typeof value === 'string') return 16 + 2 * value.length;
+  if (typeof value !== 'object' || value === null) return 8;
+  let bytes = 32;
+  if (Array.isArray(value)) for (const item of value) bytes += 8 + bytesOf(item);
+  else for (const key in value) bytes += 8 + key.length + bytesOf((value as Record<string, unknown>)[key]);
+  return bytes;
+}
+
+/** The id stays taken, since a caller who uses it again would repeat the run's effects. */
+const evicted = (code: 'run-exists' | 'run-not-found', runId: string) =>
+  new PlanchartError(
+    code,
+    `Run ${JSON.stringify(runId)} has ended, and the memory store no longer has its journal. Choose another id for a new run; to keep journals, use sqliteStore.`,
+    { runId },
+  );
+
 function summarize(run: Run): RunSummary {
   return {
     id: run.id,
@@ -46,26 +64,32 @@ function summarize(run: Run): RunSummary {
 /** The stores that no other process can reach. */
 export const memoryStores = new WeakSet<Store>();
 
-/** Keeps journals in this process: every unfinished run, and a bounded number of ended ones. */
-export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
+/** Keeps journals in this process: every unfinished run, and the latest ended ones, and the ids of the rest. */
+export function memoryStore({
+  keep = 1000,
+  keepBytes = Math.max(keep, 1000) * 64_000,
+}: MemoryStoreOptions = {}): Store {
   if (!(keep >= 0)) {
     throw new PlanchartError('invalid-options', `memoryStore: keep must be a number of runs, 0 or more, not ${keep}.`);
   }
-  const maxEvents = Math.max(100_000, keep * 100);
+  if (!(keepBytes >= 0)) {
+    throw new PlanchartError('invalid-options', `memoryStore: keepBytes must be 0 or more, not ${keepBytes}.`);
+  }
   const runs = new Map<string, Run>();
-  /** The runs that may be evicted, in the order that they ended, with how many events each holds. */
+  /** The runs that may be evicted, in the order that they ended, with how many bytes each holds. */
   const ended = new Map<Run, number>();
-  let endedEvents = 0;
+  let endedBytes = 0;
+  const evictedIds = new UsedIds();
   const waiters = new Waiters();
 
   function existing(id: string): Run {
     const run = runs.get(id);
-    if (!run?.events.length) throw refusal('run-not-found', id);
-    return run;
+    if (run?.events.length) return run;
+    throw (evictedIds.has(id) ? evicted : refusal)('run-not-found', id);
   }
 
   function protect(run: Run) {
-    endedEvents -= ended.get(run) ?? 0;
+    endedBytes -= ended.get(run) ?? 0;
     ended.delete(run);
   }
 
@@ -79,19 +103,23 @@ export function memoryStore({ keep = 1000 }: MemoryStoreOptions = {}): Store {
   }
 
   function retire(run: Run) {
-    const events = family(run).reduce((sum, member) => sum + member.events.length, 0);
-    ended.set(run, events);
-    endedEvents += events;
+    // Measured once, at the end, so that a step pays nothing for it.
+    const bytes = family(run).reduce((sum, member) => sum + bytesOf(member.events), 0);
+    ended.set(run, bytes);
+    endedBytes += bytes;
     for (const oldest of ended.keys()) {
       // The run that has just ended stays however long it is, so that its caller can still read it.
-      if (ended.size <= keep && (endedEvents <= maxEvents || oldest === run)) break;
-      if (!isDriven(oldest)) remove(oldest);
+      if (ended.size <= keep && (endedBytes <= keepBytes || oldest === run)) break;
+      if (isDriven(oldest)) continue;
+      remove(oldest);
+      evictedIds.add(oldest.id);
     }
   }
 
   function create(id: string, { goal, parent }: NonNullable<ClaimOptions['create']>): Run {
     const found = runs.get(id);
     if (found) throw refusal(found.events.length ? 'run-exists' : 'run-busy', id);
+    if (evictedIds.has(id)) throw evicted('run-exists', id);
     const run: Run = {
       id,
       goal,
