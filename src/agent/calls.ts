@@ -37,7 +37,7 @@ export async function judgeOutput(tool: Tool, value: unknown, input: unknown, fl
 
 function faultOf(error: unknown, flight: Flight, now: number): Fault {
   if (error instanceof Cut) return { kind: 'lost', error: { name: error.name, message: error.message } };
-  const fault = classify(error, now);
+  const fault = classify(error, now, true);
   // Whatever a tool throws once it has been told to stop is taken as its way of stopping.
   return flight.stopped && fault.kind === 'threw' ? { ...fault, kind: 'lost' } : fault;
 }

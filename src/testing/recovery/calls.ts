@@ -67,7 +67,7 @@ async function reach({ world, clock, course, hung, truth, checkWorld }: Surround
   const reply = attempt(call.make);
   const ended = reply.then(
     (output) => tell({ type: 'happened', output: output as never }),
-    (error) => tell(classify(error, clock.now()).kind === 'refused' ? before : undefined),
+    (error) => tell(classify(error, clock.now(), true).kind === 'refused' ? before : undefined),
   );
   const looked = ended.then(() => {
     if (picture !== undefined && picture !== course.picture(world)) noteCall();

@@ -41,7 +41,7 @@ export async function start(options) {
   const fault = (...args) =>
     call(...args).then(
       (output) => ({ kind: 'returned', output }),
-      (error) => classify(error, 0),
+      (error) => classify(error, 0, true),
     );
   return { ...mcp, warnings, call, fault };
 }
