@@ -1,7 +1,7 @@
 // What goes into the chart, what it holds, and what passes between it and its actors. All of it is plain data.
 import type { ErrorCode } from './errors.js';
 import type { Json } from './json.js';
-import type { Plan } from './plan/plan.js';
+import type { Call, Plan } from './plan/plan.js';
 import type { Budget } from './run/budget.js';
 import type { AskEnded, EventBody, Report, RunResponse } from './run/events.js';
 import type { Policy } from './run/policy.js';
@@ -28,10 +28,16 @@ export type AgentInput = StartInput | { resume: string; respond?: Answer; cancel
 /** What an app may send. */
 export type AgentEvent = ({ type: 'respond' } & Answer) | { type: 'resume' } | { type: 'cancel' };
 
-/** What the executor may send. `at` is how the chart learns the time: it has no clock. */
+/** How the chart learns the time: it has no clock. `skewMs` is the sum of the clock's jumps. */
+export interface Time {
+  at: number;
+  skewMs: number;
+}
+
+/** What the executor may send. */
 export type ExecutorEvent =
-  | { type: 'reported'; report: Report; at: number }
-  | { type: 'interrupted'; cause: 'cancel' | 'deadline'; at: number }
+  | ({ type: 'reported'; report: Report } & Time)
+  | ({ type: 'interrupted'; cause: 'cancel' | 'deadline' } & Time)
   /** An outer run has this much left for this one, counted from this run's start. */
   | { type: 'rationed'; ceiling: Budget }
   /** An executor has started: the first, or a new one after React stopped the actor and started it again. */
@@ -49,7 +55,7 @@ export interface AgentContext {
   now: number;
   /** The response being applied, and those sent since. */
   answer: Answer | undefined;
-  queued: readonly Answer[];
+  queued: readonly (Answer | undefined)[];
   cancelling: boolean;
   /** Why the last `respond`, `resume` or `cancel` sent to a waiting run was refused. */
   error: { code: ErrorCode; message: string } | undefined;
@@ -80,10 +86,15 @@ export interface Opened {
   at: number;
 }
 
-export interface Replied {
+export interface Replied extends Time {
   reply: AskEnded;
-  at: number;
+}
+
+/** The calls that the plan would go on to make. `complete`: there are no others. */
+export interface Rehearsed extends Time {
+  calls: Call[];
+  complete: boolean;
 }
 
 /** `failure`: the app's `choose` could not pick among the candidates. */
-export type Reviewed = (Review | { failure: string }) & { at: number };
+export type Reviewed = (Review | { failure: string }) & Time & { previews?: Record<string, string> };

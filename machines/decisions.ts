@@ -1,11 +1,13 @@
 // What each transition writes in the journal. Each is a pure function from the context to an event.
-import type { AgentContext, ExecutorEvent, Opened, Replied, Reviewed } from './context.js';
-import { ambiguousRepeat } from './plan/check.js';
+import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Replied, Reviewed } from './context.js';
+import { getOwn } from './json.js';
+import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
 import { backoffMs } from './run/backoff.js';
+import { repeatOf, reuseProblem } from './run/changes.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
-import { repeatOf } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { keyOf, type StepState, stepToUndo, type Undoing } from './run/state.js';
+import { effectsInPlace } from './run/result.js';
+import { currentSteps, isOver, keyOf, type StepState, stepToUndo, type Undoing } from './run/state.js';
 import {
   askFailuresOf,
   awaitsDerive,
@@ -13,11 +15,14 @@ import {
   faultOf,
   inHand,
   isConcluding,
+  isWorthAsking,
   nextStep,
   remaining,
   returnOf,
+  reversibleSteps,
   type Spend,
   undoableSteps,
+  unsettledMs,
 } from './situation.js';
 import { clip, counted, sentence } from './text.js';
 
@@ -30,30 +35,44 @@ const trigger = ({ run }: AgentContext) => run.planning.triggers[0] as Replan;
 const undoing = ({ run }: AgentContext) => run.undoing as Undoing;
 const undoneId = (context: AgentContext) => stepToUndo(context.run, undoing(context)).spec.id;
 
-const abort = (code: Reason['code'], message: string): EventBody => ({
+/** Aborts the run, or halts it if there are effects, or may soon be, that a person should decide on. */
+function abort(context: AgentContext, code: Reason['code'], message: string): EventBody {
+  const { run, policy } = context;
+  const reason = { code, message };
+  const isChanging = (step: StepState) => step.effect !== 'read' && step.attempts > 0 && !isOver(step);
+  if (
+    policy.undoOnAbort === 'ask' &&
+    (run.halting || isWorthAsking(context, reason) || currentSteps(run).some(isChanging))
+  ) {
+    const step = inHand(context);
+    return { type: 'run.halting', reason, ...(step && { stepId: step.spec.id }) };
+  }
+  return { type: 'run.aborting', reason, ...(code === 'budget' && isConcluding(context) && { concluding: true }) };
+}
+
+const cancelled = (): EventBody => ({
   type: 'run.aborting',
-  reason: { code, message },
+  reason: { code: 'cancelled', message: 'The run was cancelled.' },
 });
 
-const cancelled = (): EventBody => abort('cancelled', 'The run was cancelled.');
-
-function overBudget(context: AgentContext, kind: Spend = 'activeMs'): EventBody {
-  const isOwn = (context.policy.budget[kind] ?? Infinity) <= (context.ceiling[kind] ?? Infinity);
-  const budget = isOwn ? `its ${kind} budget of ${context.policy.budget[kind]}` : `the outer run's ${kind} budget`;
-  const reason = { code: 'budget', message: `The run used up ${budget}.` } as const;
-  return { type: 'run.aborting', reason, ...(isConcluding(context) && { concluding: true }) };
+function budgetName({ policy, ceiling }: AgentContext, kind: Spend): string {
+  const isOwn = (policy.budget[kind] ?? Infinity) <= (ceiling[kind] ?? Infinity);
+  return isOwn ? `its ${kind} budget of ${policy.budget[kind]}` : `the outer run's ${kind} budget`;
 }
+
+const overBudget = (context: AgentContext, kind: Spend = 'activeMs'): EventBody =>
+  abort(context, 'budget', `The run used up ${budgetName(context, kind)}.`);
 
 const requestId = ({ run }: AgentContext): string => `r${run.seq + 1}-${run.about.nonce.slice(0, 6)}`;
 
-function request(context: AgentContext, kind: RunRequest['kind'], message: string, step?: StepState) {
-  return {
-    type: 'request.opened',
-    requestId: requestId(context),
-    kind,
-    message,
-    ...(step && { stepId: step.spec.id }),
-  } satisfies EventBody;
+function request<Kind extends RunRequest['kind']>(
+  context: AgentContext,
+  kind: Kind,
+  message: string,
+  step?: StepState,
+) {
+  const about = step && { stepId: step.spec.id };
+  return { type: 'request.opened', requestId: requestId(context), kind, message, ...about } as const;
 }
 
 function backoff(
@@ -70,7 +89,9 @@ function backoff(
 
 function fail(context: AgentContext, why: Trigger): EventBody {
   const step = held(context);
-  return { type: 'step.failed', stepId: step.spec.id, trigger: why, message: (faultOf(step) as Fault).error.message };
+  const { message } = (step.outcome as Fault).error;
+  const told = step.more.partial ? `${sentence(message)} It may have had part of its effect.` : message;
+  return { type: 'step.failed', stepId: step.spec.id, trigger: why, message: told };
 }
 
 const describe = ({ spec }: StepState): string => `"${spec.id}" (${spec.tool})`;
@@ -92,18 +113,23 @@ export const decisions = {
   deriveInput: (context) => ({ type: 'ask.started', role: 'derive', stepId: next(context).spec.id, calls: 1 }),
   reuseOutput(context) {
     const step = next(context);
-    return { type: 'step.reused', stepId: step.spec.id, from: String(repeatOf(context.run, step)?.from) };
+    return {
+      type: 'step.reused',
+      stepId: step.spec.id,
+      from: String(repeatOf(context.run, context.policy, step)?.reuses?.id),
+    };
   },
   failRepeat(context) {
     const stepId = next(context).spec.id;
-    const message = ambiguousRepeat(stepId, String(repeatOf(context.run, next(context))?.from));
+    const message = repeatOf(context.run, context.policy, next(context))?.problem ?? '';
     return { type: 'step.failed', stepId, trigger: 'tool-error', message };
   },
-  askForApproval(context) {
-    const step = next(context);
-    const message = `Approve high-risk step ${describe(step)} with ${clip(JSON.stringify(step.input), 1000)}?`;
-    return request(context, 'approval', message, step);
-  },
+  holdForApproval: (context) => ({ type: 'step.held', stepId: next(context).spec.id }),
+  skipStep: (context) => ({
+    type: 'step.failed',
+    stepId: next(context).spec.id,
+    message: 'A person left out this call, or one that it needs. It was not made.',
+  }),
 
   // Judging its outcome.
   acceptStep(context) {
@@ -144,8 +170,15 @@ export const decisions = {
   // Settling an unknown one.
   markUnknown: (context) => ({ type: 'step.unknown', stepId: held(context).spec.id }),
   startReconcile: (context) => ({ type: 'reconcile.started', stepId: held(context).spec.id }),
-  scheduleLook: (context) =>
-    backoff(context, 'reconcile', held(context).spec.id, held(context).more.findings?.length ?? 1),
+  scheduleLook(context) {
+    const step = held(context);
+    const { findings = [] } = step.more;
+    const wait = backoff(context, 'reconcile', step.spec.id, findings.length || 1) as EventOf<'backoff.started'>;
+    if (findings.at(-1)?.kind !== 'absent') return wait;
+    // However short the backoffs are set, the looks thin out; and the last is made as soon as it can be believed.
+    const delay = Math.max(wait.dueAt - context.now, 2 ** findings.length);
+    return { ...wait, dueAt: context.now + Math.ceil(Math.max(0, Math.min(delay, unsettledMs(context, step)))) };
+  },
   clearStep: (context) => ({ type: 'step.cleared', stepId: held(context).spec.id }),
   abandonStep: (context) => ({ type: 'step.abandoned', stepId: held(context).spec.id }),
   raiseDoubt(context) {
@@ -198,7 +231,13 @@ export const decisions = {
   giveUpUndo(context) {
     const { kind, error } = undoing(context).fault as Fault;
     const message = `The undo failed: ${error.message}`;
-    return { type: 'undo.failed', stepId: undoneId(context), message, certain: kind === 'refused' };
+    return {
+      type: 'undo.failed',
+      stepId: undoneId(context),
+      message,
+      certain: kind === 'refused',
+      ...(!context.run.abort && { trigger: 'tool-error' }),
+    };
   },
 
   // Stopping.
@@ -207,13 +246,23 @@ export const decisions = {
   abortForModelBudget: (context) => overBudget(context, exhausted(context, 'model')),
   abortForReplans(context) {
     const spent = `The run used up its budget of ${counted(context.policy.budget.replans ?? 0, 'replan')}`;
-    return abort('budget', `${spent}, and then met ${describeTrigger(trigger(context))}`);
+    return abort(context, 'budget', `${spent}, and then met ${describeTrigger(trigger(context))}`);
   },
-  abortAsFailed({ run, policy }) {
+  abortAsFailed(context) {
+    const { run, policy } = context;
     const fatal = run.planning.triggers.find(({ trigger }) => !policy.replanOn.includes(trigger)) as Replan;
-    return abort('failed', `The run does not replan on ${describeTrigger(fatal)}`);
+    return abort(context, 'failed', `The run does not replan on ${describeTrigger(fatal)}`);
   },
-  abortAsRefused: (context) => abort('refused', askFailuresOf(context).at(-1)?.message ?? ''),
+  abortAsRefused: (context) => abort(context, 'refused', askFailuresOf(context).at(-1)?.message ?? ''),
+  askAboutEffects(context) {
+    const undoable = reversibleSteps(context).map(({ spec }) => spec.id);
+    const effects = effectsInPlace(context.run).map(({ tool, input }) => ({ tool, input, risk: 'low' as const }));
+    const choice = 'Continue the run, or abort it and keep or undo what it did?';
+    const message = `${sentence(context.run.halting?.message ?? '')} ${choice} In effect: ${describeCalls(effects)}`;
+    return { ...request(context, 'halted', message), undoable };
+  },
+  abortAsHalted: ({ run }) => ({ type: 'run.aborting', reason: run.halting as Reason }),
+  failReuse: ({ run }) => ({ type: 'plan.failed', trigger: 'tool-error', message: reuseProblem(run) ?? '' }),
   wait: () => ({ type: 'run.waiting' }),
   endRun: ({ run }) => ({ type: 'run.ended', status: run.abort ? 'aborted' : 'done' }),
 } satisfies Record<string, Decide>;
@@ -237,7 +286,27 @@ export const reactions = {
     plan,
     ...(run.planning.approved && { approved: true }),
   }),
-  proposePlan: (context, { plan }: Found<'plan'>) => ({ type: 'plan.proposed', requestId: requestId(context), plan }),
+  proposePlan(context, { plan, previews }: Found<'plan'>) {
+    const { scope, calls } = proposalOf(context.run, plan);
+    const shown = calls.map((call) => ({ ...call, preview: getOwn(previews ?? {}, call.stepId ?? '') }));
+    const message = `${describeScope(scope)}${calls.length ? `\n${describeCalls(shown)}` : ''}`;
+    return { type: 'plan.proposed', requestId: requestId(context), plan, message, ...(previews && { previews }) };
+  },
+  askAboutCalls(context, { calls, complete }: Rehearsed) {
+    const step = currentSteps(context.run).find(({ phase }) => phase === 'unapproved');
+    const isTooMany = calls.length > remaining(context, 'toolCalls');
+    const message = [
+      `Approve ${counted(calls.length, 'call')}?`,
+      !complete && 'More may follow, and would be asked about then.',
+      isTooMany && `The run has only ${remaining(context, 'toolCalls')} left of ${budgetName(context, 'toolCalls')}.`,
+      describeCalls(calls),
+    ];
+    return { ...request(context, 'approval', message.filter(Boolean).join(' '), step), calls, complete };
+  },
+  abortForPlanBudget(context, { plan }: Found<'plan'>) {
+    const left = `${remaining(context, 'toolCalls')} left of ${budgetName(context, 'toolCalls')}`;
+    return abort(context, 'budget', `The plan has ${counted(plan.steps.length, 'step')}, and the run has ${left}.`);
+  },
   refusePlan: (_, { problems, repeated }: Found<'problems'>) => ({
     type: 'plan.refused',
     problems,
@@ -245,11 +314,11 @@ export const reactions = {
   }),
   askQuestion: (context, { question }: Found<'question'>) => request(context, 'question', question),
   blockOnChoice: (context, { failure }: Found<'failure'>) => request(context, 'blocked', failure),
-  abortAsImpossible: (_, { impossible }: Found<'impossible'>) => abort('impossible', impossible),
-  abortAsInvalid: (_, { problems }: Found<'problems'>) =>
-    abort('invalid-plan', `The planner gave no valid plan. ${problems.join(' ')}`),
-  abortAsStuck({ run }) {
-    const last = run.planning.replans.at(-1) as Replan;
-    return abort('no-progress', `The planner keeps repeating a plan that met ${describeTrigger(last)}`);
+  abortAsImpossible: (context, { impossible }: Found<'impossible'>) => abort(context, 'impossible', impossible),
+  abortAsInvalid: (context, { problems }: Found<'problems'>) =>
+    abort(context, 'invalid-plan', `The planner gave no valid plan. ${problems.join(' ')}`),
+  abortAsStuck(context) {
+    const last = context.run.planning.replans.at(-1) as Replan;
+    return abort(context, 'no-progress', `The planner keeps repeating a plan that met ${describeTrigger(last)}`);
   },
 } satisfies Record<string, Decide<never>>;

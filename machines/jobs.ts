@@ -44,6 +44,8 @@ export function jobsOf(event: RunEvent, run: RunState): readonly Job[] {
       return [{ type: 'wake', stepId: event.stepId, dueAt: event.dueAt }];
     case 'run.resumed':
       return backoffsOf(run);
+    case 'run.halting':
+      return event.stepId === undefined ? [{ type: 'interrupt' }] : noJobs;
     case 'run.aborting':
       return [{ type: 'interrupt' }];
     default:

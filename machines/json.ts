@@ -45,3 +45,7 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   const keys = Object.keys(a);
   return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], getOwn(b, key)));
 }
+
+/** A whole number past 2^53, which has most likely lost digits on its way here. From 1e21 on, one is plainly a measure. */
+export const isRounded = (value: unknown): boolean =>
+  typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;

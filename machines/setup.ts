@@ -17,9 +17,11 @@ import type {
   ExecutorEvent,
   Opened,
   OpenInput,
+  Rehearsed,
   Replied,
   Reviewed,
   RunInput,
+  Time,
 } from './context.js';
 import { decisions, reactions } from './decisions.js';
 import { PlanchartError } from './errors.js';
@@ -30,7 +32,7 @@ import type { EventBody, RunEvent } from './run/events.js';
 import { applyEvent } from './run/fold.js';
 import { defaultPolicy } from './run/policy.js';
 import type { RunResult } from './run/result.js';
-import { emptyRun, type RunState } from './run/state.js';
+import { emptyRun, onlyWaits, type RunState } from './run/state.js';
 
 export type ChartEvent = AgentEvent | ExecutorEvent;
 type Args = { context: AgentContext; event: ChartEvent };
@@ -55,12 +57,14 @@ const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.outp
 function record(decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) {
   return enqueueActions<AgentContext, ChartEvent, Origin, ChartEvent, never, Recording, never>(
     ({ context, event: chartEvent, enqueue }, origin) => {
-      const cause = causeOf<{ at?: number }>(chartEvent);
+      const cause = causeOf<Partial<Time>>(chartEvent);
       const now = cause?.at ?? context.now;
       const decided = decide(now === context.now ? context : { ...context, now }, cause as never);
       let { run } = context;
       for (const body of Array.isArray(decided) ? decided : [decided]) {
         const event: RunEvent = Object.assign({ seq: run.seq + 1, at: now }, body, origin);
+        if (cause?.skewMs !== undefined && cause.skewMs !== run.skewMs) event.jumpMs = cause.skewMs - run.skewMs;
+        if (now !== run.at && onlyWaits(run)) event.waited = true;
         run = applyEvent(run, event);
         enqueue({ type: 'write', params: { event, run } });
         for (const job of jobsOf(event, run)) enqueue({ type: 'dispatch', params: job });
@@ -98,11 +102,12 @@ export const chart = setup({
     open: unprovided<Opened, OpenInput>('open'),
     plan: unprovided<Replied, RunInput>('plan'),
     check: unprovided<Reviewed, RunInput>('check'),
+    rehearse: unprovided<Rehearsed, RunInput>('rehearse'),
     verify: unprovided<Replied, RunInput>('verify'),
     /** Flushes the journal and lets go of the run. */
     close: unprovided<void, { driver: string }>('close'),
-    /** Offers the open requests to `onRequest`. */
-    offer: unprovided<Answer | undefined, RunInput & { skip: boolean }>('offer'),
+    /** Offers the open requests to `onRequest`. `moved`: someone else has dealt with them meanwhile. */
+    offer: unprovided<Answer | 'moved' | undefined, RunInput & { skip: boolean }>('offer'),
   },
   guards: {
     ...bind(guards, (guard) => (args: Args) => guard(args.context)),
@@ -118,8 +123,8 @@ export const chart = setup({
     queueResponse: update(({ queued }, { requestId, response }: Answer) => ({
       queued: [...queued, { requestId, response }],
     })),
-    queueOffered: update(({ queued }, answer?: Answer) =>
-      answer ? { queued: [...queued, answer] } : { resting: true },
+    queueOffered: update(({ queued }, answer?: Answer | 'moved') =>
+      answer ? { queued: [...queued, answer === 'moved' ? undefined : answer] } : { resting: true },
     ),
     noteCancel: update(() => ({ cancelling: true })),
     takeCommand: update(({ queued: [answer, ...queued] }) => ({ answer, queued, error: undefined, resting: false })),

@@ -2,17 +2,19 @@
 import type { AgentContext } from './context.js';
 import { getOwn } from './json.js';
 import { markersOf } from './plan/values.js';
-import { left } from './run/budget.js';
-import type { AskFailure, Fault, Returned } from './run/events.js';
-import { repeatOf } from './run/history.js';
+import { left, spent } from './run/budget.js';
+import { keysOf, partlyMade, repeatOf } from './run/changes.js';
+import type { AskFailure, Fault, Reason, Returned } from './run/events.js';
 import { itemAt, itemsOf } from './run/list.js';
 import { factsOf } from './run/policy.js';
 import {
   answerOf,
   changedSomething,
   currentSteps,
+  hasEffect,
   isFinished,
   isUnderWay,
+  outputOf,
   type StepState,
   stepAt,
 } from './run/state.js';
@@ -22,7 +24,8 @@ export type Spend = 'toolCalls' | 'modelCalls' | 'tokens' | 'usd' | 'activeMs';
 /** What is left of a budget, by the agent's own limit or an outer run's, whichever is tighter. */
 export function remaining(context: Pick<AgentContext, 'policy' | 'ceiling' | 'run'>, kind: Spend): number {
   const { policy, ceiling, run } = context;
-  return Math.min(left(policy.budget, run.usage, kind), left(ceiling, run.usage, kind));
+  const own = left(policy.budget, run.usage, kind) + spent(run.allowance.usage, kind);
+  return Math.min(own, left(ceiling, run.usage, kind));
 }
 
 const toolSpends: readonly Spend[] = ['toolCalls', 'activeMs'];
@@ -52,7 +55,7 @@ export const askFailuresOf = (context: AgentContext): readonly AskFailure[] =>
 
 /** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
 export function nextStep({ run, policy }: AgentContext): StepState | undefined {
-  if (run.busy >= policy.concurrency || run.undoing) return undefined;
+  if (run.busy >= policy.concurrency || run.undoing || run.halting) return undefined;
   const position = itemAt(run.due, run.dueHead) ?? itemAt(run.ready, run.head);
   if (position === undefined) return undefined;
   const step = stepAt(run, position);
@@ -61,7 +64,8 @@ export function nextStep({ run, policy }: AgentContext): StepState | undefined {
   return isHeldBack ? undefined : step;
 }
 
-type Obstacle = 'under-way' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
+type Obstacle =
+  'under-way' | 'skipped' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
 
 export const awaitsDerive = ({ spec, input, more }: StepState): boolean =>
   input === undefined && !more.derived && markersOf(spec.args).some(({ kind }) => kind === '$derive');
@@ -71,12 +75,15 @@ export function obstacle(context: AgentContext): Obstacle | undefined {
   const step = nextStep(context);
   if (!step) return undefined;
   if (isUnderWay(step)) return 'under-way';
-  const repeat = repeatOf(context.run, step);
-  if (repeat) return repeat.reusable ? 'reusable' : 'ambiguous';
+  if (step.more.skipped) return 'skipped';
+  const repeat = repeatOf(context.run, context.policy, step);
+  if (repeat) return repeat.reuses ? 'reusable' : 'ambiguous';
   if (awaitsDerive(step)) return exhausted(context, 'model') ? 'budget' : 'derive';
   if (step.input === undefined) return 'input';
   if (exhausted(context, 'tool')) return 'budget';
   if (step.approved || context.policy.approval === 'never') return 'none';
+  const { run } = context;
+  if (run.partials.length && partlyMade(run, keysOf(run, step)).length) return 'approval';
   return step.risk === 'high' || factsOf(context.policy, step)?.risk === 'high' ? 'approval' : 'none';
 }
 
@@ -89,7 +96,7 @@ export const isConcluding = ({ run }: AgentContext): boolean =>
   run.about.mode === 'plan' &&
   run.about.parent === undefined &&
   run.plans.length > 0 &&
-  !run.halted &&
+  !run.stopped &&
   !run.undoing &&
   currentSteps(run).every(({ phase }) => phase === 'succeeded');
 
@@ -98,3 +105,22 @@ export const undoableSteps = ({ run, policy }: AgentContext): StepState[] =>
   itemsOf(run.steps).filter(
     (step) => isFinished(step) && changedSomething(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable,
   );
+
+/** The steps whose effects an abort would take back, also those that have yet to be judged and inner runs under way. */
+export const reversibleSteps = ({ run, policy }: AgentContext): StepState[] =>
+  itemsOf(run.steps).filter((step) => {
+    const hasHappened = outputOf(step) !== undefined || (isUnderWay(step) && step.phase !== 'failed');
+    return hasHappened && hasEffect(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable;
+  });
+
+/** Whether a run that must stop for this reason has effects that a person should decide on. */
+export const isWorthAsking = (context: AgentContext, { code }: Reason): boolean =>
+  reversibleSteps(context).length > 0 || (code === 'budget' && itemsOf(context.run.steps).some(hasEffect));
+
+/** How much longer, after the last look, the provider may take to commit a call whose outcome is unknown. */
+export function unsettledMs({ policy }: AgentContext, step: StepState): number {
+  const { unknown, ranUntil = 0, crashedAfter = Infinity, lookedAt = 0 } = step.more;
+  const { settleMs = 0, timeoutMs = 0 } = factsOf(policy, step) ?? {};
+  // A process that had outlived the call's timeout would have recorded that.
+  return unknown ? Math.min(ranUntil, crashedAfter + timeoutMs) + settleMs - lookedAt : 0;
+}

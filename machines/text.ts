@@ -1,3 +1,5 @@
+import { isObject, type Json, mapValues } from './json.js';
+
 /** Cuts text that is quoted in a message. */
 export const clip = (text: string, chars = 200): string => (text.length > chars ? `${text.slice(0, chars)}…` : text);
 
@@ -15,3 +17,15 @@ export const sentence = (text: string): string => (/[.!?…]$/.test(text) ? text
 /** Text from a model or a tool, on one line and with nothing in it that a terminal would obey. */
 export const plainText = (text: string): string =>
   text.replace(/[\t\n\r\u2028\u2029]+/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
+
+function shortened(value: Json, chars: number): Json {
+  if (typeof value === 'string') return clip(value, chars);
+  if (isObject(value)) return mapValues(value, (field) => shortened(field, chars));
+  if (!Array.isArray(value)) return value;
+  const items = value.slice(0, 20).map((item) => shortened(item, chars));
+  return value.length > items.length ? [...items, `…${value.length - items.length} more`] : items;
+}
+
+/** JSON with its long texts and lists cut short, so that one large field does not hide those after it. */
+export const brief = (value: Json | undefined, chars = 200): string =>
+  clip(JSON.stringify(shortened(value ?? null, chars)), 20 * chars);

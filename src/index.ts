@@ -2,7 +2,7 @@ export type { AgentEvent, AgentInput } from '../machines/context.js';
 export { type ErrorCode, PlanchartError } from '../machines/errors.js';
 export type { Json } from '../machines/json.js';
 export { limits } from '../machines/limits.js';
-export type { Decision, Effect, Plan, Risk, Scope, Step, Value } from '../machines/plan/plan.js';
+export type { Call, Decision, Effect, Plan, Risk, Scope, Step, Value } from '../machines/plan/plan.js';
 export type { Budget, Usage } from '../machines/run/budget.js';
 export type {
   Outstanding,

@@ -1,7 +1,7 @@
 import { equal, getOwn, isObject, type Json, mapValues } from '../json.js';
 import { clip, sentence } from '../text.js';
 import type { Value } from './plan.js';
-import type { Path } from './pointer.js';
+import { type Path, pointerOf } from './pointer.js';
 import {
   hasMarkers,
   literal,
@@ -44,6 +44,14 @@ export function resolveKnown(args: Value, outputs: Outputs): KnownArguments {
     return null;
   });
   return { value, open, problems };
+}
+
+/** Arguments as a person is shown them before all are known. One that is pending as a whole is left out. */
+export function knownPart(args: Value, outputs: Outputs): { input: Json; pending: string[] } {
+  const { value, open } = resolveKnown(args, outputs);
+  const isKnown = ([key]: [string, Json]) => !open.some((path) => path.length === 1 && path[0] === key);
+  const input = Object.fromEntries(Object.entries(isObject(value) ? value : {}).filter(isKnown));
+  return { input, pending: open.map(pointerOf) };
 }
 
 /** The issues that stand whatever the open paths come to hold: those neither at, under nor above one of them. */

@@ -1,10 +1,9 @@
-import { canonical, type Json } from '../json.js';
+import type { Json } from '../json.js';
+import { knownPart } from './arguments.js';
 import { runsAlone } from './order.js';
 import { type CheckedPlan, type CheckedStep, higherRisk, type Risk, type Scope } from './plan.js';
+import { callKey } from './repeats.js';
 import { type Outputs, renameSources, resolve } from './values.js';
-
-/** Two calls with the same key are the same call. */
-export const callKey = (tool: string, input: Json): string => canonical([tool, input]);
 
 const knownInput = (step: CheckedStep, outputs: Outputs): Json =>
   resolve(step.input === undefined ? (step.args ?? {}) : step.input, outputs);
@@ -16,12 +15,12 @@ function withReused({ steps }: CheckedPlan, outputs: Outputs): Outputs {
 }
 
 /** A call to make, with its input if that is known. */
-interface Call {
+interface PlannedCall {
   step: CheckedStep;
   input: Json | undefined;
 }
 
-export function callsOf(plan: CheckedPlan, earlier: Outputs): Call[] {
+export function callsOf(plan: CheckedPlan, earlier: Outputs): PlannedCall[] {
   const outputs = withReused(plan, earlier);
   return plan.steps.map((step) => ({ step, input: step.known ? knownInput(step, outputs) : undefined }));
 }
@@ -30,7 +29,7 @@ export function callsOf(plan: CheckedPlan, earlier: Outputs): Call[] {
  * Names sets of calls by tool and arguments alone, so that rewording a plan, renaming its steps or shuffling those
  * that may overlap gives the same name. Names are comparable only if one namer made them.
  */
-export function callNamer(): (calls: readonly Call[]) => string {
+export function callNamer(): (calls: readonly PlannedCall[]) => string {
   // A number stands for each call, so that a long chain of references does not make a long name.
   const numbers = new Map<string, number>();
   return (calls) => {
@@ -49,6 +48,7 @@ export function callNamer(): (calls: readonly Call[]) => string {
 }
 
 export function scopeOf(plan: CheckedPlan, earlier: Outputs): Scope {
+  const outputs = withReused(plan, earlier);
   const toRun = plan.steps.filter((step) => !step.reuses);
   return {
     steps: callsOf(plan, earlier).map(({ step, input }) => ({
@@ -57,7 +57,7 @@ export function scopeOf(plan: CheckedPlan, earlier: Outputs): Scope {
       effect: step.effect,
       risk: step.risk,
       ...(step.description !== undefined && { description: step.description }),
-      ...(input !== undefined && { input }),
+      ...(input === undefined ? knownPart(step.args ?? {}, outputs) : { input }),
       ...(step.reuses && { reuses: step.reuses }),
     })),
     files: [...new Set(toRun.flatMap((step) => step.files ?? []))],

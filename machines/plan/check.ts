@@ -4,6 +4,7 @@ import { clip, listed } from '../text.js';
 import { certainIssues, describeIssues, inputValue, resolveKnown, type Validation } from './arguments.js';
 import { type EarlierStep, link } from './link.js';
 import { type CheckedPlan, type CheckedStep, type Effect, exceeds, higherRisk, type Plan, type Risk } from './plan.js';
+import { type Change, callKeys, hiddenChange, judgeRepeat } from './repeats.js';
 import type { Outputs } from './values.js';
 
 /** What the chart knows of a tool. */
@@ -14,13 +15,16 @@ export interface ToolFacts {
   reconcilable: boolean;
   undoable: boolean;
   inner: boolean;
+  timeoutMs: number;
+  settleMs: number;
 }
 
 export interface Checking {
   tools: Record<string, ToolFacts>;
   earlier(id: string): EarlierStep | undefined;
-  /** The finished steps, oldest first, that made this call and whose effect stands, or may. */
-  madeBy(tool: string, input: Json): EarlierStep[];
+  /** The changes, oldest first, that made the call with these keys. */
+  madeBy(keys: readonly string[]): Change[];
+  newestFirst(): Iterable<Change>;
   /** The plan follows a failure or an edit, so a call that it lists again is more likely meant as done. */
   replaces: boolean;
   oneStep: boolean;
@@ -32,13 +36,6 @@ export interface Checking {
 export type Validating<Result> = Generator<{ tool: string; args: Json }, Result, Validation>;
 
 type Checked = { plan: CheckedPlan } | { problems: string[] };
-
-export const ambiguousRepeat = (id: string, earlierId: string): string =>
-  `Step "${id}" repeats the call that "${earlierId}" already made. ` +
-  `Refer to "${earlierId}" to use its result, or set again: true to make the call a second time.`;
-
-/** An output that was objected to cannot: a declined charge, listed again, must not pass for a success. */
-export const canStandIn = ({ status }: EarlierStep): boolean => status === 'succeeded';
 
 function checkUndo(ids: readonly string[], { earlier, tools }: Checking, problems: string[]): Set<string> {
   const undone = new Set<string>();
@@ -55,31 +52,41 @@ function checkUndo(ids: readonly string[], { earlier, tools }: Checking, problem
   return undone;
 }
 
-/** Decides, call by call in plan order, which repeats of finished calls are reused and which are ambiguous. */
+/** Applies the rule for repeats to a plan's changes, in plan order, as far as their arguments are known. */
 function repeatFinder(checking: Checking, undone: ReadonlySet<string>, problems: string[]) {
-  const taken = new Set<string>();
+  const reused = new Map<string, Change>();
+  const stands = ({ id }: Change) => !undone.has(id);
   let changed: 'no' | 'maybe' | 'yes' = checking.replaces ? 'no' : 'yes';
-  return (step: CheckedStep, input: Json | undefined): EarlierStep | undefined => {
-    if (input === undefined && !step.again) {
+
+  function end(nextTool?: string): void {
+    const isDue = changed === 'no' && reused.size > 0;
+    const problem = isDue && hiddenChange([...reused.values()], [...checking.newestFirst()].filter(stands), nextTool);
+    if (problem) problems.push(problem);
+    changed = 'yes';
+  }
+
+  /** Returns the id of the step to reuse, if there is one. */
+  function next({ id, tool, again }: CheckedStep, input: Json | undefined, written: Json): string | undefined {
+    if (input === undefined && !again) {
       // Whether this one runs is only found at run time, and so is the fate of the repeats after it.
       if (changed === 'no') changed = 'maybe';
       return undefined;
     }
-    const made = step.again ? [] : checking.madeBy(step.tool, input ?? null).filter(({ id }) => !undone.has(id));
-    const free = made.find((one) => canStandIn(one) && !taken.has(one.id));
-    if (!made[0]) changed = 'yes';
-    else if (changed === 'yes' || !free) problems.push(ambiguousRepeat(step.id, made[0].id));
-    else if (changed === 'no') {
-      taken.add(free.id);
-      return free;
-    }
-    return undefined;
-  };
+    const made = again ? [] : checking.madeBy(callKeys(tool, input ?? null, written)).filter(stands);
+    const repeat = judgeRepeat(id, made, (change) => changed !== 'yes' && !reused.has(change.id));
+    if (!repeat) end(tool);
+    if (repeat?.problem) problems.push(repeat.problem);
+    if (!repeat?.reuses || changed !== 'no') return undefined;
+    reused.set(repeat.reuses.id, repeat.reuses);
+    return repeat.reuses.id;
+  }
+  return { next, end };
 }
 
 /** Shows defaults and coercions in `args` itself, unless validating them a second time would change them again. */
 function* bindInput(step: CheckedStep, resolved: Json, input: Json): Validating<void> {
   const value = inputValue(step.args ?? {}, resolved, input);
+  step.written = step.args ?? {};
   const again = yield { tool: step.tool, args: input };
   if (!again.issues && equal(again.value, input) && isObject(value)) step.args = value;
   else step.input = value;
@@ -100,10 +107,10 @@ export function* checkPlan(draft: Plan, checking: Checking): Validating<Checked>
   const plan = link(draft, { earlier, undone, canDerive: checking.canDerive, problems });
   const isLinked = problems.length === before;
 
-  const reused = new Map<string, EarlierStep>();
+  const reused = new Map<string, string>();
   // In a plan that could not be linked an id may mean either of two steps, so nothing counts as known.
-  const outputs: Outputs = (id) => (isLinked ? (reused.get(id) ?? earlier(id))?.output : undefined);
-  const findRepeat = repeatFinder(checking, undone, problems);
+  const outputs: Outputs = (id) => (isLinked ? earlier(reused.get(id) ?? id)?.output : undefined);
+  const repeats = repeatFinder(checking, undone, problems);
   const steps: CheckedStep[] = [];
   let offeredTools = false;
 
@@ -136,13 +143,14 @@ export function* checkPlan(draft: Plan, checking: Checking): Validating<Checked>
       step.known = true;
       if (!equal(input, args.value)) yield* bindInput(step, args.value, input);
     }
-    const repeat = step.effect === 'read' ? undefined : findRepeat(step, input);
-    if (repeat) {
-      step.reuses = repeat.id;
-      reused.set(id, repeat);
+    const reuses = step.effect === 'read' ? undefined : repeats.next(step, input, args.value);
+    if (reuses) {
+      step.reuses = reuses;
+      reused.set(id, reuses);
     }
     steps.push(step);
   }
+  repeats.end();
 
   for (const problem of resolveKnown(plan.answer ?? null, outputs).problems) problems.push(`The answer ${problem}`);
   if (problems.length) return { problems: problems.slice(0, limits.problems) };

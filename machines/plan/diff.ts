@@ -1,5 +1,5 @@
-import { callKey } from './calls.js';
 import type { Plan, Step } from './plan.js';
+import { callKey } from './repeats.js';
 
 export type StepChange =
   | { change: 'kept' | 'changed'; before: Step; after: Step }

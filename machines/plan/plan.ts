@@ -51,6 +51,8 @@ export interface CheckedStep extends Step {
   known?: true;
   /** The validated input, when it is known and is not simply `args` resolved. */
   input?: Value;
+  /** The arguments as the planner wrote them, when `args` shows what validation made of them. */
+  written?: Value;
   /** The finished step whose output stands in for this call. */
   reuses?: string;
 }
@@ -60,7 +62,7 @@ export interface CheckedPlan extends Plan {
   steps: CheckedStep[];
 }
 
-/** What a plan would do, for the person who reviews it. `input` is absent where it depends on a step still to run. */
+/** What a plan would do, for the person who reviews it. `input` and `pending` are as in a `Call`. */
 export interface Scope {
   steps: {
     id: string;
@@ -69,6 +71,7 @@ export interface Scope {
     risk: Risk;
     description?: string;
     input?: Json;
+    pending?: string[];
     reuses?: string;
   }[];
   files: string[];
@@ -77,10 +80,28 @@ export interface Scope {
   risk: Risk;
 }
 
+/** A call that a person is asked to approve. */
+export interface Call {
+  tool: string;
+  /** The arguments that are known, as the tool will get them. */
+  input: Json;
+  risk: Risk;
+  stepId?: string;
+  /** The arguments that depend on a result still to come, as in `to` or `items/0/id`. */
+  pending?: string[];
+  /** What the tool's `preview` says of it. */
+  preview?: string;
+  /** A step that made the same call and failed, but may have had part of its effect. */
+  repeats?: string;
+  /** It takes back the finished step `stepId`. */
+  undo?: true;
+}
+
 export const exceeds = (risk: Risk, limit: Risk): boolean => risks.indexOf(risk) > risks.indexOf(limit);
 export const higherRisk = (a: Risk, b: Risk): Risk => (exceeds(a, b) ? a : b);
 
 /** A checked plan as a planner or a reviewer writes one: fit to be edited and sent back. */
 export function plainPlan(plan: CheckedPlan): Plan {
-  return { ...plan, steps: plan.steps.map(({ effect, concurrent, inner, known, input, reuses, ...step }) => step) };
+  const steps = plan.steps.map(({ effect, concurrent, inner, known, input, written, reuses, ...step }) => step);
+  return { ...plan, steps };
 }

@@ -1,4 +1,5 @@
-import { getOwn, isObject, type Json, mapValues } from '../json.js';
+import { getOwn, isObject, isRounded, type Json, mapValues } from '../json.js';
+import { limits } from '../limits.js';
 import { clip, counted, listed } from '../text.js';
 import type { Step, Value } from './plan.js';
 import { keyOfToken, type Path } from './pointer.js';
@@ -107,9 +108,18 @@ export function resolveMarker({ kind, body }: Marker, outputs: Outputs): Json {
   if (kind === '$literal') return body;
   if (typeof body !== 'string') throw new Unresolved(`has a ${kind} that is not a string.`);
   if (kind === '$from') return follow(body, outputs);
+  let chars = body.length;
   return body.replace(hole, (_, reference: string) => {
     const value = follow(reference.trim(), outputs);
-    return typeof value === 'string' ? value : JSON.stringify(value);
+    if (isRounded(value)) {
+      throw new Unresolved(
+        `reads ${clip(reference)}, a number too large to be exact. Its tool must return it as text.`,
+      );
+    }
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    chars += text.length;
+    if (chars <= limits.outputChars) return text;
+    throw new Unresolved(`has a $template that comes to more than ${limits.outputChars} characters.`);
   });
 }
 

@@ -8,7 +8,7 @@ export interface Budget {
   /** Input and output tokens together. */
   tokens?: number;
   usd?: number;
-  /** Time spent driving the run; waiting for a person and downtime do not count. */
+  /** Time spent working. Backoffs, waiting for a person, downtime and a suspended machine do not count. */
   activeMs?: number;
 }
 

@@ -1,9 +1,17 @@
+import { PlanchartError } from '../errors.js';
 import type { Json } from '../json.js';
-import type { CheckedPlan, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
+import type { Call, CheckedPlan, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
 import type { Budget, Usage } from './budget.js';
 
 /** The version of the journal's format, written in `run.started`. */
-export const journalFormat = 1;
+export const journalFormat = 2;
+
+/** Throws `newer-journal` if this is the first event of a journal that a later version wrote. */
+export function refuseNewer(event: RunEvent | undefined): void {
+  if (event?.type !== 'run.started' || !(event.format > journalFormat)) return;
+  const message = `Run ${JSON.stringify(event.id)} has journal format ${event.format}, and this version reads up to ${journalFormat}.`;
+  throw new PlanchartError('newer-journal', `${message} Upgrade planchart.`, { runId: event.id });
+}
 
 export const triggers = [
   'tool-error',
@@ -12,6 +20,7 @@ export const triggers = [
   'observer-dissent',
   'requested',
   'plan-rejected',
+  'steered',
 ] as const;
 export type Trigger = (typeof triggers)[number];
 
@@ -36,19 +45,24 @@ export interface Outstanding {
 
 /** What a waiting run needs from a person. */
 export type RunRequest = { id: string; message: string; stepId?: string; tool?: string; input?: Json } & (
-  | { kind: 'approval'; plan?: Plan; scope?: Scope }
+  | { kind: 'approval'; calls: Call[]; complete: boolean; plan?: Plan; scope?: Scope }
   | { kind: 'doubt'; stepId: string; tool: string; input: Json }
   | { kind: 'question' }
   | { kind: 'blocked' }
+  | { kind: 'halted'; reason: Reason; effects: (Outstanding & { undoable: boolean })[] }
 );
 
 export type RunResponse =
-  | { type: 'approve' }
+  /** `skip`: indexes of `calls` to leave out. `includePending`: also those with arguments not yet known. */
+  | { type: 'approve'; skip?: number[]; includePending?: boolean }
   | { type: 'edit'; plan: Plan }
   | { type: 'reject'; feedback?: string }
   | { type: 'happened'; output?: Json }
   | { type: 'not-happened' }
-  | { type: 'answer'; text: string };
+  | { type: 'answer'; text: string }
+  | { type: 'continue'; feedback?: string }
+  | { type: 'keep' }
+  | { type: 'undo' };
 
 export interface Failure {
   message: string;
@@ -63,6 +77,8 @@ export interface Failure {
 export interface Returned {
   kind: 'returned';
   output: Json;
+  /** For `undo`: the output with the fields that its schema left out. */
+  whole?: Json;
   objection?: string;
   replan?: string;
 }
@@ -83,7 +99,11 @@ export interface Fault {
 export type Outcome = Returned | Fault;
 
 /** What `reconcile` saw. `early`: nothing, but the call may still be running. `unreachable`: it may answer later. */
-export type Finding = Returned | { kind: 'absent' } | { kind: 'early' | 'unreachable' | 'unsure'; error?: Failure };
+export type Finding =
+  | Returned
+  /** `endedAt`: when a call that outlived its attempt came to an end. */
+  | { kind: 'absent'; endedAt?: number }
+  | { kind: 'early' | 'unreachable' | 'unsure'; error?: Failure };
 
 /** Who is asked: each role is played by a model or by a function. */
 export type Role = 'planner' | 'observer' | 'verifier' | 'derive';
@@ -135,16 +155,21 @@ export type AskResult =
 export type Report =
   /** Arguments were resolved and validated. `input` is given when validation changed them. */
   | { type: 'step.prepared'; stepId: string; input?: Value; error?: Failure }
-  /** `excused`: a pause cut it short, so it does not count against `maxAttempts`. `effects`: those of an inner run. */
-  | { type: 'attempt.ended'; stepId: string; outcome: Outcome; excused?: true; effects?: Outstanding[] }
-  /** An inner run spent something or moved on. `usage` is its total so far. */
-  | { type: 'attempt.progressed'; stepId: string; message: string; usage: Usage }
+  /**
+   * `excused`: a pause cut it short, so it does not count against `maxAttempts`. `effects`: those of an inner run.
+   * `input`: what the schema now makes of the arguments, if that is no longer what was recorded.
+   */
+  | { type: 'attempt.ended'; stepId: string; outcome: Outcome; excused?: true; effects?: Outstanding[]; input?: Json }
+  /** An inner run spent something or moved on. `usage` is its total so far. `idle`: it only waits out a backoff. */
+  | { type: 'attempt.progressed'; stepId: string; message: string; usage: Usage; idle?: true }
   /** An inner run waits on these requests, which show no plan but its own. */
-  | { type: 'attempt.suspended'; stepId: string; requests: RunRequest[] }
+  | { type: 'attempt.suspended'; stepId: string; requests: RunRequest[]; effects?: Outstanding[] }
   | { type: 'reconcile.ended'; stepId: string; finding: Finding }
   | { type: 'undo.ended'; stepId: string; fault?: Fault; effects?: Outstanding[] }
   /** Without `stepId`, the wait was the planner's or the verifier's. */
   | { type: 'backoff.ended'; stepId?: string }
+  /** What a model call had cost when a pause or an abort ended it. */
+  | { type: 'ask.abandoned'; role: Role; usage: ModelUsage }
   | AskEnded<Exclude<AskResult, { drafts: unknown }>>;
 
 export type AskEnded<Result = AskResult> = {
@@ -175,6 +200,8 @@ export type Ruling =
       meta?: Json;
       /** The run that this is an inner run of. */
       parent?: string;
+      /** For an inner run: what inner runs that failed before it have left in effect. */
+      earlier?: Outstanding[];
     }
   /**
    * `contested`: the last driver's lease ran out, so its calls may still be running. `revert`: undo a done run.
@@ -184,6 +211,8 @@ export type Ruling =
   /** `lingering`: steps whose calls had not ended when the driver let go. */
   | { type: 'run.paused'; lingering?: string[] }
   | { type: 'run.waiting' }
+  /** The run must stop, and a person may have to say what becomes of its effects. `stepId`: a step that waits for that. */
+  | { type: 'run.halting'; reason: Reason; stepId?: string }
   /** `concluding`: the plan's steps had all succeeded, and only the concluding call was over budget. */
   | { type: 'run.aborting'; reason: Reason; concluding?: true }
   | { type: 'run.ended'; status: 'done' | 'aborted' }
@@ -192,12 +221,21 @@ export type Ruling =
   /** `repeated`: the plan makes exactly the calls that an earlier one failed at. */
   | { type: 'plan.refused'; problems: string[]; repeated?: true }
   /** A checked plan waits for approval, under a request with this id. */
-  | { type: 'plan.proposed'; requestId: string; plan: CheckedPlan }
+  | { type: 'plan.proposed'; requestId: string; plan: CheckedPlan; message?: string; previews?: Record<string, string> }
   | { type: 'plan.accepted'; plan: CheckedPlan; approved?: true }
+  /** A trigger that is not the failure of one step. */
+  | ({ type: 'plan.failed' } & Replan)
   | ({ type: 'replan.started' } & Replan)
-  | { type: 'request.opened'; requestId: string; kind: RunRequest['kind']; message: string; stepId?: string }
+  | ({ type: 'request.opened'; requestId: string; message: string; stepId?: string } & (
+      | { kind: 'approval'; calls?: Call[]; complete?: boolean }
+      | { kind: 'doubt' | 'question' | 'blocked' }
+      /** `undoable`: the steps whose effects can be taken back. */
+      | { kind: 'halted'; undoable: string[] }
+    ))
   | { type: 'request.answered'; requestId: string; response: RunResponse }
   | { type: 'step.preparing'; stepId: string }
+  /** Its call needs approval, which is asked for once nothing else can go on. */
+  | { type: 'step.held'; stepId: string }
   | { type: 'step.reused'; stepId: string; from: string }
   /** `effect` and `risk` are given when the tool no longer declares what it did when the plan was checked. */
   | { type: 'attempt.started'; stepId: string; attempt: number; effect?: Effect; risk?: Risk }
@@ -206,7 +244,8 @@ export type Ruling =
   /** `replan`: the tool asked for one. */
   | { type: 'step.succeeded'; stepId: string; replan?: string }
   | { type: 'step.unexpected'; stepId: string; trigger: Trigger; message: string }
-  | { type: 'step.failed'; stepId: string; trigger: Trigger; message: string }
+  /** With no `trigger`, the plan goes on without it. */
+  | { type: 'step.failed'; stepId: string; trigger?: Trigger; message: string }
   /** The step would have been retried, but the run is replanning or aborting. */
   | { type: 'step.dropped'; stepId: string }
   | { type: 'step.unknown'; stepId: string }
@@ -219,11 +258,20 @@ export type Ruling =
   /** The effects that an abort will undo, newest first. */
   | { type: 'undo.listed'; stepIds: string[] }
   | { type: 'undo.started'; stepId: string; attempt: number }
-  | { type: 'undo.failed'; stepId: string; message: string; certain: boolean };
+  | { type: 'undo.failed'; stepId: string; message: string; certain: boolean; trigger?: Trigger };
 
 export type EventBody = Report | AskEnded | Ruling;
 
 /** One line of a run's journal. `state` and `guard` name the transition that wrote it, for display only. */
-export type RunEvent = EventBody & { seq: number; at: number; state?: string; guard?: string };
+export type RunEvent = EventBody & {
+  seq: number;
+  at: number;
+  /** Since the last event the clock moved this far with no time passing: it was set, or the machine was suspended. */
+  jumpMs?: number;
+  /** Since the last event the run has only waited. */
+  waited?: true;
+  state?: string;
+  guard?: string;
+};
 
 export type EventOf<Type extends RunEvent['type']> = Extract<RunEvent, { type: Type }>;

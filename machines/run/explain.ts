@@ -1,12 +1,12 @@
 import type { Json } from '../json.js';
-import { clip, counted, listed, plainText, sentence } from '../text.js';
+import { brief, clip, counted, listed, plainText, sentence } from '../text.js';
 import type { EventOf, Finding, Role, RunEvent, RunResponse, Trigger } from './events.js';
 import { applyEvent } from './fold.js';
 import { resultOf } from './result.js';
 import { answerOf, emptyRun, findStep, outputOf, type RunState } from './state.js';
 
 const quote = (text: string): string => sentence(clip(text, 400));
-const show = (value: Json | undefined): string => clip(JSON.stringify(value ?? null), 120);
+const show = (value: Json | undefined): string => clip(brief(value), 120);
 const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 const causes: Record<Trigger, string> = {
@@ -16,6 +16,7 @@ const causes: Record<Trigger, string> = {
   'observer-dissent': 'a result was judged wrong',
   requested: 'a tool asked for it',
   'plan-rejected': 'the plan was rejected',
+  steered: 'a person gave new directions',
 };
 
 const roles: Record<Role, string> = {
@@ -36,7 +37,12 @@ const findings: Record<Finding['kind'], string> = {
 function describeResponse(response: RunResponse): string {
   switch (response.type) {
     case 'approve':
-      return 'Approved.';
+      return response.skip?.length ? `Approved, but for ${counted(response.skip.length, 'call')}.` : 'Approved.';
+    case 'continue':
+      return response.feedback ? `Told to continue: ${quote(response.feedback)}` : 'Told to continue.';
+    case 'keep':
+    case 'undo':
+      return `Told to abort, and to ${response.type} the effects.`;
     case 'edit':
       return 'Approved, with an edited plan.';
     case 'reject':
@@ -84,6 +90,10 @@ function tell(event: RunEvent, run: RunState): string | undefined {
       return 'The run was paused.';
     case 'run.waiting':
       return `The run waits on ${counted(run.requests.length, 'request')}.`;
+    case 'run.halting':
+      return `The run must stop: ${quote(event.reason.message)}`;
+    case 'plan.failed':
+      return `The plan failed: ${quote(event.message)}`;
     case 'run.aborting':
       return `The run is aborting: ${quote(event.reason.message)}`;
     case 'run.ended':
@@ -98,8 +108,10 @@ function tell(event: RunEvent, run: RunState): string | undefined {
     case 'plan.refused':
       return `The plan went back for repair: ${quote(event.problems.join(' '))}`;
     case 'plan.proposed':
-    case 'request.opened':
-      return `Request for a person (${run.requests.at(-1)?.kind}): ${quote(run.requests.at(-1)?.message ?? '')}`;
+    case 'request.opened': {
+      const request = run.requests.find(({ id }) => id === event.requestId);
+      return `Request for a person (${request?.kind}): ${quote(request?.message ?? '')}`;
+    }
     case 'request.answered':
       return describeResponse(event.response);
     case 'plan.accepted':

@@ -1,13 +1,13 @@
 // What each event about a plan does to the run.
-import { equal, type Json } from '../json.js';
-import { callsOf, scopeOf } from '../plan/calls.js';
+import { equal, getOwn, type Json } from '../json.js';
+import { callsOf } from '../plan/calls.js';
 import { effectOrder } from '../plan/order.js';
 import { type CheckedPlan, plainPlan } from '../plan/plan.js';
 import { needsOf } from '../plan/values.js';
-import { counted, listed } from '../text.js';
+import { describeScope, proposalOf } from './approvals.js';
 import { type EventOf, type Replan, type RunEvent, triggers } from './events.js';
 import { appended, emptyList } from './list.js';
-import { halt, must } from './phases.js';
+import { must, stopPlan } from './phases.js';
 import {
   findStep,
   hasTurns,
@@ -21,7 +21,7 @@ import {
 } from './state.js';
 
 /** Each handler changes `run`, the fold's own fresh copy. */
-export type Handlers = { [Type in RunEvent['type']]: (run: RunState, event: EventOf<Type>) => void };
+export type Handlers = { [Type in RunEvent['type']]: (run: RunState, event: EventOf<Type>, before: RunState) => void };
 
 export function updatePlanning(run: RunState, changes: Partial<Planning>): void {
   run.planning = { ...run.planning, ...changes };
@@ -30,9 +30,8 @@ export function updatePlanning(run: RunState, changes: Partial<Planning>): void 
 export function addTrigger(run: RunState, trigger: Replan): void {
   must(triggers.includes(trigger.trigger), 'there is no such trigger');
   if (run.abort) return;
-  // An edit that is not yet accepted was written without this news, so the trigger overtakes it.
-  updatePlanning(run, { triggers: [...run.planning.triggers, trigger], drafts: undefined, approved: false });
-  halt(run);
+  updatePlanning(run, { triggers: [...run.planning.triggers, trigger] });
+  stopPlan(run);
 }
 
 export function queueUndo(run: RunState, ids: readonly string[]): void {
@@ -71,6 +70,7 @@ function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
       waitingOn++;
     }
     if (!waitingOn) ready.push(position);
+    const consent = getOwn(run.planning.consents ?? {}, spec.id);
     return {
       spec,
       position,
@@ -82,17 +82,21 @@ function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
       effect: spec.effect,
       risk: spec.risk,
       input,
-      approved: approved && input !== undefined,
+      approved: consent === 'approved' || (approved && input !== undefined),
       attempts: 0,
       errors: none,
       outcome: undefined,
       finishedAt: 0,
-      more: noDetails,
+      more: consent === 'skipped' ? { skipped: true } : noDetails,
     };
   });
   run.steps = appended(run.steps, steps);
   run.ready = appended(emptyList, ready);
   run.head = 0;
+  run.reusing = appended(
+    emptyList,
+    steps.flatMap(({ spec, position }) => (spec.reuses ? position : [])),
+  );
 }
 
 const isIdle = (run: RunState): boolean =>
@@ -109,18 +113,13 @@ export const planHandlers = {
     updatePlanning(run, { drafts: undefined, approved: false, repair: { count, problems, repeated, refused } });
   },
 
-  'plan.proposed'(run, { requestId, plan }) {
+  'plan.proposed'(run, { requestId: id, plan, message, previews = {} }) {
     must(run.planning.drafts, 'no plan was drafted');
-    const scope = scopeOf(plan, outputsOf(run));
-    const risky = scope.steps.filter((step) => step.risk === 'high' && !step.reuses);
-    const message = [
-      `Approve a plan of ${counted(plan.steps.length, 'step')}, at ${scope.risk} risk?`,
-      risky.length && `High risk: ${listed(risky.map(({ id, tool }) => `${id} (${tool})`))}.`,
-      scope.files.length && `Files: ${listed(scope.files)}.`,
-      scope.undo.length && `It first undoes: ${listed(scope.undo)}.`,
-    ];
-    const request = { id: requestId, kind: 'approval', plan: plainPlan(plan), scope } as const;
-    run.requests = [...run.requests, { ...request, message: message.filter(Boolean).join(' ') }];
+    const { scope, calls } = proposalOf(run, plan);
+    for (const call of calls)
+      if (Object.hasOwn(previews, call.stepId ?? '')) call.preview = previews[call.stepId ?? ''];
+    const request = { id, kind: 'approval', plan: plainPlan(plan), scope, calls, complete: true } as const;
+    run.requests = [...run.requests, { ...request, message: message ?? describeScope(scope) }];
     updatePlanning(run, { drafts: undefined, repair: undefined, proposal: plan, approved: false });
   },
 
@@ -132,16 +131,29 @@ export const planHandlers = {
     must(drafts || (approved && equal(plan as unknown as Json, proposal as unknown as Json)), 'it was not reviewed');
     addSteps(run, plan, approved);
     queueUndo(run, plan.undo ?? []);
-    run.halted = false;
-    run.firstChange = undefined;
+    run.stopped = false;
+    run.hasChanged = false;
+    run.hasGaps = false;
     const { replans, answers } = run.planning;
     run.planning = { reason: 'continue', askFailures: none, triggers: none, replans, answers };
+  },
+
+  'plan.failed'(run, { trigger, stepId, message }) {
+    addTrigger(run, { trigger, ...(stepId !== undefined && { stepId }), message });
   },
 
   'replan.started'(run, { trigger, stepId, message }) {
     mustBeIdle(run);
     must(run.planning.triggers[0]?.trigger === trigger, 'no such trigger was recorded');
     const replan = { trigger, ...(stepId !== undefined && { stepId }), message, position: run.steps.size };
-    updatePlanning(run, { reason: 'replan', triggers: none, replans: [...run.planning.replans, replan] });
+    const replans = [...run.planning.replans, replan];
+    updatePlanning(run, {
+      reason: 'replan',
+      triggers: none,
+      replans,
+      drafts: undefined,
+      approved: false,
+      waived: false,
+    });
   },
 } satisfies Partial<Handlers>;

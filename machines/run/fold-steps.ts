@@ -3,8 +3,18 @@ import { resolve } from '../plan/values.js';
 import { addTokens, noUsage } from './budget.js';
 import type { Failure, Outcome, Replan } from './events.js';
 import { addTrigger, type Handlers } from './fold-plans.js';
-import { edit, finish, move, must, note, park, take, wake } from './phases.js';
-import { findStep, isFinished, isUnderWay, outputOf, outputsOf, type RunState, type StepState } from './state.js';
+import { emptyList, withItem } from './list.js';
+import { edit, finish, move, must, note, park, setIdle, take, wake } from './phases.js';
+import {
+  findStep,
+  isFinished,
+  isUnderWay,
+  outputOf,
+  outputsOf,
+  type RunState,
+  type StepState,
+  steadyTime,
+} from './state.js';
 
 export function addError(step: StepState, error: Failure): void {
   step.errors = [...step.errors, error];
@@ -15,17 +25,21 @@ export function settle(run: RunState, step: StepState, outcome: Outcome): void {
   must(outcome.kind === 'returned' ? outcome.output !== undefined : outcome.error?.message !== undefined, 'no outcome');
   step.outcome = outcome;
   if (outcome.kind !== 'returned') addError(step, outcome.error);
-  if (outcome.kind === 'returned' ? step.more.unknown : outcome.kind !== 'refused' && step.effect !== 'read') {
-    note(step, { unknown: outcome.kind !== 'returned' });
+  if (outcome.kind === 'returned') {
+    if (step.more.unknown || step.more.partial) note(step, { unknown: false, partial: false });
+  } else if (outcome.kind !== 'refused' && step.effect !== 'read') {
+    const doubt = outcome.kind === 'reported' ? { partial: true } : { unknown: true, wasUnknown: true };
+    note(step, { ...doubt, ranUntil: steadyTime(run), crashedAfter: undefined });
   }
   move(run, step, outcome.kind === 'returned' ? 'returned' : 'faulted');
 }
 
-/** An unknown call is found not to have happened, which makes it a transient failure. */
+/** A call is found to have had no effect. If its outcome was unknown, that makes it a transient failure. */
 export function clear(run: RunState, step: StepState): void {
-  must(step.outcome && step.outcome.kind !== 'returned', 'the step has no failure');
-  step.outcome = { ...step.outcome, kind: 'refused', transient: true };
-  note(step, { unknown: false, lingering: false, findings: [] });
+  const { outcome } = step;
+  must(outcome && outcome.kind !== 'returned', 'the step has no failure');
+  step.outcome = { ...outcome, kind: 'refused', transient: outcome.kind !== 'reported' || outcome.transient };
+  note(step, { unknown: false, partial: false, lingering: false, findings: [] });
   move(run, step, 'faulted');
 }
 
@@ -43,24 +57,29 @@ export const stepHandlers = {
     wake(run, step, 'due');
   },
 
+  'step.held'(run, { stepId }) {
+    park(run, take(run, stepId, 'ready', 'due'), 'unapproved', 'due');
+  },
+
   'step.reused'(run, { stepId, from }) {
     const step = take(run, stepId, 'ready', 'due');
     const source = findStep(run, from);
     must(source && isFinished(source), 'the step to reuse has not finished');
     note(edit(run, source.position), { lentTo: run.plans.length });
     note(step, { reuses: source.position });
+    if (!step.spec.reuses) run.reusing = withItem(run.reusing, run.reusing.size, step.position);
     step.outcome = { kind: 'returned', output: outputOf(source) ?? null };
     finish(run, step, 'succeeded');
   },
 
   'attempt.started'(run, { stepId, attempt, effect, risk }) {
     const step = take(run, stepId, 'ready', 'due');
-    must(step.input !== undefined && !run.undoing && !run.halted, 'the step may not start yet');
+    must(step.input !== undefined && !run.undoing && !run.stopped, 'the step may not start yet');
     must(attempt === ++step.attempts, 'the attempt is out of turn');
     must(!step.more.unknown || step.effect !== 'write', 'a write is called again while its outcome is unknown');
     step.effect = effect ?? step.effect;
     step.risk = risk ?? step.risk;
-    if (step.effect !== 'read') run.firstChange = Math.min(run.firstChange ?? step.position, step.position);
+    if (step.effect !== 'read') Object.assign(run, { hasChanged: true, reusing: emptyList });
     run.usage.toolCalls++;
     move(run, step, 'calling');
   },
@@ -73,7 +92,7 @@ export const stepHandlers = {
     move(run, step, 'calling');
   },
 
-  'attempt.progressed'(run, { stepId, message, usage }) {
+  'attempt.progressed'(run, { stepId, message, usage, idle = false }) {
     const step = take(run, stepId, 'calling');
     const before = step.more.usage ?? noUsage;
     run.usage = addTokens(run.usage, {
@@ -84,19 +103,21 @@ export const stepHandlers = {
     });
     run.usage.toolCalls += usage.toolCalls - before.toolCalls;
     run.usage.modelCalls += usage.modelCalls - before.modelCalls;
+    setIdle(run, step, idle);
     note(step, { usage, progress: message || step.more.progress });
   },
 
-  'attempt.suspended'(run, { stepId, requests }) {
+  'attempt.suspended'(run, { stepId, requests, effects }) {
     const step = take(run, stepId, 'calling');
-    note(step, { response: undefined });
-    if (run.abort) return move(run, step, 'due');
+    note(step, { response: undefined, ...(effects && { effects }) });
+    if (run.abort || !requests.length) return move(run, step, 'due');
     run.requests = [...run.requests, ...requests.map((request) => ({ ...request, stepId }))];
     park(run, step, 'held', 'due');
   },
 
-  'attempt.ended'(run, { stepId, outcome, excused, effects }) {
+  'attempt.ended'(run, { stepId, outcome, excused, effects, input }) {
     const step = take(run, stepId, 'calling');
+    if (input !== undefined) Object.assign(step, { input, approved: false });
     if (excused) note(step, { excused: (step.more.excused ?? 0) + 1 });
     if (effects) note(step, { effects });
     settle(run, step, outcome);
@@ -115,17 +136,21 @@ export const stepHandlers = {
     finish(run, step, 'unexpected');
   },
 
-  'step.failed'(run, event) {
-    const step = take(run, event.stepId, 'faulted', 'ready', 'due');
+  'step.failed'(run, { stepId, trigger, message }) {
+    const step = take(run, stepId, 'faulted', 'unsure', 'ready', 'due');
     must(!step.more.unknown, 'its outcome is still unknown');
-    if (step.phase !== 'faulted') addError(step, { message: event.message });
-    move(run, step, 'failed');
-    addTrigger(run, triggerOf(event));
+    if (step.phase === 'ready' || step.phase === 'due') addError(step, { message });
+    if (trigger) {
+      move(run, step, 'failed');
+      return addTrigger(run, { trigger, stepId, message });
+    }
+    run.hasGaps = true;
+    finish(run, step, 'failed');
   },
 
   'step.dropped'(run, { stepId }) {
     const step = take(run, stepId, 'faulted');
-    must(run.halted && !step.more.unknown, 'the step may not be dropped');
+    must(run.stopped && !step.more.unknown, 'the step may not be dropped');
     move(run, step, 'dropped');
   },
 
@@ -134,7 +159,9 @@ export const stepHandlers = {
   },
 
   'reconcile.started'(run, { stepId }) {
-    move(run, take(run, stepId, 'unsure'), 'looking');
+    const step = take(run, stepId, 'unsure');
+    note(step, { lookedAt: steadyTime(run) });
+    move(run, step, 'looking');
   },
 
   'reconcile.ended'(run, { stepId, finding }) {
@@ -142,7 +169,8 @@ export const stepHandlers = {
     if (finding.kind === 'returned') return settle(run, step, finding);
     note(step, { findings: [...(step.more.findings ?? []), finding], rested: false });
     // Only the process that made the call can see it running, and another may take the next look.
-    if (finding.kind === 'early') note(step, { lingering: true });
+    if (finding.kind === 'early') note(step, { lingering: true, ranUntil: steadyTime(run) });
+    if (finding.kind === 'absent' && finding.endedAt) note(step, { ranUntil: finding.endedAt - run.skewMs });
     move(run, step, 'unsure');
   },
 

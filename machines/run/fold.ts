@@ -1,11 +1,11 @@
 import { PlanchartError } from '../errors.js';
 import { getOwn } from '../json.js';
-import { type Fault, journalFormat, type RunEvent } from './events.js';
+import { type Fault, type RunEvent, refuseNewer } from './events.js';
 import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
 import { settle, stepHandlers } from './fold-steps.js';
 import { abort, waitHandlers } from './fold-waits.js';
 import { inBulk } from './list.js';
-import { edit, move, must, note, take, wake } from './phases.js';
+import { edit, move, must, note, park, take, wake } from './phases.js';
 import {
   answerOf,
   currentSteps,
@@ -14,20 +14,23 @@ import {
   isOver,
   passingDoubts,
   type RunState,
+  steadyTime,
   stepToUndo,
 } from './state.js';
 
 const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
 
 /** Takes back the work that the last driver had in hand, and lets what was blocked try again. */
-function recover(run: RunState, contested: boolean): void {
+function recover(run: RunState, contested: boolean, lastSeen: number): void {
   const blocked = new Set(run.requests.filter(({ kind }) => kind === 'blocked').map(({ stepId }) => stepId));
   run.requests = run.requests.filter(({ kind }) => kind !== 'blocked');
   for (const before of currentSteps(run)) {
     if (before.phase === 'pending' || before.phase === 'ready' || isOver(before)) continue;
     const step = edit(run, before.position);
-    if (step.phase === 'calling' && !step.spec.inner) settle(run, step, died);
-    else if (step.phase === 'calling' || step.phase === 'preparing') wake(run, step, 'due');
+    if (step.phase === 'calling' && !step.spec.inner) {
+      settle(run, step, died);
+      note(step, { crashedAfter: lastSeen });
+    } else if (step.phase === 'calling' || step.phase === 'preparing') wake(run, step, 'due');
     else if (step.phase === 'judging') move(run, step, 'returned');
     else if (step.phase === 'looking') move(run, step, 'unsure');
     else if (blocked.has(step.spec.id)) wake(run, step);
@@ -55,17 +58,25 @@ const handlers: Handlers = {
   ...stepHandlers,
   ...waitHandlers,
 
-  'run.started'(run, { id, goal, mode, nonce, meta, parent, budget, plan }) {
+  'run.started'(run, { id, goal, mode, nonce, meta, parent, earlier, budget, plan }) {
     must(typeof id === 'string' && typeof goal === 'string' && typeof nonce === 'string', 'it lacks a field');
-    run.about = { id, goal, mode, nonce, ...(meta !== undefined && { meta }), ...(parent && { parent }) };
+    run.about = {
+      id,
+      goal,
+      mode,
+      nonce,
+      ...(meta !== undefined && { meta }),
+      ...(parent && { parent }),
+      ...(earlier && { earlier }),
+    };
     run.budget = budget;
     if (plan !== undefined) updatePlanning(run, { drafts: [{ decision: plan }] });
   },
 
-  'run.resumed'(run, { budget, contested = false, revert, relook }) {
+  'run.resumed'(run, { budget, contested = false, revert, relook }, before) {
     run.status = 'running';
     run.budget = budget;
-    recover(run, contested);
+    recover(run, contested, steadyTime(before));
     if (relook) lookAgain(run);
     if (revert) abort(run, { code: 'cancelled', message: 'The outer run undid this one.' });
   },
@@ -82,9 +93,18 @@ const handlers: Handlers = {
     run.status = 'waiting';
   },
 
+  'run.halting'(run, { reason, stepId }) {
+    must(!run.abort && typeof reason.message === 'string', 'the run is aborting, or no reason is given');
+    run.halting ??= reason;
+    if (stepId === undefined) return;
+    const step = take(run, stepId, 'returned', 'stalled');
+    note(step, { askFailures: [] });
+    park(run, step, 'held', step.phase === 'returned' ? step.phase : step.resumeAs);
+  },
+
   'run.aborting'(run, { reason, concluding }) {
     must(!run.abort && typeof reason.message === 'string', 'the run is aborting already, or no reason is given');
-    abort(run, reason, concluding);
+    abort(run, reason, concluding && 'keep');
   },
 
   'run.ended'(run, { status }) {
@@ -102,22 +122,24 @@ function mayFollow(run: RunState, event: RunEvent): boolean {
 
 /** The run after one more event. Throws `corrupt-journal` if the event cannot follow, or `newer-journal`. */
 export function applyEvent(before: RunState, event: RunEvent): RunState {
-  if (event?.type === 'run.started' && typeof event.format === 'number' && event.format > journalFormat) {
-    const message = `Run "${event.id}" has journal format ${event.format}, and this version reads up to ${journalFormat}.`;
-    throw new PlanchartError('newer-journal', `${message} Upgrade planchart.`, { runId: event.id });
-  }
+  refuseNewer(event);
   try {
-    const handle = getOwn(handlers, event.type) as ((run: RunState, event: RunEvent) => void) | undefined;
+    const handle = getOwn(handlers, event.type) as
+      | ((run: RunState, event: RunEvent, before: RunState) => void)
+      | undefined;
     must(handle, 'there is no such type');
     must(event.seq === before.seq + 1 && Number.isFinite(event.at), 'its number or time is wrong');
     must(mayFollow(before, event), 'it cannot come at this point of a run');
     const run = { ...before };
     const usage = { ...before.usage };
-    if (before.seq && event.type !== 'run.resumed') usage.activeMs += Math.max(0, event.at - before.at);
+    const { jumpMs = 0, waited } = event;
+    if (before.seq && !waited && event.type !== 'run.resumed')
+      usage.activeMs += Math.max(0, event.at - jumpMs - before.at);
+    run.skewMs += jumpMs;
     run.usage = usage;
     run.seq = event.seq;
     run.at = event.at;
-    handle(run, event);
+    handle(run, event, before);
     return run;
   } catch (cause) {
     // Whatever a handler trips over, the journal is not one that the chart could have written.

@@ -1,10 +1,11 @@
-// What a run's earlier steps mean for a new plan: which calls were made, which plans are dead, what counts as progress.
+// What a run's earlier steps mean for a new plan: what it can refer to, which plans are dead, what counts as progress.
 import { equal, type Json } from '../json.js';
-import { callKey, callNamer, callsOf } from '../plan/calls.js';
-import { canStandIn } from '../plan/check.js';
+import { callNamer, callsOf } from '../plan/calls.js';
 import type { EarlierStep } from '../plan/link.js';
 import type { CheckedPlan } from '../plan/plan.js';
+import { isSameCall } from '../plan/repeats.js';
 import { tryResolve } from '../plan/values.js';
+import { keysOf } from './changes.js';
 import { itemsOf } from './list.js';
 import {
   callerOf,
@@ -12,19 +13,10 @@ import {
   isFinished,
   outputOf,
   outputsOf,
-  type PlanRecord,
-  planIndex,
   type RunState,
   type StepState,
   stepAt,
 } from './state.js';
-
-const keys = new WeakMap<StepState, string>();
-
-function keyOfCall(step: StepState): string {
-  if (!keys.has(step)) keys.set(step, callKey(step.spec.tool, step.input ?? null));
-  return keys.get(step) as string;
-}
 
 export function asEarlier(run: RunState, step: StepState): EarlierStep {
   const caller = callerOf(run, step);
@@ -39,48 +31,6 @@ export function asEarlier(run: RunState, step: StepState): EarlierStep {
   };
 }
 
-function addCalls(index: Map<string, number[]>, run: RunState, record: PlanRecord | undefined): Map<string, number[]> {
-  for (const offset of record?.plan.steps.keys() ?? []) {
-    const step = stepAt(run, (record as PlanRecord).first + offset);
-    if (outputOf(step) === undefined || step.effect === 'read' || step.more.reuses !== undefined) continue;
-    const key = callKey(step.spec.tool, step.input ?? null);
-    if (!index.get(key)?.push(step.position)) index.set(key, [step.position]);
-  }
-  return index;
-}
-
-// The newest plan is left out, as its calls are still being made.
-const earlierCalls = planIndex<number[]>((index, run, number) => addCalls(index, run, run.plans[number - 1]));
-
-function madeBy(run: RunState, indexes: (Map<string, number[]> | undefined)[], tool: string, input: Json): StepState[] {
-  if (!indexes.some((index) => index?.size)) return [];
-  const key = callKey(tool, input);
-  const steps = indexes.flatMap((index) => index?.get(key) ?? []).map((position) => stepAt(run, position));
-  return steps.filter((step) => isFinished(step) && changedSomething(step));
-}
-
-/** Finds the steps of all plans so far that made a call, and whose effect stands or may. */
-export function callFinder(run: RunState): (tool: string, input: Json) => StepState[] {
-  let newest: Map<string, number[]> | undefined;
-  return (tool, input) => {
-    newest ??= addCalls(new Map(), run, run.plans.at(-1));
-    return madeBy(run, [earlierCalls(run), newest], tool, input);
-  };
-}
-
-/** The earlier plan's call that a step would repeat, and whether its output can stand in. */
-export function repeatOf(run: RunState, step: StepState): { from: string; reusable: boolean } | undefined {
-  const { reuses, again, tool } = step.spec;
-  if (reuses) return { from: reuses, reusable: true };
-  const record = run.plans.at(-1);
-  if (!record?.first || step.effect === 'read' || again || step.attempts || step.input === undefined) return undefined;
-  const made = madeBy(run, [earlierCalls(run)], tool, step.input);
-  const free = made.find((one) => one.more.lentTo !== run.plans.length && canStandIn(asEarlier(run, one)));
-  const isUnchanged = record.replaces && (run.firstChange ?? step.position) >= step.position;
-  if (free && isUnchanged) return { from: free.spec.id, reusable: true };
-  return made[0] && { from: made[0].spec.id, reusable: false };
-}
-
 /** The position of the last success with a tool, input and output not seen before in the run; -1 if there is none. */
 export function lastProgress(run: RunState): number {
   const calls = itemsOf(run.steps).filter((step) => outputOf(step) !== undefined && step.more.reuses === undefined);
@@ -89,7 +39,7 @@ export function lastProgress(run: RunState): number {
     if (step.errors.length && step.phase !== 'succeeded') return false;
     for (let before = index - 1; before >= 0; before--) {
       const other = calls[before] as StepState;
-      if (keyOfCall(other) === keyOfCall(step) && equal(outputOf(other), outputOf(step))) return false;
+      if (isSameCall(keysOf(run, other), keysOf(run, step)) && equal(outputOf(other), outputOf(step))) return false;
     }
     return true;
   });
@@ -105,7 +55,7 @@ export function repeatsDeadPlan(run: RunState, plan: CheckedPlan): boolean {
   const nameOf = callNamer();
   const name = nameOf(toMake);
   // What a person says may change what the same call does.
-  const answered = answers.at(-1)?.position ?? -1;
+  const answered = Math.max(answers.at(-1)?.position ?? -1, run.allowance.position);
   const dead = run.plans.findLast(({ first, plan: { steps } }) => {
     const end = first + steps.length;
     if (!ends.has(end) || end <= answered) return false;

@@ -1,5 +1,6 @@
 // How the fold moves a step. Each function changes `run`, which is the fold's own fresh copy, and never what it shares.
 import { getOwn } from '../json.js';
+import { needsOf } from '../plan/values.js';
 import { emptyList, itemAt, type List, withItem } from './list.js';
 import {
   currentSteps,
@@ -16,7 +17,7 @@ export function must(condition: unknown, breach: string): asserts condition {
   if (!condition) throw new Error(breach);
 }
 
-const places: Partial<Record<Phase, 'inbox' | 'busy' | 'sleeping'>> = {
+const places: Partial<Record<Phase, 'inbox' | 'busy' | 'sleeping' | 'unapproved'>> = {
   preparing: 'busy',
   calling: 'busy',
   judging: 'busy',
@@ -26,6 +27,7 @@ const places: Partial<Record<Phase, 'inbox' | 'busy' | 'sleeping'>> = {
   unsure: 'inbox',
   stalled: 'inbox',
   sleeping: 'sleeping',
+  unapproved: 'unapproved',
 };
 
 /** Puts a copy of the step in the run, and returns it to be changed. */
@@ -52,21 +54,26 @@ function throttle(run: RunState, { spec: { tool }, attempts, outcome, resumeAs }
   run.throttled = { ...run.throttled, [tool]: (getOwn(run.throttled, tool) ?? 0) + sign * attempts };
 }
 
+export function setIdle(run: RunState, step: StepState, idle: boolean): void {
+  run.idle += Number(idle) - Number(!!step.more.idle);
+  note(step, { idle });
+}
+
 /** Changes a step's phase, and keeps the run's queues and counts in line with it. */
 export function move(run: RunState, step: StepState, phase: Phase): void {
   const { position, phase: was } = step;
   const from = places[was];
   const to = places[phase];
   step.phase = phase;
-  if (from === 'busy') run.busy--;
-  else if (from === 'sleeping') run.sleeping--;
+  if (step.more.idle) setIdle(run, step, false);
+  if (from && from !== 'inbox') run[from]--;
   else if (from && from !== to) run[from] = run[from].filter((other) => other !== position);
-  if (to === 'busy') run.busy++;
-  else if (to === 'sleeping') run.sleeping++;
+  if (to && to !== 'inbox') run[to]++;
   else if (to && from !== to) run[to] = [...run[to], position];
   if (from === 'sleeping') throttle(run, step, -1);
   if (to === 'sleeping') throttle(run, step, 1);
 
+  if (step.more.partial && (phase === 'failed' || phase === 'dropped')) run.partials = [...run.partials, position];
   if (phase === 'ready') run.ready = withItem(run.ready, run.ready.size, position);
   if (phase === 'due') run.due = withItem(run.due, run.due.size, position);
   if (was === 'ready') run.head = firstStill(run, 'ready', run.ready, run.head);
@@ -85,35 +92,36 @@ function firstStill(run: RunState, phase: Phase, queue: List<number>, head: numb
 }
 
 /** Sets a step aside until `wake`. */
-export function park(run: RunState, step: StepState, phase: 'stalled' | 'sleeping' | 'held', resumeAs: Phase): void {
+export function park(run: RunState, step: StepState, phase: Phase, resumeAs: Phase): void {
   step.resumeAs = resumeAs;
   move(run, step, phase);
 }
 
 /** Gives a step another turn. In a halted run there are none: it is dropped, once it is known not to have happened. */
 export function wake(run: RunState, step: StepState, phase: Phase = step.resumeAs): void {
-  if (phase !== 'due' || !run.halted || isUnderWay(step)) move(run, step, phase);
+  if (phase !== 'due' || !run.stopped || isUnderWay(step)) move(run, step, phase);
   else move(run, step, step.more.unknown ? 'unsure' : 'dropped');
 }
 
 /** Marks a step as finished, and readies those that waited only for it. */
-export function finish(run: RunState, step: StepState, phase: 'succeeded' | 'unexpected'): void {
+export function finish(run: RunState, step: StepState, phase: 'succeeded' | 'unexpected' | 'failed'): void {
   step.finishedAt = run.seq;
   move(run, step, phase);
-  if (run.halted) return;
+  if (run.stopped) return;
   for (const position of step.dependants) {
     const dependant = edit(run, position);
+    if (phase === 'failed' && needsOf(dependant.spec).includes(step.spec.id)) note(dependant, { skipped: true });
     if (--dependant.waitingOn === 0) move(run, dependant, 'ready');
   }
 }
 
 /** Drops every step that has yet to be called, or called again. An abort also stops waiting for people and models. */
-export function halt(run: RunState): void {
-  if (run.halted && !run.abort) return;
-  run.halted = true;
+export function stopPlan(run: RunState): void {
+  if (run.stopped && !run.abort) return;
+  run.stopped = true;
   const released = new Set<string | undefined>();
   for (const { position, phase, resumeAs, spec } of currentSteps(run)) {
-    const isParked = phase === 'stalled' || phase === 'sleeping' || phase === 'held';
+    const isParked = phase === 'stalled' || phase === 'sleeping' || phase === 'held' || phase === 'unapproved';
     const next = isParked ? resumeAs : phase;
     if (next === 'pending' || next === 'ready' || next === 'due') {
       if (!run.abort && isUnderWay(stepAt(run, position))) continue;

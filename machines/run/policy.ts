@@ -9,12 +9,13 @@ import type { StepState } from './state.js';
 /** An agent's options as the guards read them: plain data, with every default filled in. */
 export interface Policy {
   mode: 'plan' | 'incremental';
-  approval: 'risky' | 'always' | 'never';
+  /** `changes`: an inner run under `always`, whose reads need no approval. */
+  approval: 'risky' | 'always' | 'changes' | 'never';
   retry: RetryPolicy;
   budget: Budget;
   replanOn: readonly Trigger[];
   concurrency: number;
-  undoOnAbort: boolean;
+  undoOnAbort: boolean | 'ask';
   candidates: number;
   /** Only a model's judgement counts as a model call. */
   observer: 'none' | 'function' | 'model';
@@ -29,10 +30,10 @@ export const defaultPolicy: Policy = {
   mode: 'plan',
   approval: 'risky',
   retry: { maxAttempts: 3, baseMs: 1000, maxMs: 30_000 },
-  budget: { replans: 3, toolCalls: 200, modelCalls: 100, activeMs: 300_000 },
+  budget: { replans: 3, toolCalls: 1000, modelCalls: 100, activeMs: 1_800_000 },
   replanOn: triggers,
   concurrency: 8,
-  undoOnAbort: true,
+  undoOnAbort: 'ask',
   candidates: 1,
   observer: 'none',
   verifier: 'none',

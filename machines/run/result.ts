@@ -2,16 +2,7 @@ import { clone, type Json } from '../json.js';
 import type { Usage } from './budget.js';
 import type { Failure, Outstanding, Reason, Replan, RunRequest } from './events.js';
 import { itemsOf } from './list.js';
-import {
-  answerOf,
-  callerOf,
-  changedSomething,
-  isFinished,
-  isUnderWay,
-  outputOf,
-  type RunState,
-  type StepState,
-} from './state.js';
+import { answerOf, callerOf, hasEffect, isUnderWay, outputOf, type RunState, type StepState } from './state.js';
 
 export type StepStatus =
   'pending' | 'running' | 'succeeded' | 'unexpected' | 'failed' | 'unknown' | 'dropped' | 'undone';
@@ -30,6 +21,8 @@ export interface StepResult {
   status: StepStatus;
   /** The earlier step whose output stood in for this call. */
   reused?: string;
+  /** It failed, but may have had part of its effect. */
+  partial?: true;
 }
 
 /** `paused`: nobody drives the run, and `resume` does. */
@@ -74,16 +67,16 @@ export function stepResult(run: RunState, step: StepState, isDriven = true): Ste
   if (description !== undefined) result.description = description;
   if (expect !== undefined) result.expect = expect;
   if (step.more.reuses !== undefined) result.reused = callerOf(run, step).spec.id;
+  if (step.more.partial) result.partial = true;
   return result;
 }
 
-function effectsOf(step: StepState): Outstanding[] {
+export function effectsOf(step: StepState): Outstanding[] {
   const { id: stepId, tool } = step.spec;
-  const certain = isFinished(step) && step.more.undoFailure?.certain !== false;
+  const certain = outputOf(step) !== undefined && step.more.undoFailure?.certain !== false;
   if (step.more.effects)
     return step.more.effects.map((effect) => ({ ...effect, stepId: `${stepId}/${effect.stepId}` }));
-  const stands = isFinished(step) ? changedSomething(step) : step.phase === 'abandoned';
-  return stands ? [{ stepId, tool, input: step.input ?? null, certain }] : [];
+  return hasEffect(step) ? [{ stepId, tool, input: step.input ?? null, certain }] : [];
 }
 
 /** Every effect that is in place, or may be. */
@@ -91,7 +84,7 @@ export const effectsInPlace = (run: RunState): Outstanding[] => itemsOf(run.step
 
 function outstandingOf(run: RunState): Outstanding[] {
   if (run.abort) return effectsInPlace(run);
-  const isUnwanted = (step: StepState) => step.more.undoFailure || (step.more.effects && !isFinished(step));
+  const isUnwanted = (step: StepState) => step.more.undoFailure || (step.more.effects && step.phase === 'failed');
   return itemsOf(run.steps).filter(isUnwanted).flatMap(effectsOf);
 }
 

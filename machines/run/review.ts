@@ -1,8 +1,9 @@
 import { type Checking, checkPlan, type Validating } from '../plan/check.js';
 import type { CheckedPlan } from '../plan/plan.js';
 import { parseDecision } from '../plan/schema.js';
+import { changeFinder, changesBefore } from './changes.js';
 import type { Draft } from './events.js';
-import { asEarlier, callFinder, repeatsDeadPlan } from './history.js';
+import { asEarlier, repeatsDeadPlan } from './history.js';
 import type { Policy } from './policy.js';
 import { findStep, type RunState } from './state.js';
 
@@ -22,14 +23,18 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
   if ('question' in decision) return { question: decision.question };
   if ('impossible' in decision) return { impossible: decision.impossible };
 
-  const findCalls = callFinder(run);
+  let findChanges: Checking['madeBy'] | undefined;
   const checking: Checking = {
     tools: policy.tools,
     earlier(id) {
       const step = findStep(run, id);
       return step && asEarlier(run, step);
     },
-    madeBy: (tool, input) => findCalls(tool, input).map((step) => asEarlier(run, step)),
+    madeBy(keys) {
+      findChanges ??= changeFinder(run, policy, true);
+      return findChanges(keys);
+    },
+    newestFirst: () => changesBefore(run, run.steps.size),
     replaces: byPerson || run.planning.reason === 'replan',
     oneStep: run.about.mode === 'incremental',
     canDerive: policy.canDerive,

@@ -17,7 +17,9 @@ export function savedPlan(events: Iterable<RunEvent>): Plan {
   const callerId = (id: string) => callerOf(run, findStep(run, id) as StepState).spec.id;
   const kept = itemsOf(run.steps).filter((step) => isFinished(step) && step.more.reuses === undefined);
   const keptIds = new Set(kept.map(({ spec }) => spec.id));
-  const steps = plainPlan({ steps: kept.map(({ spec }) => spec) }).steps.map(
+  const steps = plainPlan({
+    steps: kept.map(({ spec }) => ({ ...spec, args: (spec.written as Step['args']) ?? spec.args })),
+  }).steps.map(
     ({ again, ...step }): Step => ({
       ...step,
       ...(step.args && { args: renameSources(step.args, callerId) as Record<string, Json> }),

@@ -5,6 +5,7 @@ import { type Budget, noUsage, type Usage } from './budget.js';
 import type {
   AskFailure,
   Draft,
+  EventOf,
   Failure,
   Fault,
   Finding,
@@ -24,8 +25,8 @@ export type Phase =
   | ('preparing' | 'calling' | 'judging' | 'looking')
   // In the inbox, for the chart to decide on. `stalled`: its observer or `$derive` failed.
   | ('returned' | 'faulted' | 'unsure' | 'stalled')
-  // Waiting out a backoff; waiting for a person.
-  | ('sleeping' | 'held')
+  // Waiting out a backoff; waiting for a person to be asked, and to answer.
+  | ('sleeping' | 'unapproved' | 'held')
   // Over. `abandoned`: its outcome was never learned.
   | ('succeeded' | 'unexpected' | 'failed' | 'dropped' | 'abandoned' | 'undone');
 
@@ -62,6 +63,16 @@ export interface StepDetails {
   excused?: number;
   /** An attempt may have had its effect. No later failure clears this. */
   unknown?: boolean;
+  /** An attempt's outcome was unknown once, even if that has been settled since. */
+  wasUnknown?: boolean;
+  /** An attempt reported a failure, and may have had part of its effect. */
+  partial?: boolean;
+  /** By `steadyTime`: when the call was last known to be running, the last event before a crash, and the last look. */
+  ranUntil?: number;
+  crashedAfter?: number | undefined;
+  lookedAt?: number;
+  /** A person left out this call, or one that it needs. */
+  skipped?: boolean;
   /** An attempt may still be running in another process. */
   lingering?: boolean;
   findings?: readonly Finding[];
@@ -75,6 +86,7 @@ export interface StepDetails {
   /** Of an inner run: what it has spent, last said, left in place, and is to be told. */
   usage?: Usage;
   progress?: string;
+  idle?: boolean;
   effects?: Outstanding[];
   response?: { requestId: string; response: RunResponse } | undefined;
 }
@@ -109,6 +121,10 @@ export interface Planning {
   proposal?: CheckedPlan | undefined;
   /** A person approved the proposal, or wrote the draft. */
   approved?: boolean;
+  /** What the approval said of each call, by step id. */
+  consents?: Record<string, 'approved' | 'skipped' | undefined>;
+  /** A person said to go on, whatever the triggers are. */
+  waived?: boolean;
   /** The plan that a person last turned down. */
   rejected?: CheckedPlan | undefined;
   /** The decisions refused in a row, and the last of them. */
@@ -127,13 +143,17 @@ export interface Planning {
 
 /** A run's state: `fold(events)`. Immutable, and plain data. */
 export interface RunState {
-  about: { id: string; goal: string; mode: 'plan' | 'incremental'; nonce: string; meta?: Json; parent?: string };
+  about: Pick<EventOf<'run.started'>, 'id' | 'goal' | 'mode' | 'nonce' | 'meta' | 'parent' | 'earlier'>;
   seq: number;
   at: number;
+  /** The sum of the clock's jumps. */
+  skewMs: number;
   status: 'running' | 'paused' | 'waiting' | 'done' | 'aborted';
   /** The limits of the last driver, for display. */
   budget: Budget;
   usage: Usage;
+  /** Where the run stood when a person last said to continue. Budgets count from there. */
+  allowance: { usage: Usage; replans: number; position: number };
   planning: Planning;
   plans: readonly PlanRecord[];
   steps: List<StepState>;
@@ -145,25 +165,38 @@ export interface RunState {
   dueHead: number;
   inbox: readonly number[];
   busy: number;
+  /** Those of the busy steps whose inner runs only wait. */
+  idle: number;
   sleeping: number;
+  unapproved: number;
   /** For each tool, the attempts made by those of its steps that now wait out a `Retry-After`. */
   throttled: Readonly<Record<string, number>>;
-  /** The position of the first step of this plan that has changed something, or may have. */
-  firstChange: number | undefined;
+  /** The steps that failed, but may have had part of their effect. */
+  partials: readonly number[];
+  /** The steps of this plan that reuse an output, until it makes a change of its own; and whether it has. */
+  reusing: List<number>;
+  hasChanged: boolean;
+  /** A step of this plan failed, and the plan went on without it. */
+  hasGaps: boolean;
   /** Nothing new starts, because the run is about to replan or abort. */
-  halted: boolean;
+  stopped: boolean;
   undoing: Undoing | undefined;
   requests: readonly RunRequest[];
-  abort: { reason: Reason; concluding: boolean } | undefined;
+  /** Why the run must stop, until a person has said what becomes of it. Nothing new starts meanwhile. */
+  halting: Reason | undefined;
+  /** `effects`: what becomes of them, if that is not left to `undoOnAbort`. */
+  abort: { reason: Reason; effects: 'keep' | 'undo' | undefined } | undefined;
 }
 
 export const emptyRun: RunState = {
   about: { id: '', goal: '', mode: 'plan', nonce: '' },
   seq: 0,
   at: 0,
+  skewMs: 0,
   status: 'running',
   budget: {},
   usage: noUsage,
+  allowance: { usage: noUsage, replans: 0, position: -1 },
   planning: { reason: 'start', askFailures: [], triggers: [], replans: [], answers: [] },
   plans: [],
   steps: emptyList,
@@ -173,16 +206,31 @@ export const emptyRun: RunState = {
   dueHead: 0,
   inbox: [],
   busy: 0,
+  idle: 0,
   sleeping: 0,
+  unapproved: 0,
   throttled: {},
-  firstChange: undefined,
-  halted: false,
+  partials: [],
+  reusing: emptyList,
+  hasChanged: false,
+  hasGaps: false,
+  stopped: false,
   undoing: undefined,
   requests: [],
+  halting: undefined,
   abort: undefined,
 };
 
 export const hasEnded = (run: RunState): boolean => run.status === 'done' || run.status === 'aborted';
+
+/** The time of the last event, on a clock that does not jump. */
+export const steadyTime = (run: RunState): number => run.at - run.skewMs;
+
+/** Time that passes now is no work: the run only waits out backoffs. */
+export const onlyWaits = (run: RunState): boolean =>
+  run.busy === run.idle &&
+  !run.inbox.length &&
+  (run.idle + run.sleeping > 0 || run.planning.asking === 'sleeping' || run.undoing?.phase === 'sleeping');
 
 export const stepAt = (run: RunState, position: number): StepState => itemAt(run.steps, position) as StepState;
 
@@ -241,6 +289,13 @@ export const isOver = (step: StepState): boolean =>
 export const changedSomething = (step: StepState): boolean =>
   step.effect !== 'read' && step.more.reuses === undefined && step.more.effects?.length !== 0;
 
+/** Its effect stands, or may. */
+export function hasEffect(step: StepState): boolean {
+  const { effects, partial, unknown } = step.more;
+  if (step.phase === 'undone' || !changedSomething(step)) return false;
+  return outputOf(step) !== undefined || !!effects || !!partial || !!unknown;
+}
+
 /** An inner run that has begun and not ended. Nothing drops it: it is driven to its end, or cancelled. */
 export const isUnderWay = (step: StepState): boolean => step.spec.inner === true && step.attempts > 0;
 
@@ -261,7 +316,8 @@ export const outputsOf =
 /** The newest plan's answer, if it has one and has not been halted. */
 export function answerOf(run: RunState): Resolved | undefined {
   const answer = run.plans.at(-1)?.plan.answer;
-  return answer === undefined || run.halted ? undefined : tryResolve(answer, outputsOf(run));
+  if (answer === undefined || run.stopped) return undefined;
+  return run.hasGaps ? { problem: 'was written before a call was left out.' } : tryResolve(answer, outputsOf(run));
 }
 
 /** The same over every attempt and restart of a step; different between steps and runs. */

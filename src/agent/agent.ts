@@ -1,5 +1,5 @@
 import type { AgentInput, StartInput } from '../../machines/context.js';
-import type { Plan, Scope } from '../../machines/plan/plan.js';
+import type { Call, Plan, Scope } from '../../machines/plan/plan.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
@@ -20,7 +20,11 @@ export interface DriveOptions extends Controls {
 export type RunOptions = DriveOptions & Omit<StartInput, 'goal'>;
 
 /** `plan` and `scope` are there if the planner gave a valid plan; if not, `reason` or `requests` says why. */
-export type DryRun = Pick<RunResult, 'goal' | 'reason' | 'requests' | 'usage'> & { plan?: Plan; scope?: Scope };
+export type DryRun = Pick<RunResult, 'goal' | 'reason' | 'requests' | 'usage'> & {
+  plan?: Plan;
+  scope?: Scope;
+  calls?: Call[];
+};
 
 export interface Agent {
   /** Starts a run; resolves when it ends, must wait or is paused. */
@@ -88,12 +92,14 @@ export function createAgent(options: AgentOptions): Agent {
       const unapproved = { ...setup, policy, store: memoryStore(), onRequest: undefined, onEvent: undefined };
       const { status, answer, reason, requests, usage } = await go({ goal, plan: given.plan }, given, unapproved);
       const [request] = requests;
-      if (request?.kind === 'approval') return { goal, plan: request.plan, scope: request.scope, requests: [], usage };
+      if (request?.kind === 'approval')
+        return { goal, plan: request.plan, scope: request.scope, calls: request.calls, requests: [], usage };
       if (status !== 'done') return { goal, ...(reason && { reason }), requests, usage };
       return {
         goal,
         plan: { steps: [], answer },
         scope: { steps: [], files: [], undo: [], risk: 'low' },
+        calls: [],
         requests,
         usage,
       };

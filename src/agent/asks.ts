@@ -23,7 +23,6 @@ import { toJson } from '../tools/to-json.js';
 import { Cut, Flight } from './flight.js';
 import type { Session } from './session.js';
 
-const deadlineMs = 120_000;
 const planBounds = { chars: limits.planChars, depth: limits.planDepth };
 
 type Failed = { failure: AskFailure };
@@ -103,21 +102,31 @@ async function ask<Result extends AskResult>(
       usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
       if (amount(cachedTokens)) usage.cachedTokens = amount(usage.cachedTokens) + amount(cachedTokens);
     },
+    progress: flight.progress,
     reportExchange: (exchange) => void exchanges.push(exchange),
     lastFailure: (step ? step.more.askFailures : session.run.planning.askFailures)?.at(-1)?.kind,
     ...(tokensLeft < Infinity && { tokensLeft }),
   };
 
-  session.flights.add(flight);
+  // The chart takes no reply from a planner that it has left, nor any once it has stopped. The call still counts.
+  const stoppable = {
+    stop(reason: Cut) {
+      flight.stop(reason);
+      if (!usage || (step && !session.stopped)) return;
+      session.report({ type: 'ask.abandoned', role, usage });
+      usage = undefined;
+    },
+  };
+  session.flights.add(stoppable);
   let result: Result | Failed;
   try {
     if (!(await session.cleared()) || flight.stopped || session.stopped)
       throw new Cut('AbortError', 'The run stopped.');
-    result = await flight.watch(question(context), deadlineMs, `The ${role}`);
+    result = await flight.watch(question(context), session.setup.silenceMs, `The ${role}`);
   } catch (error) {
     result = failureFrom(error, role);
   }
-  session.flights.delete(flight);
+  session.flights.delete(stoppable);
   // A plain function counts as a model call only if it turns out to have made one.
   const wasUncounted = (role === 'observer' || role === 'verifier') && session.setup.policy[role] === 'function';
   return {

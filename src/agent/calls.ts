@@ -1,13 +1,13 @@
 // One attempt, one look or one undo. Each only reports what happened: what follows is the chart's decision.
-import { clone } from '../../machines/json.js';
+import { clone, equal, getOwn, isObject, type Json, mapValues } from '../../machines/json.js';
 import { describeIssues } from '../../machines/plan/arguments.js';
 import type { Fault, Finding, Outcome, Report, Returned } from '../../machines/run/events.js';
 import { keyOf, outputOf, type StepState } from '../../machines/run/state.js';
-import { classify, failureOf } from '../tools/faults.js';
+import { faultOf as classify, failureOf } from '../tools/faults.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
 import { attempt, Cut, Flight } from './flight.js';
-import { liveInput } from './input.js';
+import { badArguments, liveInput } from './input.js';
 import type { Session } from './session.js';
 import { stragglerOf, trackStraggler } from './stragglers.js';
 
@@ -18,26 +18,44 @@ function returned(value: unknown, objection?: string): Returned {
   return problem === undefined ? { kind: 'returned', output } : { kind: 'returned', output, objection: problem };
 }
 
+/** What a schema made of a value, with the fields that it left out put back. */
+function withAllFields(parsed: unknown, value: unknown, depth = 0): unknown {
+  if (parsed === value || depth > outputBounds.depth) return parsed;
+  const merge = (part: unknown, source: unknown) => withAllFields(part, source, depth + 1);
+  if (Array.isArray(parsed)) {
+    return Array.isArray(value) && value.length === parsed.length
+      ? parsed.map((item, i) => merge(item, value[i]))
+      : parsed;
+  }
+  if (!isObject(parsed) || !isObject(value) || Object.getPrototypeOf(parsed) !== Object.prototype) return parsed;
+  const fields = Object.getPrototypeOf(value) === Object.prototype ? value : toJson(value, outputBounds).json;
+  return { ...(isObject(fields) && fields), ...mapValues(parsed, (part, key) => merge(part, getOwn(value, key))) };
+}
+
 /** Holds an output to the tool's `output` and `check`. Whatever they do, the call has happened. */
 export async function judgeOutput(tool: Tool, value: unknown, input: unknown, flight: Flight): Promise<Returned> {
   let output = value;
+  let whole = value;
   async function objection(): Promise<string | undefined> {
     const validated = (await tool.output?.validate(value)) ?? { value };
     if (validated.issues) return `The output does not fit its schema: ${describeIssues(validated.issues)}`;
     output = validated.value;
-    const verdict: unknown = tool.check ? await tool.check(output, input) : true;
+    if (tool.check || tool.undo) whole = withAllFields(output, value);
+    const verdict: unknown = tool.check ? await tool.check(whole, input) : true;
     if (verdict === true) return undefined;
     return typeof verdict === 'string' && verdict ? verdict : `The tool's check returned ${verdict}, not true.`;
   }
   const problem = await flight
     .watch(objection(), tool.timeoutMs, 'It')
     .catch((error) => `The tool's check failed: ${failureOf(error).message}`);
-  return returned(output, problem);
+  const outcome = returned(output, problem);
+  const forUndo = tool.undo && whole !== output ? toJson(whole, outputBounds).json : outcome.output;
+  return equal(forUndo, outcome.output) ? outcome : { ...outcome, whole: forUndo };
 }
 
-function faultOf(error: unknown, flight: Flight, now: number): Fault {
+async function faultOf(error: unknown, flight: Flight, now: number, atomic: boolean): Promise<Fault> {
   if (error instanceof Cut) return { kind: 'lost', error: { name: error.name, message: error.message } };
-  const fault = classify(error, now, true);
+  const fault = await classify(error, now, atomic);
   // Whatever a tool throws once it has been told to stop is taken as its way of stopping.
   return flight.stopped && fault.kind === 'threw' ? { ...fault, kind: 'lost' } : fault;
 }
@@ -54,16 +72,37 @@ const noLongerRepeatable: Fault = {
   error: { message: 'The tool is now declared a write, and an earlier attempt may have had its effect.' },
 };
 
-async function execute(session: Session, tool: Tool, step: StepState, flight: Flight): Promise<Outcome> {
-  // The intent is stored first, so that a crash leaves evidence that the tool may have run.
-  if (!(await session.cleared())) return notCalled;
-  if (step.more.unknown && tool.effect === 'write') return noLongerRepeatable;
-  const validating = liveInput(tool, session.run, step, flight);
-  const { input, error } = validating instanceof Promise ? await validating : validating;
-  if (error) return flight.stopped ? notCalled : { kind: 'refused', error };
-  while (!session.holdsLease()) if (!(await session.renewLease())) return notCalled;
-  if (flight.stopped) return notCalled;
+const changedInput: Fault = {
+  kind: 'refused',
+  transient: true,
+  error: { message: "The tool's schema no longer makes the same input of the arguments, so the call was not made." },
+};
 
+type Ended = { outcome: Outcome; input?: Json };
+
+async function execute(session: Session, tool: Tool, step: StepState, flight: Flight): Promise<Ended> {
+  // The intent is stored first, so that a crash leaves evidence that the tool may have run.
+  if (!(await session.cleared())) return { outcome: notCalled };
+  if (step.more.unknown && tool.effect === 'write') return { outcome: noLongerRepeatable };
+  const validating = liveInput(tool, session.run, step, flight);
+  const { input, issues, changed } = validating instanceof Promise ? await validating : validating;
+  if (issues) return { outcome: flight.stopped ? notCalled : { kind: 'refused', error: badArguments(step, issues) } };
+  // An idempotent call may be repeated only with the same input, and an approved one made only as it was shown.
+  if (changed !== undefined && step.more.unknown) return { outcome: { ...changedInput, transient: false } };
+  if (changed !== undefined && step.approved) return { outcome: changedInput, input: changed };
+  while (!session.holdsLease()) if (!(await session.renewLease())) return { outcome: notCalled };
+  if (flight.stopped) return { outcome: notCalled };
+  const outcome = await callTool(session, tool, step, flight, input);
+  return changed === undefined ? { outcome } : { outcome, input: changed };
+}
+
+async function callTool(
+  session: Session,
+  tool: Tool,
+  step: StepState,
+  flight: Flight,
+  input: unknown,
+): Promise<Outcome> {
   let replan: string | undefined;
   const context: ToolContext = {
     key: keyOf(session.run, step),
@@ -71,6 +110,7 @@ async function execute(session: Session, tool: Tool, step: StepState, flight: Fl
     get signal() {
       return flight.signal;
     },
+    progress: flight.progress,
     requestReplan(reason) {
       replan = String(reason ?? 'The tool asked for a new plan.');
     },
@@ -80,8 +120,11 @@ async function execute(session: Session, tool: Tool, step: StepState, flight: Fl
   try {
     value = await flight.watch(running, tool.timeoutMs, 'The call');
   } catch (thrown) {
-    if (thrown instanceof Cut && step.effect !== 'read') trackStraggler(context.key, running);
-    return faultOf(thrown, flight, session.setup.clock.now());
+    if (thrown instanceof Cut && step.effect !== 'read') trackStraggler(context.key, running, session.setup.clock);
+    // After a call that was lost, a refusal may be the provider's way of saying that it has that one already.
+    const isAtomic = step.effect === 'read' || (!!tool.atomic && !step.more.wasUnknown);
+    const fault = await faultOf(thrown, flight, session.setup.clock.now(), isAtomic);
+    return step.effect === 'read' && fault.kind === 'reported' ? { ...fault, kind: 'refused' } : fault;
   }
   const isJudged = tool.output || tool.check;
   // A flight of its own: a pause that cut the check short would make a good output look wrong.
@@ -94,10 +137,11 @@ async function execute(session: Session, tool: Tool, step: StepState, flight: Fl
 export async function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
   const flight = new Flight(session.setup.clock, step.effect !== 'read');
   session.flights.add(flight);
-  const outcome = await execute(session, tool, step, flight);
+  const ended = await execute(session, tool, step, flight);
   session.flights.delete(flight);
-  const report: Report = { type: 'attempt.ended', stepId: step.spec.id, outcome };
-  return session.stopped && outcome.kind !== 'returned' ? { ...report, excused: true } : report;
+  const report: Report = { type: 'attempt.ended', stepId: step.spec.id, ...ended };
+  const isCutShort = session.stopped || (flight.stopped && !session.run.abort);
+  return isCutShort && ended.outcome.kind !== 'returned' ? { ...report, excused: true } : report;
 }
 
 async function look(session: Session, tool: Tool, step: StepState): Promise<Finding> {
@@ -111,17 +155,19 @@ async function look(session: Session, tool: Tool, step: StepState): Promise<Find
   const stoppable = { stop: (reason: Cut) => session.stopped && flight.stop(reason) };
   session.flights.add(stoppable);
   try {
-    const { input } = await liveInput(tool, session.run, step, new Flight(clock, false));
+    const { input, changed } = await liveInput(tool, session.run, step, new Flight(clock, false));
+    if (changed !== undefined) return { kind: 'unsure', error: changedInput.error };
     const asking = attempt(() =>
       straggler?.returned ? undefined : tool.reconcile?.(input, { key, signal: flight.signal }),
     );
     const found = await flight.watch(asking, tool.timeoutMs, 'reconcile');
     const proof = straggler?.returned ?? (found?.happened === true && { value: found.output });
     if (proof) return await judgeOutput(tool, proof.value, input, new Flight(clock, false));
-    if (found?.happened === false) return { kind: mayBeRunning ? 'early' : 'absent' };
+    if (found?.happened === false && mayBeRunning) return { kind: 'early' };
+    if (found?.happened === false) return { kind: 'absent', ...(straggler && { endedAt: straggler.endedAt }) };
     return { kind: straggler?.running ? 'early' : 'unsure' };
   } catch (thrown) {
-    const { kind, transient, error } = faultOf(thrown, flight, clock.now());
+    const { kind, transient, error } = await faultOf(thrown, flight, clock.now(), true);
     if (straggler?.running) return { kind: 'early', error };
     return { kind: kind === 'lost' || transient ? 'unreachable' : 'unsure', error };
   } finally {
@@ -138,18 +184,19 @@ export async function reconcile(session: Session, tool: Tool, step: StepState): 
 export async function undo(session: Session, tool: Tool, step: StepState): Promise<Report | undefined> {
   const report = { type: 'undo.ended', stepId: step.spec.id } as const;
   if (!(await session.cleared())) return undefined;
-  const { input } = await liveInput(tool, session.run, step, new Flight(session.setup.clock, false));
+  const { input, changed } = await liveInput(tool, session.run, step, new Flight(session.setup.clock, false));
+  if (changed !== undefined) return { ...report, fault: { ...changedInput, transient: false } };
   while (!session.holdsLease()) if (!(await session.renewLease())) return undefined;
   const flight = new Flight(session.setup.clock, false);
   const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: flight.signal };
   try {
     await flight.watch(
-      attempt(() => tool.undo?.(clone(outputOf(step)), context)),
+      attempt(() => tool.undo?.(clone((step.outcome as Returned).whole ?? outputOf(step)), context)),
       tool.timeoutMs,
       'The undo',
     );
     return report;
   } catch (thrown) {
-    return { ...report, fault: faultOf(thrown, flight, session.setup.clock.now()) };
+    return { ...report, fault: await faultOf(thrown, flight, session.setup.clock.now(), !!tool.atomic) };
   }
 }

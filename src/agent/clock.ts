@@ -1,28 +1,53 @@
+import type { Time } from '../../machines/context.js';
 import { longestDelayMs } from '../../machines/limits.js';
 
 /** Where an agent gets the time. Tests pass a simulated one. */
 export interface Clock {
   /** Epoch ms. */
   now(): number;
+  /** Ms since any fixed point, which setting the clock does not move. Default: `now`. */
+  monotonic?(): number;
   setTimeout(callback: () => void, ms: number): unknown;
   clearTimeout(timer: unknown): void;
 }
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  monotonic: () => performance.now(),
   setTimeout: (callback, ms) => setTimeout(callback, ms),
   clearTimeout: (timer) => clearTimeout(timer as number),
 };
 
-/** Calls back no earlier than `dueAt`, however far off that is. Returns a function that calls it off. */
-export function alarm(clock: Clock, dueAt: number, callback: () => void): () => void {
-  const arm = () => clock.setTimeout(ring, Math.min(Math.max(dueAt - clock.now(), 0), longestDelayMs));
-  let timer = arm();
+/** Calls back after at least `ms`, however long that is. Returns a function that calls it off. */
+export function alarm(clock: Clock, ms: number, callback: () => void): () => void {
+  const read = () => clock.monotonic?.() ?? clock.now();
+  const due = read() + ms;
+  const arm = (left: number) => clock.setTimeout(ring, Math.min(Math.max(Math.ceil(left), 0), longestDelayMs));
+  let timer = arm(ms);
   function ring() {
-    if (clock.now() < dueAt) timer = arm();
+    if (read() < due) timer = arm(due - read());
     else callback();
   }
   return () => clock.clearTimeout(timer);
+}
+
+/** How often a stopwatch must be read. Not every system's monotonic clock stops while the machine is suspended. */
+export const tickMs = 1000;
+const longestTickMs = 3 * tickMs;
+const smallestJumpMs = 100;
+
+/** Reads the time, and how far the clock has moved with no time passing, counting on from `skewMs`. */
+export function stopwatch(clock: Clock, skewMs = 0): () => Time {
+  let told = skewMs;
+  let skew = skewMs;
+  let last = { at: clock.now(), tick: clock.monotonic?.() };
+  return () => {
+    const now = { at: clock.now(), tick: clock.monotonic?.() };
+    if (now.tick !== undefined) skew += now.at - last.at - Math.min(now.tick - (last.tick ?? 0), longestTickMs);
+    if (Math.abs(skew - told) >= smallestJumpMs) told = Math.round(skew);
+    last = now;
+    return { at: now.at, skewMs: told };
+  };
 }
 
 // Taken now, so that a test's fake timers do not hold up a turn of the real event loop.

@@ -19,10 +19,13 @@ export interface Controls {
 }
 
 /** Starts the machine, and watches it until it comes to rest. Everything else is the chart's doing. */
-export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, { signal, inspect }: Controls): Drive {
+export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, controls: Controls): Drive {
+  const { inspect } = controls;
+  // A signal of its own, as many runs may share the caller's, which would warn of a leak at the eleventh listener.
+  const signal = controls.signal && AbortSignal.any([controls.signal]);
   const watch = (event: InspectionEvent) => (typeof inspect === 'function' ? inspect(event) : inspect?.next?.(event));
   const actor = createActor(machine, { input, ...(inspect && { inspect: harmless('inspect', watch) }) });
-  links.set(actor.system, link);
+  links.set(actor.system, { ...link, signal });
   const contextOf = (): AgentContext => actor.getSnapshot().context;
 
   function stopIfAtRest(): void {
@@ -41,7 +44,7 @@ export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, {
     const failure = await stopped;
     signal?.removeEventListener('abort', stopIfAtRest);
     session.stop();
-    await session.finished();
+    await session.finished(true);
     if (failure) throw failure.error;
     const { run, error } = contextOf();
     if (!error) return session.run.seq > run.seq ? session.run : run;

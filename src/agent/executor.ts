@@ -49,10 +49,15 @@ export function execute(session: Session, job: Job): void {
       return session.perform(askDeriver(session, job.step));
     case 'wake': {
       const report: Report = { type: 'backoff.ended', ...(job.stepId !== undefined && { stepId: job.stepId }) };
-      return session.wake(job.dueAt, () => isStillAwaited(session, job) && session.report(report));
+      return session.wake(
+        job.dueAt - session.setup.clock.now(),
+        () => isStillAwaited(session, job) && session.report(report),
+      );
     }
     case 'interrupt':
-      return session.signalFlights(`The run is aborting: ${session.run.abort?.reason.message}`);
+      return session.signalFlights(
+        `The run is stopping: ${(session.run.abort?.reason ?? session.run.halting)?.message}`,
+      );
     case 'cancel':
       return session.interrupt('cancel');
   }

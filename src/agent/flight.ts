@@ -1,8 +1,7 @@
-import pTimeout from 'p-timeout';
 import type { Clock } from './clock.js';
 
 /** How long a call that may have changed something is given, once signalled, to say how it ended. */
-const graceMs = 1000;
+export const graceMs = 1000;
 
 /** Why a flight ended before its work did. */
 export class Cut extends Error {
@@ -21,6 +20,7 @@ export class Flight {
   private controller: AbortController | undefined;
   private cut: ((reason: Cut) => void) | undefined;
   private grace: unknown;
+  private restart: (() => void) | undefined;
   private readonly clock: Clock;
   private readonly patient: boolean;
 
@@ -43,6 +43,9 @@ export class Flight {
     this.cutSoon(reason);
   }
 
+  /** The work has shown that it is alive, so its time starts again. */
+  readonly progress = (): void => this.restart?.();
+
   /** Settles as the work does, or rejects with a `Cut`. */
   async watch<T>(work: Promise<T>, milliseconds: number, what: string): Promise<T> {
     let isOver = false;
@@ -51,26 +54,30 @@ export class Flight {
     };
     work.then(end, end);
     await undefined;
-    // Work that is over already needs no timer, and p-timeout's costs a sixth of a step.
+    // Work that is over already needs no timer.
     if (isOver) return work;
 
-    const watched = new Promise<T>((resolve, reject) => {
-      this.cut = reject;
-      work.then(resolve, reject);
-    });
-    if (this.stopped) this.cutSoon(this.stopped);
-    const fallback = () => {
-      const reason = new Cut('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
-      this.abort(reason);
-      throw reason;
-    };
     const { clock } = this;
-    const customTimers = { setTimeout: clock.setTimeout.bind(clock), clearTimeout: clock.clearTimeout.bind(clock) };
+    let timer: unknown;
     try {
-      return await pTimeout(watched, { milliseconds, fallback, customTimers: customTimers as never });
+      return await new Promise<T>((resolve, reject) => {
+        const timeOut = () => {
+          const reason = new Cut('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
+          reject(reason);
+          this.abort(reason);
+        };
+        this.restart = () => {
+          if (timer !== undefined) clock.clearTimeout(timer);
+          timer = clock.setTimeout(timeOut, milliseconds);
+        };
+        this.restart();
+        this.cut = reject;
+        work.then(resolve, reject);
+        if (this.stopped) this.cutSoon(this.stopped);
+      });
     } finally {
-      this.cut = undefined;
-      if (this.grace !== undefined) clock.clearTimeout(this.grace);
+      this.cut = this.restart = undefined;
+      for (const set of [timer, this.grace]) if (set !== undefined) clock.clearTimeout(set);
     }
   }
 

@@ -5,8 +5,9 @@ import { equal, isObject } from '../../machines/json.js';
 import { type Budget, noUsage, shared, spent } from '../../machines/run/budget.js';
 import type { Fault, Outcome, Report, RunEvent } from '../../machines/run/events.js';
 import { narrate } from '../../machines/run/explain.js';
-import { effectsInPlace, resultOf } from '../../machines/run/result.js';
-import { type RunState, type StepState, stepAt } from '../../machines/run/state.js';
+import { itemsOf } from '../../machines/run/list.js';
+import { effectsInPlace, effectsOf, resultOf } from '../../machines/run/result.js';
+import { hasEnded, onlyWaits, type RunState, type StepState, stepAt } from '../../machines/run/state.js';
 import { listed } from '../../machines/text.js';
 import type { Tool } from '../tools/tool.js';
 import { startEvent } from './admit.js';
@@ -28,26 +29,40 @@ function ceilingOf(session: Session, step: StepState): Budget {
 /** Tells the outer run of each spend as it is decided, so that inner runs side by side cannot both spend the last call. */
 function progressReporter(session: Session, step: StepState) {
   let reported = step.more.usage ?? noUsage;
+  let wasIdle = false;
   return (event: RunEvent, run: RunState): void => {
     const { usage } = run;
     const message = (!event.type.startsWith('run.') && narrate(event, run)) || '';
-    if (!message && shared.every((kind) => spent(usage, kind) === spent(reported, kind))) return;
+    const idle = onlyWaits(run);
+    if (!message && idle === wasIdle && shared.every((kind) => spent(usage, kind) === spent(reported, kind))) return;
     reported = usage;
-    session.report({ type: 'attempt.progressed', stepId: step.spec.id, message, usage });
+    wasIdle = idle;
+    session.report({ type: 'attempt.progressed', stepId: step.spec.id, message, usage, ...(idle && { idle }) });
   };
 }
+
+/** What the inner runs that failed have left in effect, which another must not do again unawares. */
+const leftByInnerRuns = (run: RunState) => () => [
+  ...(run.about.earlier ?? []),
+  ...itemsOf(run.steps).flatMap((step) => (step.spec.inner && step.phase === 'failed' ? effectsOf(step) : [])),
+];
 
 async function driveInner(session: Session, step: StepState, inner: Inner, input: AgentInput, revert = false) {
   const pause = new AbortController();
   let driving: Drive | undefined;
   const stoppable: Stoppable = {
-    stop: () => (session.stopped ? pause.abort() : driving?.session.interrupt('cancel')),
+    stop: () => (session.stopped || !session.run.abort ? pause.abort() : driving?.session.interrupt('cancel')),
     ration() {
       const ceiling = ceilingOf(session, step);
       if (driving && !equal({ ...ceiling }, { ...driving.session.ceiling })) driving.session.ration(ceiling);
     },
   };
-  const outer = { id: session.run.about.id, revert, hear: revert ? () => {} : progressReporter(session, step) };
+  const outer = {
+    id: session.run.about.id,
+    revert,
+    earlier: leftByInnerRuns(session.run),
+    hear: revert ? () => {} : progressReporter(session, step),
+  };
   driving = drive(session.machine, input, { setup: inner.setup, outer }, { signal: pause.signal });
   session.flights.add(stoppable);
   stoppable.ration?.();
@@ -114,15 +129,15 @@ export async function callInner(
     if (!(error instanceof PlanchartError) || error.code !== 'stale-request') throw error;
     return session.stopped ? undefined : driveInner(session, step, inner, { resume: id, cancel: !!session.run.abort });
   });
-  if (!run || run.status === 'paused' || run.status === 'running') return undefined;
+  if (!run || (session.stopped && (run.status === 'paused' || run.status === 'running'))) return undefined;
   // A crash may have come between the inner run's last spend and the report of it.
   session.report({ type: 'attempt.progressed', stepId, message: '', usage: run.usage });
-  if (run.status === 'waiting') {
-    const requests = run.requests.map((request) => ({
+  if (!hasEnded(run)) {
+    const requests = (run.status === 'waiting' ? run.requests : []).map((request) => ({
       ...request,
       message: `Inside step "${stepId}": ${request.message}`,
     }));
-    return { type: 'attempt.suspended', stepId, requests };
+    return { type: 'attempt.suspended', stepId, requests, effects: effectsInPlace(run) };
   }
   return {
     type: 'attempt.ended',

@@ -1,5 +1,5 @@
 // A step's input is JSON in the journal, and whatever its schema makes of that (a Date, a URL) in the tool.
-import { clone, equal, getOwn, isObject, type Json, mapValues } from '../../machines/json.js';
+import { clone, equal, getOwn, isObject, type Json, type JsonObject, mapValues } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { describeIssues, inputValue, type Validation } from '../../machines/plan/arguments.js';
 import { tryResolve } from '../../machines/plan/values.js';
@@ -33,7 +33,13 @@ export function validateArguments(tool: Tool, args: Json): Validation | Promise<
   return validated instanceof Promise ? validated.then((result) => asJson(args, result)) : asJson(args, validated);
 }
 
-const badArguments = ({ spec }: StepState, issues: NonNullable<Validation['issues']>): Failure => ({
+/** Like `validateArguments`, under the tool's timeout. */
+export function validateWithin(tool: Tool, args: Json, flight: Flight): Validation | Promise<Validation> {
+  const validation = validateArguments(tool, args);
+  return validation instanceof Promise ? watched(validation, tool, flight) : validation;
+}
+
+export const badArguments = ({ spec }: StepState, issues: NonNullable<Validation['issues']>): Failure => ({
   message: `Step "${spec.id}" has bad arguments for "${spec.tool}": ${describeIssues(issues)}`,
 });
 
@@ -65,27 +71,51 @@ export async function prepare(
  * The recorded input, with the live objects of a fresh validation put back in their places. So the tool gets what was
  * shown and approved even when a default is random, or has changed since.
  */
-function revive(recorded: Json, fresh: unknown): unknown {
-  if (Array.isArray(recorded) && Array.isArray(fresh)) return recorded.map((item, i) => revive(item, fresh[i]));
-  if (fresh instanceof Date && typeof recorded === 'string') return new Date(recorded);
-  // JSON has no Infinity or NaN, so they were recorded as text.
-  if (typeof fresh === 'number' && String(fresh) === recorded && !Number.isFinite(fresh)) return fresh;
-  const prototype = isObject(fresh) ? Object.getPrototypeOf(fresh) : null;
-  if (prototype !== null && prototype !== Object.prototype) return fresh;
-  if (typeof fresh === 'bigint' || typeof fresh === 'function') return fresh;
-  if (!isObject(recorded) || !isObject(fresh)) return clone(recorded);
-  return mapValues(recorded, (value, key) => revive(value, getOwn(fresh, key)));
+function revive(recorded: Json, fresh: unknown, misfits: unknown[]): unknown {
+  const isSame = (value: unknown) => equal(toJson(value, bounds).json, recorded);
+  const fields = (source: object) =>
+    mapValues(recorded as JsonObject, (value, key) => revive(value, getOwn(source as JsonObject, key), misfits));
+  if (Array.isArray(recorded) && Array.isArray(fresh))
+    return recorded.map((item, i) => revive(item, fresh[i], misfits));
+  if (typeof recorded === 'string') {
+    if (fresh instanceof Date) return new Date(recorded);
+    if (fresh instanceof URL && URL.canParse(recorded)) return new URL(recorded);
+    if (typeof fresh === 'bigint' && /^-?\d+$/.test(recorded)) return BigInt(recorded);
+    // JSON has no Infinity or NaN, so they were recorded as text.
+    if (typeof fresh === 'number' && String(fresh) === recorded && !Number.isFinite(fresh)) return fresh;
+  }
+  if (typeof fresh === 'function') return fresh;
+  if (typeof fresh !== 'object' || fresh === null) return clone(recorded);
+  const prototype = Object.getPrototypeOf(fresh);
+  if (!prototype || prototype === Object.prototype || prototype === Array.prototype) {
+    return isObject(recorded) && isObject(fresh) ? fields(fresh) : clone(recorded);
+  }
+  if (isSame(fresh)) return fresh;
+  // An instance that keeps all in its own fields can be made again with the recorded ones.
+  const keys = Object.keys(fresh);
+  if (isObject(recorded) && keys.length > 0) {
+    const own = Object.entries(fields(fresh)).filter(([key]) => keys.includes(key));
+    const copy = Object.assign(Object.create(prototype), Object.fromEntries(own));
+    if (isSame(copy)) return copy;
+  }
+  misfits.push(fresh);
+  return fresh;
 }
 
-type LiveInput = { input: unknown; error?: undefined } | { input: Json; error: Failure };
+/** `issues`: the schema no longer takes the arguments. `changed`: it makes something else of them, which is this. */
+export type LiveInput = { input: unknown; issues?: Issue[]; changed?: Json };
 
-/** What the tool is handed. If its schema no longer takes the arguments, that is the JSON as recorded, and an error. */
-export function liveInput(tool: Tool, run: RunState, step: StepState, flight: Flight): LiveInput | Promise<LiveInput> {
-  const recorded = step.input ?? null;
-  const finish = (validated: Validated<unknown>): LiveInput =>
-    validated.issues
-      ? { input: clone(recorded), error: badArguments(step, validated.issues) }
-      : { input: revive(recorded, validated.value) };
-  const validated = tool.input.validate(clone(resolveArguments(run, step).value));
+/** What the tool is handed, given the input as it was recorded and the arguments as they were written. */
+export function reviveInput(tool: Tool, recorded: Json, written: Json | undefined, flight: Flight) {
+  function finish({ issues, ...validated }: Validated<unknown>): LiveInput {
+    if (issues) return { input: clone(recorded), issues };
+    const misfits: unknown[] = [];
+    const input = revive(recorded, (validated as { value: unknown }).value, misfits);
+    return misfits.length ? { input, changed: toJson(input, bounds).json } : { input };
+  }
+  const validated = tool.input.validate(clone(written));
   return validated instanceof Promise ? watched(validated, tool, flight).then(finish) : finish(validated);
 }
+
+export const liveInput = (tool: Tool, run: RunState, step: StepState, flight: Flight): LiveInput | Promise<LiveInput> =>
+  reviveInput(tool, step.input ?? null, resolveArguments(run, step).value, flight);

@@ -7,6 +7,7 @@ import { execute } from './executor.js';
 import { offer } from './offer.js';
 import { open } from './open.js';
 import type { Setup } from './options.js';
+import { rehearse } from './rehearse.js';
 import { review } from './review.js';
 import { links, register, Session, sessionOf } from './session.js';
 
@@ -29,7 +30,7 @@ const actor = <Output, Input extends { driver: string }>(
   });
 
 const asking = (ask: typeof askPlanner) =>
-  actor(async (session, _: RunInput) => ({ reply: await ask(session), at: session.setup.clock.now() }));
+  actor(async (session, _: RunInput) => ({ reply: await ask(session), ...session.time() }));
 
 /** The chart with its actors provided. */
 export function provide(setup: Setup): AgentMachine {
@@ -47,7 +48,14 @@ export function provide(setup: Setup): AgentMachine {
       }),
       open: actor(open),
       plan: asking(askPlanner),
-      check: actor((session, { run }: RunInput) => review(session.setup, run)),
+      check: actor(async (session, { run }: RunInput) => ({
+        ...(await review(session.setup, run)),
+        ...session.time(),
+      })),
+      rehearse: actor(async (session, { run }: RunInput) => ({
+        ...(await rehearse(session.setup, run)),
+        ...session.time(),
+      })),
       verify: asking(askVerifier),
       close: actor((session) => session.close()),
       offer: actor(offer),

@@ -22,12 +22,19 @@ async function responseTo(setup: Setup, run: RunState, request: RunRequest): Pro
   return setup.onRequest?.(clone(request), run.about.id);
 }
 
-/** Offers the open requests to `onRequest`. Only the outermost run does, so that a wait holds no lock and spends no time. */
-export async function offer(
-  { setup, link }: Session,
-  { run, skip }: RunInput & { skip: boolean },
-): Promise<Answer | undefined> {
-  for (const request of skip || link.outer ? [] : run.requests.filter(({ kind }) => kind !== 'blocked')) {
+/** Resolves when someone else has carried the run on and let go of it, or has cancelled it. */
+async function movedOn({ store }: Setup, run: RunState, signal: AbortSignal): Promise<'moved'> {
+  for (let { seq } = run; !signal.aborted; ) {
+    await store.changed(run.about.id, seq, signal);
+    const summary = signal.aborted ? undefined : await store.summary(run.about.id);
+    if (!summary || (summary.seq > run.seq && summary.status !== 'running' && summary.status !== 'paused')) break;
+    seq = summary.seq;
+  }
+  return 'moved';
+}
+
+async function firstResponse(setup: Setup, run: RunState): Promise<Answer | undefined> {
+  for (const request of run.requests.filter(({ kind }) => kind !== 'blocked')) {
     try {
       const response = await responseTo(setup, run, request);
       if (response) return { requestId: request.id, response };
@@ -36,4 +43,12 @@ export async function offer(
     }
   }
   return undefined;
+}
+
+/** Offers the open requests to `onRequest`. Only the outermost run does, so that a wait holds no lock and spends no time. */
+export async function offer({ setup, link }: Session, { run, skip }: RunInput & { skip: boolean }, left: AbortSignal) {
+  if (skip || link.outer) return undefined;
+  const over = new AbortController();
+  const elsewhere = movedOn(setup, run, AbortSignal.any([left, over.signal]));
+  return Promise.race([firstResponse(setup, run), elsewhere]).finally(() => over.abort());
 }

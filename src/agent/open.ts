@@ -39,7 +39,8 @@ async function start(session: Session, input: StartInput): Promise<Claimed> {
     goal: event.goal,
     ...(event.parent !== undefined && { parent: event.parent }),
   });
-  return { run: emptyRun, opening: [event], lease };
+  const earlierEffects = link.outer?.earlier() ?? [];
+  return { run: emptyRun, opening: [earlierEffects.length ? { ...event, earlier: earlierEffects } : event], lease };
 }
 
 /** The events that would carry a run on as asked; none if there is nothing to do. */
@@ -94,7 +95,7 @@ async function carryOn(session: Session, id: string, input: OpenInput, left: Abo
     hasAsked = true;
     await awaitDriver(session, run);
     // A stopped session's own handover waits for this function.
-    if (session.stopped) return { run, opening: [] };
+    if (session.stopped || session.link.signal?.aborted) return { run, opening: [] };
   }
 }
 

@@ -1,5 +1,6 @@
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject, mapValues, setFields } from '../../machines/json.js';
+import { longestDelayMs } from '../../machines/limits.js';
 import type { Plan, Scope } from '../../machines/plan/plan.js';
 import type { RetryPolicy } from '../../machines/run/backoff.js';
 import type { Budget } from '../../machines/run/budget.js';
@@ -10,7 +11,6 @@ import type { Model } from '../models/model.js';
 import { modelPlanner } from '../models/planner.js';
 import type { Deriver, Observer, Planner, ToolSpec, Verifier } from '../models/roles.js';
 import {
-  aBoolean,
   aFunction,
   anAmount,
   anObject,
@@ -45,14 +45,14 @@ export interface AgentOptions {
   /** `incremental` asks the planner for one step at a time. Default: `plan`. */
   mode?: Policy['mode'];
   /** Which plans need a person's approval. Default: `risky`, those with a high-risk step. */
-  approval?: Policy['approval'];
+  approval?: 'risky' | 'always' | 'never';
   /** May answer requests in process. Returning nothing leaves the run waiting. */
   onRequest?(request: RunRequest, runId: string): RunResponse | undefined | Promise<RunResponse | undefined>;
   /** Hears each event of every run that this agent drives, inner runs included, once it is stored. */
   onEvent?(event: RunEvent, runId: string): unknown;
   /** Default: 3 attempts, waiting from 1,000 ms up to 30,000 ms. */
   retry?: Partial<RetryPolicy>;
-  /** Default: 3 replans, 200 tool calls, 100 model calls, 300,000 active ms. `Infinity` lifts a limit. */
+  /** Default: 3 replans, 1,000 tool calls, 100 model calls, 30 active minutes. `Infinity` lifts a limit. */
   budget?: Budget;
   /** A trigger left out aborts the run as `failed`. Default: every trigger. */
   replanOn?: readonly Trigger[];
@@ -66,8 +66,10 @@ export interface AgentOptions {
   candidates?: number;
   /** Picks one of the valid candidates, or its index. Default: the most agreed on, then the least risky, then the shortest. */
   choose?(candidates: Candidate[]): Candidate | number | Promise<Candidate | number>;
-  /** Default: true. Only tools that define `undo` are touched. */
-  undoOnAbort?: boolean;
+  /** What becomes of the effects of a run that must stop. Default: `ask`, which waits for a person to say. */
+  undoOnAbort?: Policy['undoOnAbort'];
+  /** How long a model, or a function in its place, may go with no sign of life. Default: 120,000 ms. */
+  silenceMs?: number;
   /** Default: `memoryStore()`. */
   store?: Store;
   clock?: Clock;
@@ -82,6 +84,7 @@ export interface Setup
   specs(): ToolSpec[];
   planner: Planner;
   deriver: Deriver | undefined;
+  silenceMs: number;
   store: Store;
   clock: Clock;
 }
@@ -115,7 +118,8 @@ const rules: Record<keyof AgentOptions, Rule> = {
   derive: [`a function or ${aModel}`, (value) => isModel(value) || typeof value === 'function'],
   candidates: wholeNumber(1),
   choose: aFunction,
-  undoOnAbort: aBoolean,
+  undoOnAbort: oneOf([true, false, 'ask']),
+  silenceMs: wholeNumber(1),
   store: ['a store, such as sqliteStore(file) from planchart/sqlite', (value) => has(value, 'claim', 'read')],
   clock: [
     'an object with now, setTimeout and clearTimeout',
@@ -188,13 +192,15 @@ export function resolveOptions(options: AgentOptions): Setup {
     verifier: playedBy(verifier),
     canDerive: derive !== undefined,
     maxRisk: defaultPolicy.maxRisk,
-    tools: mapValues(options.tools, ({ effect, risk, concurrent, reconcile, undo, execute }) => ({
+    tools: mapValues(options.tools, ({ effect, risk, concurrent, reconcile, undo, execute, timeoutMs, settleMs }) => ({
       effect,
       risk,
       concurrent,
       reconcilable: reconcile !== undefined,
       undoable: undo !== undefined,
       inner: innerSetups.has(execute),
+      timeoutMs,
+      settleMs: settleMs ?? timeoutMs,
     })),
   };
   return {
@@ -204,6 +210,7 @@ export function resolveOptions(options: AgentOptions): Setup {
     specs: () => (specs ??= [...tools].map(specOf)),
     planner,
     deriver: isModel(derive) ? modelDeriver(derive) : derive,
+    silenceMs: Math.min(options.silenceMs ?? 120_000, longestDelayMs),
     store: options.store ?? memoryStore(),
     clock: options.clock ?? systemClock,
   };

@@ -9,6 +9,7 @@ import { failureOf } from '../tools/faults.js';
 import type { Tool } from '../tools/tool.js';
 import { validateArguments } from './input.js';
 import type { Candidate, Setup } from './options.js';
+import { previewsOf } from './rehearse.js';
 
 /** Runs a check to its end, with the tools' own schemas. */
 export async function validating<Result>(setup: Setup, check: Validating<Result>): Promise<Result> {
@@ -57,5 +58,8 @@ async function pick(setup: Setup, run: RunState, reviews: Review[]): Promise<Rev
 /** Checks what the planner or a person proposed, and picks among the candidates if there are several. */
 export async function review(setup: Setup, run: RunState): Promise<Reviewed> {
   const reviews = await validating(setup, reviewDrafts(run, setup.policy));
-  return { ...(await pick(setup, run, reviews)), at: setup.clock.now() };
+  const picked = await pick(setup, run, reviews);
+  const mayBeShown = 'plan' in picked && !run.planning.approved && setup.policy.approval !== 'never';
+  const previews = mayBeShown ? await previewsOf(setup, run, picked.plan) : undefined;
+  return { ...picked, ...(previews && { previews }), at: setup.clock.now(), skewMs: run.skewMs };
 }

@@ -1,14 +1,23 @@
 import type { AnyActorRef, AnyStateMachine } from 'xstate';
-import type { ExecutorEvent } from '../../machines/context.js';
+import type { ExecutorEvent, Time } from '../../machines/context.js';
 import { clone } from '../../machines/json.js';
 import type { Budget } from '../../machines/run/budget.js';
-import type { EventBody, Report, RunEvent } from '../../machines/run/events.js';
+import type { EventBody, Outstanding, Report, RunEvent } from '../../machines/run/events.js';
 import { applyEvent } from '../../machines/run/fold.js';
-import { currentSteps, emptyRun, hasEnded, isOver, keyOf, type RunState } from '../../machines/run/state.js';
+import {
+  currentSteps,
+  emptyRun,
+  hasEnded,
+  isOver,
+  keyOf,
+  onlyWaits,
+  type RunState,
+  steadyTime,
+} from '../../machines/run/state.js';
 import { remaining } from '../../machines/situation.js';
 import type { Lease } from '../stores/store.js';
-import { alarm, breathe, systemClock } from './clock.js';
-import { Cut } from './flight.js';
+import { alarm, breathe, stopwatch, systemClock, tickMs } from './clock.js';
+import { Cut, graceMs } from './flight.js';
 import { handOver } from './handovers.js';
 import { Journal } from './journal.js';
 import { harmless, warn } from './listeners.js';
@@ -18,9 +27,10 @@ import { stragglerOf } from './stragglers.js';
 /** What one call of an agent adds to the agent's own setup. */
 export interface Link {
   setup?: Setup;
+  signal?: AbortSignal;
   onEvent?(event: RunEvent, runId: string): unknown;
   /** For an inner run: the outer run, whether to undo a done run, and who hears of each event as it is made. */
-  outer?: { id: string; revert: boolean; hear(event: RunEvent, run: RunState): void };
+  outer?: { id: string; revert: boolean; earlier(): Outstanding[]; hear(event: RunEvent, run: RunState): void };
 }
 
 /** Something in progress that the session can stop, and that may need to know what is left of the budget. */
@@ -43,12 +53,16 @@ export class Session {
   stopped = false;
   /** Settles when a stopped session has let go of its run. */
   closed: Promise<unknown> = Promise.resolve();
+  /** Likewise, or when all that it still waits for is an undo, which nothing may cut short. */
+  private leftOrClosed: Promise<unknown> = Promise.resolve();
   /** Called when the journal next stores something, or gives up. */
   onSettled: (() => void) | undefined;
   /** Known from the moment that a claim may be under way. */
   runId: string | undefined;
   /** Settles when the last `opening` is over, to the run that it found. */
   opened: Promise<RunState> = Promise.resolve(emptyRun);
+  time: () => Time;
+  private isWatching = false;
   private journal: Journal | undefined;
   private lastRun = emptyRun;
   private owner: AnyActorRef | undefined;
@@ -64,6 +78,7 @@ export class Session {
     this.link = link;
     this.machine = machine;
     this.send = send;
+    this.time = stopwatch(this.setup.clock);
     this.listeners = [this.setup.onEvent, link.onEvent].flatMap((hear) => (hear ? [harmless('onEvent', hear)] : []));
   }
 
@@ -77,17 +92,15 @@ export class Session {
 
   /** Begins a drive, under a lease that the session now owns. */
   attach(lease: Lease, run: RunState): void {
+    this.time = stopwatch(this.setup.clock, run.skewMs);
     this.journal = new Journal(lease, run, { stored: (events) => this.stored(events), failed: (e) => this.fail(e) });
   }
 
   write(event: RunEvent, run: RunState, owner = this.owner): void {
     this.owner = owner;
     this.journal?.write(event, run);
-    if (event.type === 'run.started' || event.type === 'run.resumed') {
-      const leftMs = this.left('activeMs');
-      if (leftMs < Infinity) this.wake(event.at + leftMs, () => this.interrupt('deadline'));
-      if (this.cancelWanted) this.interrupt('cancel');
-    }
+    if (!this.isWatching && !this.stopped) this.watchTime();
+    if (this.cancelWanted && (event.type === 'run.started' || event.type === 'run.resumed')) this.interrupt('cancel');
     this.link.outer?.hear(event, run);
     for (const flight of this.flights) flight.ration?.();
   }
@@ -127,11 +140,11 @@ export class Session {
   report(report: Report): void {
     this.stopIfOrphaned();
     if (this.stopped) this.record(report);
-    else this.send({ type: 'reported', report, at: this.setup.clock.now() });
+    else this.send({ type: 'reported', report, ...this.time() });
   }
 
-  wake(dueAt: number, callback: () => void): void {
-    const clear = alarm(this.setup.clock, dueAt, () => {
+  wake(ms: number, callback: () => void): void {
+    const clear = alarm(this.setup.clock, ms, () => {
       this.alarms.delete(clear);
       callback();
     });
@@ -141,7 +154,7 @@ export class Session {
   interrupt(cause: 'cancel' | 'deadline'): void {
     this.cancelWanted ||= cause === 'cancel';
     const isDriving = this.journal?.run.seq && this.journal.run.status === 'running' && this.owner;
-    if (isDriving && !this.stopped) this.send({ type: 'interrupted', cause, at: this.setup.clock.now() });
+    if (isDriving && !this.stopped) this.send({ type: 'interrupted', cause, ...this.time() });
   }
 
   ration(ceiling: Budget): void {
@@ -162,7 +175,7 @@ export class Session {
     this.lastRun = journal.run;
     this.journal = undefined;
     this.owner = undefined;
-    this.closed = journal.close();
+    this.closed = this.leftOrClosed = journal.close();
     handOver(this.setup.store, journal.run.about.id, this.closed);
     await this.finished();
   }
@@ -189,7 +202,13 @@ export class Session {
       if (this.owner) this.record({ type: 'run.paused', ...(ids.length > 0 && { lingering: ids }) });
       return journal.close();
     });
-    handOver(this.setup.store, journal.run.about.id, this.closed);
+    const { clock, store } = this.setup;
+    this.leftOrClosed = new Promise((resolve) => {
+      const isUndoing = journal.run.undoing?.phase === 'calling' && !this.link.outer;
+      const callOff = isUndoing ? alarm(clock, graceMs, () => resolve(undefined)) : undefined;
+      this.closed.then(resolve).then(callOff);
+    });
+    handOver(store, journal.run.about.id, this.leftOrClosed);
   }
 
   /** Stops before any further effect, and then gives the chart the error. */
@@ -201,8 +220,8 @@ export class Session {
   }
 
   /** Resolves when the session has let go, and rejects if that left events unstored. */
-  async finished(): Promise<void> {
-    await this.closed;
+  async finished(mayLeave = false): Promise<void> {
+    await (mayLeave ? this.leftOrClosed : this.closed);
     if (this.failure) throw this.failure.error;
   }
 
@@ -214,6 +233,23 @@ export class Session {
     await this.setup.store
       .requestCancel(id)
       .catch(({ message }: Error) => warn(`Run "${id}" was not cancelled. ${message}`));
+  }
+
+  /** Keeps the stopwatch read, and interrupts the run when its work has used up `activeMs`. */
+  private watchTime(): void {
+    const leftMs = () => {
+      const { run } = this;
+      const { at, skewMs } = this.time();
+      const isCounting = !onlyWaits(run) && !run.abort && !run.halting;
+      return isCounting ? this.left('activeMs') - (at - skewMs - steadyTime(run)) : Infinity;
+    };
+    const ms = Math.min(leftMs(), this.setup.clock.monotonic ? tickMs : Infinity);
+    this.isWatching = ms < Infinity;
+    if (!this.isWatching) return;
+    this.wake(ms, () => {
+      if (leftMs() <= 0) this.interrupt('deadline');
+      if (this.journal?.run.status === 'running' && !this.stopped) this.watchTime();
+    });
   }
 
   /** Writes what happens after the chart has stopped. */
@@ -240,6 +276,7 @@ export class Session {
   private clearAlarms(): void {
     for (const clear of this.alarms) clear();
     this.alarms.clear();
+    this.isWatching = false;
   }
 }
 

@@ -1,6 +1,9 @@
+import type { Clock } from './clock.js';
+
 /** A call that outlived its attempt, by ignoring a timeout or a pause. */
 interface Straggler {
   running: number;
+  endedAt?: number;
   /** What it returned in the end, which proves that it happened. */
   returned?: { value: unknown };
 }
@@ -12,11 +15,14 @@ const stragglers = new Map<string, Straggler>();
 
 export const stragglerOf = (key: string): Straggler | undefined => stragglers.get(key);
 
-export function trackStraggler(key: string, call: Promise<unknown>): void {
+export function trackStraggler(key: string, call: Promise<unknown>, clock: Clock): void {
   const straggler = stragglers.get(key) ?? { running: 0 };
   straggler.running++;
   stragglers.set(key, straggler);
-  const end = () => straggler.running--;
+  const end = () => {
+    straggler.running--;
+    straggler.endedAt = clock.now();
+  };
   call.then((value) => {
     straggler.returned = { value };
     end();

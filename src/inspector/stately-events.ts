@@ -16,7 +16,7 @@ export function smallEvent(event: AnyEventObject, payloads: boolean): AnyEventOb
   const payload = payloads && (report ?? event.response ?? event.output?.plan ?? event.output?.reply?.result);
   return {
     type: event.type,
-    ...(report && { report: report.type, stepId: report.stepId }),
+    ...(report && { report: report.type, stepId: 'stepId' in report ? report.stepId : undefined }),
     ...(report?.type === 'attempt.ended' && { outcome: report.outcome.kind }),
     ...(payload && { payload: bounded(payload) }),
   };

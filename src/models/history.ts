@@ -22,7 +22,10 @@ function distinctErrors(errors: Failure[]): Json | undefined {
 function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: Replan): string {
   const attempts = step.attempts > 1 ? ` after ${step.attempts} attempts` : '';
   const trigger = replan ? ` (${replan.trigger})` : '';
-  const title = line(`${step.id} ${step.tool} ${step.status}${attempts}${trigger}`, maxChars / 2);
+  const title = line(
+    `${step.id} ${step.tool} ${step.status}${step.partial ? ' (it may have had part of its effect)' : ''}${attempts}${trigger}`,
+    maxChars / 2,
+  );
   const fields = {
     purpose: intent || isTroubled(step) ? step.description : undefined,
     expected: isTroubled(step) ? step.expect : undefined,

@@ -55,6 +55,8 @@ export interface AskContext {
   signal: AbortSignal;
   /** Counts against the `tokens` and `usd` budgets. Call it before throwing, too. */
   reportUsage(usage: Partial<ModelUsage>): void;
+  /** Says that the reply is on its way, which starts the limit on silence again. */
+  progress?(): void;
   reportExchange?(exchange: Exchange): void;
   /** How the previous try of this same ask failed, if it did. */
   lastFailure?: AskFailure['kind'];

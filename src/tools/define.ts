@@ -19,11 +19,13 @@ export interface ToolBehaviour<Input, Output> {
   atomic?: boolean;
   /** How long the provider may take to commit a call whose reply was lost. Default: `timeoutMs`. */
   settleMs?: number;
+  /** A sentence or a diff that shows an approver what the call would do. It must change nothing. */
+  preview?: (input: Input) => string | Promise<string>;
   /** Returns `true`, or a sentence that says what is wrong with the output. */
   check?: (output: Output, input: Input) => true | string | Promise<true | string>;
   /** Finds out whether a call with an unknown outcome happened. Returns `undefined` if it cannot tell. */
   reconcile?: (input: Input, context: CallContext) => Reconciled<Output> | Promise<Reconciled<Output>>;
-  /** Takes back a call that happened. `output` is the JSON that the journal holds. */
+  /** Takes back a call that happened. `output` is all that it returned, as JSON. */
   undo?: (output: Output, context: CallContext & { input: Input }) => unknown;
 }
 
@@ -59,6 +61,7 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
   },
   execute: { required: true, fits: isFunction, wanted: 'a function: (input, { key, signal }) => output' },
   risk: { fits: (value) => risks.some((risk) => risk === value), wanted: "'low', 'medium' or 'high'" },
+  preview: { fits: isFunction, wanted: 'a function: (input) => a sentence or a diff' },
   check: { fits: isFunction, wanted: 'a function: (output, input) => true or a sentence' },
   reconcile: { fits: isFunction, wanted: 'a function: (input, { key }) => ({ happened, output })' },
   undo: { fits: isFunction, wanted: 'a function: (output, { input, key }) => void' },

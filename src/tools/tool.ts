@@ -11,6 +11,8 @@ export interface CallContext {
 export interface ToolContext extends CallContext {
   /** From 1. */
   attempt: number;
+  /** Says that the call is getting on, which starts its `timeoutMs` again. */
+  progress(): void;
   /** Keeps this step's output, and sends control to the planner. */
   requestReplan(reason: string): void;
 }
@@ -44,6 +46,7 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly atomic?: boolean;
   readonly settleMs?: number;
   execute(input: Input, context: ToolContext): unknown;
+  preview?(input: Input): string | Promise<string>;
   check?(output: Output, input: Input): true | string | Promise<true | string>;
   reconcile?(input: Input, context: CallContext): Reconciled<Output> | Promise<Reconciled<Output>>;
   undo?(output: Output, context: CallContext & { input: Input }): unknown;

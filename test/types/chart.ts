@@ -16,7 +16,7 @@ declare const step: Step;
 declare const plan: Plan;
 
 // A tool is handed no way to reach the chart, and can ask for a replan only in words.
-expectTypeOf<keyof ToolContext>().toEqualTypeOf<'key' | 'signal' | 'attempt' | 'requestReplan'>();
+expectTypeOf<keyof ToolContext>().toEqualTypeOf<'key' | 'signal' | 'attempt' | 'progress' | 'requestReplan'>();
 expectTypeOf<keyof CallContext>().toEqualTypeOf<'key' | 'signal'>();
 defineTool({
   description: 'A tool with ideas of its own',

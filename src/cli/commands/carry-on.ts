@@ -40,7 +40,13 @@ export async function resume(id: string, flags: CarryOnFlags): Promise<number> {
   return carryOn(store, run, flags, (agent, options) => agent.resume(id, options));
 }
 
-const verbs = { approval: 'approve or reject', question: 'answer', doubt: 'settle', blocked: 'resume' };
+const verbs = {
+  approval: 'approve or reject',
+  question: 'answer',
+  doubt: 'settle',
+  blocked: 'resume',
+  halted: 'continue',
+};
 
 /** The request that was named, or else the only one that the command fits. */
 function requestOf(run: RunState, kind: RunRequest['kind'], named: string | undefined): RunRequest {

@@ -27,6 +27,7 @@ export function useCommand(send: Send | undefined) {
 
 const titles: Record<RunRequest['kind'], string> = {
   approval: 'Needs approval',
+  halted: 'Halted',
   doubt: 'Did it happen?',
   question: 'The planner asks',
   blocked: 'Blocked',

@@ -64,7 +64,7 @@ export class Lanes {
         if (kind === 'wait') this.#close(open, seq);
         else if (kind !== 'backoff') this.#close(open, seq - 1, 'unsure');
       }
-    } else if (run.halted !== before.halted || run.abort !== before.abort) {
+    } else if (run.stopped !== before.stopped || run.abort !== before.abort) {
       // A replan or an abort cuts backoffs short, and no event says so.
       for (const [open, { kind }] of this.#open) {
         if (kind === 'backoff' && findStep(run, open.name)?.phase !== 'sleeping') this.#close(open, seq);

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { PlanchartError } from '../../../machines/errors.js';
-import { journalFormat, type RunEvent } from '../../../machines/run/events.js';
+import { type RunEvent, refuseNewer } from '../../../machines/run/events.js';
 import type { Batch } from '../store.js';
 import type { Append } from './database.js';
 
@@ -64,13 +64,6 @@ export function decodeBatches(runId: string, rows: BatchRow[], after: number, he
     if (last !== row.seq) throw corrupt(runId, `event ${last} is filed as event ${row.seq}`);
   }
   if (last !== Math.max(head, after)) throw corrupt(runId, `it should end at event ${head}, and ends at ${last}`);
-  const [first] = events;
-  if (first?.type === 'run.started' && first.format > journalFormat) {
-    throw new PlanchartError(
-      'newer-journal',
-      `Run ${JSON.stringify(runId)} has journal format ${first.format}, and this version of planchart reads format ${journalFormat}. Upgrade planchart.`,
-      { runId },
-    );
-  }
+  refuseNewer(events[0]);
   return events;
 }

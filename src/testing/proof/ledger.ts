@@ -178,7 +178,7 @@ function turnOf(ledger: Ledger, { event, request }: Entry, policy: Policy): Part
     case 'step.unexpected':
       return { ...finished(event.stepId), ...triggered(event.trigger) };
     case 'step.failed':
-      return triggered(event.trigger);
+      return event.trigger && triggered(event.trigger);
     case 'request.opened':
       return { ...failed(event.stepId), ...(event.kind === 'question' && { refusals: 0 }) };
     case 'ask.ended': {

@@ -97,7 +97,7 @@ export class Model {
         return this.open(move.fails);
       case 'check':
       case 'choose':
-        this.review = { ...(move.fails ? { failure: 'It failed.' } : this.check()), at };
+        this.review = { ...(move.fails ? { failure: 'It failed.' } : this.check()), at, skewMs: 0 };
         return this.finish('check', this.review);
       case 'reply': {
         const actor = snapshot?.value === 'replanning' ? 'replan' : move.reply.role === 'planner' ? 'plan' : 'verify';

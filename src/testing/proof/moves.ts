@@ -186,6 +186,7 @@ const responses: Record<RunRequest['kind'], Record<string, RunResponse>> = {
   },
   question: { answers: { type: 'answer', text: 'That one.' } },
   blocked: {},
+  halted: {},
 };
 
 function personMoves({ snapshot, run, opening }: World): Move[] {

@@ -70,7 +70,7 @@ export function keyMaker(): (world: World) => string {
     itemsOf(steps).map((step) => numberOf(step, ofStep)),
     requests.map(({ kind, stepId }) => [kind, stepId]),
     abort?.reason.code,
-    abort?.concluding,
+    abort?.effects,
   ];
   // The ledger holds the order in which steps finished, and what was spent of each budget.
   const ofLedger = ({ plan, shown, deeds, ...rest }: Ledger) => [

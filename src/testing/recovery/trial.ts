@@ -54,6 +54,7 @@ async function objectionOf(name: string, check: () => unknown): Promise<string |
 /** What an agreeable person would say who had seen every call. */
 function usualResponse(request: RunRequest, { course, truth }: Surroundings): RunResponse | undefined {
   if (request.kind === 'approval') return { type: 'approve' };
+  if (request.kind === 'halted') return { type: 'undo' };
   if (request.kind === 'question') return { type: 'answer', text: 'Use your best judgement.' };
   const origin = request.kind === 'doubt' ? course.originOf(request.id) : undefined;
   const step = origin?.stepId === undefined ? undefined : findStep(origin.run, origin.stepId);

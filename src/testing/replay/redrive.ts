@@ -20,6 +20,7 @@ const reportTypes: Record<Report['type'], true> = {
   'undo.ended': true,
   'backoff.ended': true,
   'ask.ended': true,
+  'ask.abandoned': true,
 };
 export const isReport = ({ type }: RunEvent): boolean => Object.hasOwn(reportTypes, type);
 

@@ -1,0 +1,99 @@
+// The changes that a run has made, as the rule for repeats sees them.
+import { type Change, callKey, callKeys, hiddenChange, isSameCall, judgeRepeat, type Repeat } from '../plan/repeats.js';
+import { tryResolve } from '../plan/values.js';
+import { itemsOf } from './list.js';
+import type { Policy } from './policy.js';
+import { callerOf, findStep, hasEffect, outputsOf, planIndex, type RunState, type StepState, stepAt } from './state.js';
+
+const knownKeys = new WeakMap<StepState, string[]>();
+
+export function keysOf(run: RunState, step: StepState): string[] {
+  const { tool, written, args = {} } = step.spec;
+  const make = () =>
+    callKeys(tool, step.input ?? null, tryResolve(written ?? args, outputsOf(run), step.more.derived).value);
+  return knownKeys.get(step) ?? (knownKeys.set(step, make()).get(step) as string[]);
+}
+
+const asChange = (run: RunState, step: StepState): Change => ({
+  id: step.spec.id,
+  tool: step.spec.tool,
+  keys: keysOf(run, step),
+  reusable: step.phase === 'succeeded' && step.more.undoFailure?.certain !== false,
+  partial: step.more.partial === true,
+});
+
+/** Files the changes of one plan under their keys, and under those of the calls that their inner runs left in effect. */
+function addChanges(index: Map<string, number[]>, run: RunState, plan: number): Map<string, number[]> {
+  const end = run.plans[plan + 1]?.first ?? run.steps.size;
+  for (let position = run.plans[plan]?.first ?? end; position < end; position++) {
+    const step = stepAt(run, position);
+    if (!hasEffect(step) || step.more.partial) continue;
+    const inner = (step.more.effects ?? []).map(({ tool, input }) => callKey(tool, input));
+    for (const key of [...keysOf(run, step), ...inner]) if (!index.get(key)?.push(position)) index.set(key, [position]);
+  }
+  return index;
+}
+
+// The newest plan is left out, as its calls are still being made.
+const earlierChanges = planIndex<number[]>((index, run, plan) => addChanges(index, run, plan - 1));
+
+/** The failed calls, of any plan, that made this call and may have had part of its effect. */
+export const partlyMade = (run: RunState, keys: readonly string[]): Change[] =>
+  run.partials.flatMap((position) => {
+    const step = stepAt(run, position);
+    return isSameCall(keysOf(run, step), keys) ? asChange(run, step) : [];
+  });
+
+/** Finds the changes, oldest first, that made a call: those of all plans, or of all but the newest. */
+export function changeFinder(
+  run: RunState,
+  policy: Policy,
+  withNewest: boolean,
+): (keys: readonly string[]) => Change[] {
+  const indexes = [earlierChanges(run), withNewest ? addChanges(new Map(), run, run.plans.length - 1) : undefined];
+  return (keys) => {
+    const positions = new Set(indexes.flatMap((index) => keys.flatMap((key) => index?.get(key) ?? [])));
+    const steps = [...positions].sort((a, b) => a - b).map((position) => stepAt(run, position));
+    const made = steps.filter(hasEffect).map((step) => asChange(run, step));
+    const outside = (run.about.earlier ?? []).filter(({ tool, input }) => keys.includes(callKey(tool, input)));
+    return [
+      ...outside.map(({ stepId: id, tool }) => ({ id, tool, keys, reusable: false, partial: false })),
+      // An inner run's answer is not the output of a call that it made.
+      ...made.map((change) => (isSameCall(change.keys, keys) ? change : { ...change, reusable: false })),
+      // Where a person can be asked, that is who decides.
+      ...(policy.approval === 'never' ? partlyMade(run, keys) : []),
+    ];
+  };
+}
+
+/** The changes of the steps before `end`, newest first. */
+export function* changesBefore(run: RunState, end: number): Generator<Change> {
+  for (let position = end - 1; position >= 0; position--) {
+    const step = stepAt(run, position);
+    if (hasEffect(step)) yield asChange(run, step);
+  }
+}
+
+/** What is wrong with the reuse in the newest plan, if it now calls `nextTool` to make a new change, or ends. */
+export function reuseProblem(run: RunState, nextTool?: string): string | undefined {
+  if (!run.reusing.size) return undefined;
+  const reused = itemsOf(run.reusing)
+    .sort((a, b) => a - b)
+    .map((position) => stepAt(run, position))
+    .map((step) => asChange(run, findStep(run, step.spec.reuses ?? '') ?? callerOf(run, step)));
+  return hiddenChange(reused, changesBefore(run, run.plans.at(-1)?.first ?? 0), nextTool);
+}
+
+/** What the rule makes of a step whose turn has come. */
+export function repeatOf(run: RunState, policy: Policy, step: StepState): Repeat | undefined {
+  const { id, tool, reuses, again } = step.spec;
+  if (reuses) return { reuses: asChange(run, findStep(run, reuses) as StepState) };
+  const plan = run.plans.at(-1);
+  const hasHistory = plan?.first || run.partials.length || run.about.earlier;
+  if (!hasHistory || step.effect === 'read' || step.attempts || step.input === undefined) return undefined;
+  const isFree = (change: Change) =>
+    !!plan?.replaces && !run.hasChanged && findStep(run, change.id)?.more.lentTo !== run.plans.length;
+  const repeat = judgeRepeat(id, again ? [] : changeFinder(run, policy, false)(keysOf(run, step)), isFree);
+  const problem = repeat ? undefined : reuseProblem(run, tool);
+  return problem ? { problem } : repeat;
+}
