@@ -1,10 +1,9 @@
 import { memoryStore } from 'planchart';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
-import { agentWith, failWith, from, journalOf, plan, spy, statuses, step } from './kit.js';
+import { agentWith, failWith, from, journalOf, plan, respond, spy, statuses, step } from './kit.js';
 
 const risky = (more = {}) => spy('write', undefined, { risk: 'high', ...more });
-const respond = (agent, run, response, index = 0) => agent.respond(run.id, run.requests[index].id, response);
 const approve = { type: 'approve' };
 
 test('a risky plan shows its scope and costs nothing until it is approved', async () => {
@@ -15,7 +14,8 @@ test('a risky plan shows its scope and costs nothing until it is approved', asyn
   expect(run).toMatchObject({ status: 'waiting', usage: { toolCalls: 0 } });
   expect(run.requests[0]).toMatchObject({
     kind: 'approval',
-    message: 'Approve a plan of 2 steps, at high risk? High risk: s2 (pay). Files: a.ts.',
+    message:
+      'Approve a plan of 2 steps, at high risk? High risk: s2 (pay). Files: a.ts.\n1 × pay (in all: usd 5).\n- pay {"usd":5}',
     scope: { risk: 'high', files: ['a.ts'], steps: [{ risk: 'low' }, { risk: 'high', input: { usd: 5 } }] },
   });
   expect(await agent.resume(run.id)).toEqual(run);
@@ -127,14 +127,16 @@ test('rounds of rejection are counted, and reaching the cap never means approved
 });
 
 test('with two requests open, an answer lands on its own alone', async () => {
-  const steps = [step('s', 'look', { v: 1 }), ...['a', 'b'].map((id) => step(id, 'pay', { v: from('s/v'), id }))];
-  const agent = agentWith({ look: spy('read'), pay: risky({ concurrent: true }) }, [plan(...steps)]);
+  const steps = [step('s', 'look', { v: 1 }), step('a', 'pay', { v: from('s/v') }), step('b', 'lose')];
+  const lose = spy('write', failWith(504), { concurrent: true });
+  const agent = agentWith({ look: spy('read'), pay: risky({ concurrent: true }), lose }, [plan(...steps)]);
   const both = await respond(agent, await agent.run('goal'), approve);
-  const one = await respond(agent, both, approve);
-  expect(one.requests).toEqual([both.requests[1]]);
-  expect(statuses(one)).toEqual({ s: 'succeeded', a: 'succeeded', b: 'pending' });
-  await expect(respond(agent, both, approve)).rejects.toMatchObject({ code: 'stale-request' });
-  expect((await respond(agent, one, approve)).status).toBe('done');
+  expect(both.requests.map(({ kind }) => kind)).toEqual(['doubt', 'approval']);
+  const one = await respond(agent, both, approve, 1);
+  expect(one.requests).toEqual([both.requests[0]]);
+  expect(statuses(one)).toEqual({ s: 'succeeded', a: 'succeeded', b: 'unknown' });
+  await expect(respond(agent, both, approve, 1)).rejects.toMatchObject({ code: 'stale-request' });
+  expect((await respond(agent, one, { type: 'happened' })).status).toBe('done');
 });
 
 test('a failure withdraws the requests for steps that it drops', async () => {
@@ -201,23 +203,19 @@ test('a question waits for its answer, which the planner then sees', async () =>
   ]);
 });
 
-test('a trigger that an edit did not know of is not lost', async () => {
-  const pause = new AbortController();
-  const slow = spy('read', async (_input, { requestReplan }) => {
-    await vi.waitFor(async () => expect((await agent.get('r')).requests).toHaveLength(1));
-    requestReplan('The account is closed.');
-    return {};
-  });
-  const check = () => pause.abort() ?? true;
-  const tools = { look: spy('read'), slow: spy('read', slow.execute, { check }), peek: spy('read'), pay: risky() };
-  const first = plan(
-    step('a', 'look', { n: 1 }),
-    step('b', 'peek', { n: from('a/n') }, { risk: 'high' }),
-    step('c', 'slow'),
-  );
-  const agent = agentWith(tools, [first], { replanOn: [] });
-  const [{ id }] = (await agent.run('goal', { id: 'r' })).requests;
-  const paused = await agent.respond('r', id, approve, { signal: pause.signal });
-  const run = await respond(agent, paused, { type: 'edit', plan: plan(step('d', 'pay')) });
-  expect([paused.status, run.reason?.code, tools.pay.calls]).toEqual(['paused', 'failed', []]);
+test.each([
+  ['a failure', { type: 'not-happened' }],
+  ['an objection', { type: 'happened', output: 'odd' }],
+])("a person's edit is kept, though %s follows it", async (_, settled) => {
+  const tools = {
+    look: spy('read'),
+    pay: risky({ concurrent: true }),
+    flaky: spy('idempotent', failWith(503), { concurrent: true, check: () => 'It is odd.' }),
+  };
+  const first = plan(step('a', 'look', { usd: 500 }), step('b', 'pay', { usd: from('a/usd') }), step('c', 'flaky'));
+  const agent = agentWith(tools, [first, plan(step('d', 'pay', { usd: 500 }))]);
+  const both = await respond(agent, await agent.run('goal'), approve);
+  const edit = { type: 'edit', plan: plan(step('e', 'pay', { usd: 57 })) };
+  const run = await respond(agent, await respond(agent, both, edit, 1), settled);
+  expect([run.status, tools.pay.calls]).toEqual(['done', [{ usd: 57 }]]);
 });

@@ -88,7 +88,7 @@ describe('after a crash', () => {
       const run = await agentWith({ bad }, decisions.slice(1), { clock, retry, store: await storeWith(events) }).resume(
         'r',
       );
-      expect([times, run.usage.toolCalls, run.usage.activeMs]).toEqual([[expected], 3, at + expected - restart]);
+      expect([times, run.usage.toolCalls, run.usage.activeMs]).toEqual([[expected], 3, 0]);
     }
   });
 
@@ -101,7 +101,7 @@ describe('after a crash', () => {
     ]) {
       const inner = await storeWith(events);
       const store = { ...inner, claim: async (...args) => ({ ...(await inner.claim(...args)), contested }) };
-      const agent = agentWith({ book: book() }, [], { store });
+      const agent = agentWith({ book: book() }, [], { store, clock: jumpingClock() });
       expect(await agent.get('r')).toMatchObject({ status: 'paused', steps: [{ status: 'unknown' }] });
       expect((await agent.resume('r')).status).toBe(status);
     }
@@ -111,7 +111,9 @@ describe('after a crash', () => {
     const undone = [];
     const tools = { book: spy('write', undefined, { undo: ({ id }) => undone.push(id) }) };
     const decisions = [{ steps: ['a', 'b'].map((id) => step(id, 'book', { id })) }, { impossible: 'no' }];
-    const store = await storeWith(await crashedAfter(agentWith(tools, decisions), 'undo.started'));
+    const store = await storeWith(
+      await crashedAfter(agentWith(tools, decisions, { undoOnAbort: true }), 'undo.started'),
+    );
     undone.length = 0;
     expect((await agentWith(tools, [], { store }).resume('r')).outstanding).toMatchObject([
       { stepId: 'b', certain: false },
@@ -122,7 +124,7 @@ describe('after a crash', () => {
   test.each([
     ['a damaged decision', 'request.answered', { response: { type: 'aprove' } }, 'corrupt-journal'],
     ['a step outside the plan', 'attempt.started', { stepId: 'zz' }, 'corrupt-journal'],
-    ['a newer format', 'run.started', { format: 2 }, 'newer-journal'],
+    ['a newer format', 'run.started', { format: 999 }, 'newer-journal'],
   ])('a journal with %s is refused and left as it is', async (_, type, damage, code) => {
     const options = { approval: 'always', onRequest: () => ({ type: 'approve' }) };
     const tools = { book: spy('write') };
@@ -143,6 +145,7 @@ describe('the journal', () => {
     const store = watched((batch) => void batches.push(batch));
     const run = await agentWith(tools, [{ steps: [step('a', 'look'), step('b', 'put')] }, { impossible: 'no' }], {
       store,
+      undoOnAbort: true,
     }).run('goal');
     expect([...run.steps.map(({ output }) => output), ...heard]).toEqual([
       ['attempt.started', false],

@@ -49,16 +49,17 @@ describe('an unknown outcome', () => {
     expect(seats).toHaveLength(1);
   });
 
-  test('"not happened" is believed only on a second look, and is then retried under the same key', async () => {
+  test('"not happened" is believed once the call has settled, and it is then retried under the same key', async () => {
     const keys = [];
     const { book, looks } = airline(
       (commit, { attempt, key }) => keys.push(key) && (attempt < 2 ? failWith(504)() : commit()),
     );
-    expect((await agentWith({ book }, [booking]).run('goal')).status).toBe('done');
-    expect([looks, keys[1]]).toEqual([[false, false], keys[0]]);
+    expect((await agentWith({ book }, [booking], { clock: jumpingClock() }).run('goal')).status).toBe('done');
+    expect(looks.length).toBeGreaterThan(1);
+    expect(keys).toEqual([keys[0], keys[0]]);
   });
 
-  test('a commit that lands between the two looks is found', async () => {
+  test('a commit that lands between two looks is found', async () => {
     const clock = jumpingClock();
     const { book, seats, looks } = airline((commit) => clock.sleep(100).then(commit) && failWith(504)());
     await agentWith({ book }, [booking], { clock, retry: {} }).run('goal');
@@ -140,7 +141,7 @@ describe('an unknown outcome', () => {
 });
 
 describe('undo', () => {
-  function ledger(undoFor = {}) {
+  function ledger(undoFor = {}, more = {}) {
     const undone = [];
     const undo = async ({ id }, context) => {
       await undoFor[id]?.(context);
@@ -148,7 +149,7 @@ describe('undo', () => {
     };
     return {
       undone,
-      tools: { book: spy('write', undefined, { undo }), mail: spy('write'), bad: spy('read', failWith(404)) },
+      tools: { book: spy('write', undefined, { undo, ...more }), mail: spy('write'), bad: spy('read', failWith(404)) },
     };
   }
   const books = (...ids) => ids.map((id) => step(id, 'book', { id }));
@@ -156,9 +157,9 @@ describe('undo', () => {
 
   test('an abort undoes newest first, and lists what has no undo', async () => {
     const { tools, undone } = ledger();
-    const run = await agentWith(tools, doomed(...books('a'), step('m', 'mail', { to: 'z' }), ...books('b'))).run(
-      'goal',
-    );
+    const run = await agentWith(tools, doomed(...books('a'), step('m', 'mail', { to: 'z' }), ...books('b')), {
+      undoOnAbort: true,
+    }).run('goal');
     expect(undone).toEqual(['b', 'a']);
     expect(run.outstanding).toEqual([{ stepId: 'm', tool: 'mail', input: { to: 'z' }, certain: true }]);
     expect(statuses(run)).toEqual({ a: 'undone', m: 'succeeded', b: 'undone', x: 'failed' });
@@ -173,11 +174,14 @@ describe('undo', () => {
   test('one that fails or is unknown is not repeated, one that was turned away is, and the rest go ahead', async () => {
     const tries = { b: 0, c: 0, d: 0 };
     const { tools, undone } = ledger({
-      b: () => ++tries.b && failWith(400)(),
+      b: () => ++tries.b && Promise.reject(new NoEffectError('no')),
       c: () => ++tries.c && never(),
       d: () => ++tries.d < 2 && Promise.reject(new NoEffectError('busy', { transient: true })),
     });
-    const run = await agentWith(tools, doomed(...books('a', 'b', 'c', 'd')), { clock: jumpingClock() }).run('goal');
+    const run = await agentWith(tools, doomed(...books('a', 'b', 'c', 'd')), {
+      clock: jumpingClock(),
+      undoOnAbort: true,
+    }).run('goal');
     expect([undone, tries]).toEqual([['d', 'a'], { b: 1, c: 1, d: 2 }]);
     expect(run.outstanding).toMatchObject([
       { stepId: 'b', certain: true },
@@ -201,15 +205,21 @@ describe('undo', () => {
   });
 
   test('one that is told to come back tomorrow is listed instead', async () => {
-    const { tools } = ledger({ a: () => Promise.reject(httpError(429, { headers: { 'retry-after': '86400' } })) });
-    expect((await agentWith(tools, doomed(...books('a'))).run('goal')).outstanding).toMatchObject([{ certain: true }]);
+    const { tools } = ledger(
+      { a: () => Promise.reject(httpError(429, { headers: { 'retry-after': '86400' } })) },
+      { atomic: true },
+    );
+    expect(
+      (await agentWith(tools, doomed(...books('a')), { undoOnAbort: true }).run('goal')).outstanding,
+    ).toMatchObject([{ certain: true }]);
   });
 
   test('a done run lists an undo that failed', async () => {
-    const { tools } = ledger({ a: failWith(400) });
+    const { tools } = ledger({ a: failWith(400) }, { atomic: true });
     const run = await agentWith(tools, [
       plan(...books('a'), step('x', 'bad')),
       { ...plan(...books('b')), undo: ['a'] },
+      plan(),
     ]).run('goal');
     expect(run).toMatchObject({ status: 'done', outstanding: [{ stepId: 'a', certain: true }] });
   });

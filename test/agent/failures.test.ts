@@ -34,7 +34,7 @@ describe('the outcome table', () => {
       exhausted,
       exhausted,
     ],
-    ['429', failWith(429), exhausted, exhausted, exhausted],
+    ['429', failWith(429), exhausted, exhausted, toolError],
     ['a NoEffectError', throwing(new NoEffectError('no')), toolError, toolError, toolError],
     ['404', failWith(404), toolError, toolError, toolError],
     ['408', failWith(408), exhausted, doubtLater, doubtNow],
@@ -66,7 +66,7 @@ describe('the outcome table', () => {
   ])('an output that %s objects to has still happened, and is undone', async (_, more, message) => {
     const undone = [];
     const book = spy('write', () => ({ id: 7 }), { ...more, undo: (output) => undone.push(output) });
-    const agent = agentWith({ book }, [plan(step('s1', 'book')), giveUp], { clock: jumpingClock() });
+    const agent = agentWith({ book }, [plan(step('s1', 'book')), giveUp], { clock: jumpingClock(), undoOnAbort: true });
     const run = await agent.run('goal');
     expect(agent.asked[1].steps[0]).toMatchObject({ status: 'unexpected', output: { id: 7 } });
     expect(run.replans[0]).toMatchObject({
@@ -85,7 +85,7 @@ describe('the outcome table', () => {
 });
 
 describe('backoff', () => {
-  async function callTimes(error, options) {
+  async function callTimes(error, options = {}) {
     const clock = jumpingClock(0);
     const times = [];
     const keys = new Set();
@@ -108,8 +108,7 @@ describe('backoff', () => {
   test('no call comes before Retry-After, however far off that is', async () => {
     expect((await callTimes(httpError(429, { headers: { 'retry-after': '2' } }))).gaps).toEqual([2000, 2000]);
     const far = new NoEffectError('later', { transient: true, retryAfterMs: 2 ** 32 });
-    expect((await callTimes(far, { budget: { activeMs: Infinity } })).gaps).toEqual([2 ** 32, 2 ** 32]);
-    expect(await callTimes(far)).toMatchObject({ gaps: [], run: { reason: { code: 'budget' } } });
+    expect(await callTimes(far)).toMatchObject({ gaps: [2 ** 32, 2 ** 32], run: { usage: { activeMs: 0 } } });
   });
 
   test('it stalls no sibling', async () => {
@@ -289,8 +288,13 @@ describe('budgets', () => {
 
   test('the calls that the budget allows are made and kept, and no more', async () => {
     const echo = spy('read');
-    const run = await agentWith({ echo }, [reads(5)], { budget: { toolCalls: 3 } }).run('goal');
-    expect(run.reason).toEqual({ code: 'budget', message: 'The run used up its toolCalls budget of 3.' });
+    // The plan fits, but for the retries of its first step.
+    const flaky = spy('read', (_, { attempt }) => attempt > 2 || failWith(503)());
+    const steps = reads(4).steps.map((each) => ({ ...each, dependsOn: ['f'] }));
+    const run = await agentWith({ echo, flaky }, [plan(step('f', 'flaky'), ...steps)], {
+      budget: { toolCalls: 5 },
+    }).run('goal');
+    expect(run.reason).toEqual({ code: 'budget', message: 'The run used up its toolCalls budget of 5.' });
     expect(run.steps.map(({ status }) => status)).toEqual([
       'succeeded',
       'succeeded',
@@ -338,7 +342,10 @@ describe('budgets', () => {
 
   test('when only the concluding call is over budget, nothing is undone', async () => {
     const book = spy('write', undefined, { undo: () => expect.unreachable() });
-    const run = await agentWith({ book }, [{ steps: [step('s1', 'book')] }], { budget: { modelCalls: 1 } }).run('goal');
+    const run = await agentWith({ book }, [{ steps: [step('s1', 'book')] }], {
+      budget: { modelCalls: 1 },
+      undoOnAbort: true,
+    }).run('goal');
     expect(run).toMatchObject({
       status: 'aborted',
       steps: [{ status: 'succeeded', errors: [] }],

@@ -45,7 +45,10 @@ test('an inner run whose concluding call is over budget is undone with the outer
   const inner = agentWith({ book: spy('write', undefined, { undo }) }, [{ steps: [step('a', 'book')] }], {
     mode: 'plan',
   });
-  const run = await agentWith({ inner: agentTool(inner) }, [plan(task())], { budget: { modelCalls: 2 } }).run('goal');
+  const run = await agentWith({ inner: agentTool(inner) }, [plan(task())], {
+    budget: { modelCalls: 2 },
+    undoOnAbort: true,
+  }).run('goal');
   expect([run.reason.code, run.outstanding, undo.mock.calls.length]).toEqual(['budget', [], 1]);
 });
 

@@ -29,6 +29,7 @@ test.each([
   const agent = agentWith({ look: spy('read'), book }, [{ steps }, { impossible: 'No.' }], {
     budget,
     clock: jumpingClock(),
+    undoOnAbort: true,
   });
   const run = await agent.run('goal');
   expect([run.status, statuses(run).b]).toEqual(['aborted', status]);

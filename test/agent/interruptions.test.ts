@@ -26,11 +26,15 @@ test.each([
 
 test('a Retry-After that arrives during a pause is obeyed after it', async () => {
   const [clock, pause, times] = [jumpingClock(), new AbortController(), []];
-  const book = spy('write', () => {
-    if (times.push(clock.now()) > 1) return 'booked';
-    pause.abort();
-    throw httpError(429, { retryAfterMs: 5000 });
-  });
+  const book = spy(
+    'write',
+    () => {
+      if (times.push(clock.now()) > 1) return 'booked';
+      pause.abort();
+      throw httpError(429, { retryAfterMs: 5000 });
+    },
+    { atomic: true },
+  );
   const agent = agentWith({ book }, [plan(step('a', 'book'))], { clock });
   await agent.resume((await agent.run('goal', { signal: pause.signal })).id);
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(5000);

@@ -41,6 +41,9 @@ export function agentWith(tools, decisions, options: Partial<AgentOptions> = {})
   return Object.assign(agent, { asked: planner.requests });
 }
 
+/** Answers one of a waiting run's requests. */
+export const respond = (agent, run, response, index = 0) => agent.respond(run.id, run.requests[index].id, response);
+
 export async function journalOf(agent, id) {
   const events: RunEvent[] = [];
   for await (const event of agent.events(id)) events.push(event);

@@ -73,6 +73,7 @@ describe('observer and verifier', () => {
     const run = await agentWith({ book }, [plan(step('a', 'book'), step('b', 'book'))], {
       observer,
       budget: { modelCalls: 2 },
+      undoOnAbort: true,
     }).run('goal');
     expect([run.reason.code, run.usage.modelCalls, statuses(run)]).toEqual(['budget', 2, { a: 'undone', b: 'undone' }]);
   });
@@ -227,7 +228,7 @@ describe('an inner agent', () => {
   test("its effects are undone with the outer run's, and what cannot be is listed", async () => {
     const { book, seats } = booker();
     const inner = agentWith({ book, mail: spy('write') }, finishing(...books('a'), step('m', 'mail'), ...books('b')));
-    const run = await outerOf(inner, [plan(task(), step('x', 'bad')), giveUp]).run('goal');
+    const run = await outerOf(inner, [plan(task(), step('x', 'bad')), giveUp], { undoOnAbort: true }).run('goal');
     expect([seats.size, book.calls.length]).toEqual([0, 2]);
     expect(run.outstanding).toEqual([{ stepId: 'job/m', tool: 'mail', input: {}, certain: true }]);
   });

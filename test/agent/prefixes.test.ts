@@ -47,6 +47,7 @@ function world({ plans, observed, reconcilable }, effects, options) {
   }
   async function onRequest({ kind, stepId }, id) {
     if (kind === 'approval') return { type: 'approve' };
+    if (kind === 'halted') return { type: 'undo' };
     const key = keyOf(await agent.store.read(id), stepId);
     return effects.includes(key) ? { type: 'happened', output: { key } } : { type: 'not-happened' };
   }

@@ -16,7 +16,7 @@ function world(seed) {
   const { below, oneIn, pick } = dice(seed);
   const clock = jumpingClock();
   const [effects, faults, running] = [new Set(), [], new Set()];
-  const state = { calm: false, marks: 0, calls: 0, disturb() {} };
+  const state = { calm: false, marks: 0, calls: 0, allowances: 1, disturb() {} };
   async function dawdle() {
     state.disturb();
     if (oneIn(2)) await clock.sleep(pick(0, 5, 50));
@@ -79,6 +79,11 @@ function world(seed) {
   async function answer({ kind, input }) {
     await dawdle();
     if (kind === 'question') return { type: 'answer', text: 'yes' };
+    if (kind === 'halted') {
+      const type = pick('keep', 'undo', 'continue');
+      if (type === 'continue') state.allowances++;
+      return { type };
+    }
     if (kind === 'doubt') {
       while ([...running].some(({ mark }) => mark === input.mark)) await clock.sleep(1000);
       return effects.has(input.mark) ? { type: 'happened', output: 'seen' } : { type: 'not-happened' };
@@ -111,6 +116,7 @@ function world(seed) {
       observer: pick(undefined, judge),
       verifier: pick(undefined, judge),
       onRequest: pick(undefined, answer),
+      undoOnAbort: pick('ask', 'ask', true),
       ...more,
     });
   }
@@ -160,8 +166,8 @@ async function play(seed) {
 
   const story = `seed ${seed}\n${explain(await agent.store.read('r'))}`;
   expect(faults, story).toEqual([]);
-  expect(Math.max(state.calls, run.usage.toolCalls), story).toBeLessThanOrEqual(budget.toolCalls);
-  expect(run.usage.modelCalls, story).toBeLessThanOrEqual(budget.modelCalls);
+  expect(Math.max(state.calls, run.usage.toolCalls), story).toBeLessThanOrEqual(budget.toolCalls * state.allowances);
+  expect(run.usage.modelCalls, story).toBeLessThanOrEqual(budget.modelCalls * state.allowances);
   const marks = (calls) => calls.map(({ input }) => input.mark);
   const certain = run.outstanding.filter(({ certain, tool }) => certain && tool !== 'idempotent');
   expect([...effects], story).toEqual(expect.arrayContaining(marks(certain)));

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { literal, pointerOf, renameSources, tryResolve } from '../../machines/plan/values.js';
+import { pointerOf } from '../../machines/plan/pointer.js';
+import { literal, renameSources, tryResolve } from '../../machines/plan/values.js';
 import { json, prototypes, seeded } from './inputs.js';
 
 const only = (name, output) => (id) => (id === name ? output : undefined);
