@@ -1,14 +1,16 @@
-import type { CallToolResult, Tool as ListedTool } from '@modelcontextprotocol/client';
+import type { Tool as ListedTool } from '@modelcontextprotocol/client';
 import { PlanchartError } from '../../machines/errors.js';
 import { getOwn, isObject, type Json, type JsonObject, setFields, setOwn } from '../../machines/json.js';
 import { buildTool, type ToolBehaviour } from './define.js';
-import { type McpServer, toEndpoint } from './mcp-config.js';
-import { Connection } from './mcp-connection.js';
+import { type McpServer, toEndpoint } from './mcp/config.js';
+import { type Caller, Connection } from './mcp/connection.js';
+import { inputTakingLongNumbers, toArguments } from './mcp/numbers.js';
+import { lenientOutput, outputOf, textOutput } from './mcp/output.js';
 import { checkOverrides } from './overrides.js';
-import { type SchemaSource, toSchema } from './schema.js';
+import type { SchemaSource } from './schema.js';
 import type { CallContext, Reconciled, Tool } from './tool.js';
 
-export { type McpConfig, type McpServer, readMcpConfig } from './mcp-config.js';
+export { type McpConfig, type McpServer, readMcpConfig } from './mcp/config.js';
 
 export interface McpContext extends CallContext {
   /** Calls any tool of these servers by its full name, also one that is left out of `tools`. */
@@ -41,28 +43,6 @@ export interface McpTools {
   tools: Record<string, Tool>;
   /** Stops every server, and resolves once they are gone. */
   close(): Promise<void>;
-}
-
-/** Declared for a tool with no output schema, so that a planner knows what it can refer to. */
-const textOutput = toSchema({
-  type: 'object',
-  properties: { text: { type: 'string' }, json: { description: 'The text parsed, if it is JSON' } },
-});
-
-function parsed(text: string): unknown {
-  try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function outputOf({ content, structuredContent }: CallToolResult, listed: ListedTool): unknown {
-  const text = content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
-  const json = structuredContent ?? parsed(text);
-  if (listed.outputSchema && json !== undefined) return json;
-  const others = content.filter((block) => block.type !== 'text');
-  return { text, ...(json !== undefined && { json }), ...(others.length > 0 && { content: others }) };
 }
 
 /** The protocol's defaults are the careful ones: a tool that says nothing writes, destroys and cannot be repeated. */
@@ -111,14 +91,16 @@ function buildTools(
   warn: (message: string) => void,
 ) {
   checkOverrides(overrides, [...offers.keys()]);
-  const call = async (name: string, input: unknown, signal: AbortSignal) => {
+  const call = async (name: string, input: unknown, caller: Caller) => {
     const offer = offers.get(name);
     if (!offer) throw refuse(`There is no MCP tool "${name}". A tool's full name is <server>_<tool>.`);
-    return outputOf(await offer.connection.call(offer.listed, input, signal), offer.listed) as JsonObject;
+    const { listed, connection } = offer;
+    const result = await connection.call(listed, toArguments(input, listed.inputSchema as JsonObject), caller);
+    return outputOf(result, listed.outputSchema !== undefined) as JsonObject;
   };
   const withCall = <T extends CallContext>(context: T): T & McpContext => ({
     ...context,
-    call: (name, input) => call(name, input, context.signal),
+    call: (name, input) => call(name, input, context),
   });
   const tools: Record<string, Tool> = {};
   for (const [name, { listed }] of offers) {
@@ -136,7 +118,7 @@ function buildTools(
         input: override.input ? {} : listed.inputSchema,
         output: override.output ? {} : (listed.outputSchema ?? textOutput),
         effect: 'write',
-        execute: (input: unknown, { signal }: CallContext) => call(name, input, signal),
+        execute: (input: unknown, context: Caller) => call(name, input, context),
       };
       tool = buildTool(definition, `${label} is left out`);
     } catch (error) {
@@ -144,7 +126,11 @@ function buildTools(
       continue;
     }
     // Laid on afterwards: a fault of the server's costs one tool, but a fault of the user's is an error.
-    const fields = setFields(override);
+    const fields: Record<string, unknown> = {
+      input: inputTakingLongNumbers(tool.input),
+      ...(tool.output && listed.outputSchema && { output: lenientOutput(tool.output) }),
+      ...setFields(override),
+    };
     const { reconcile, undo } = override;
     if (typeof reconcile === 'function') {
       fields.reconcile = (input: JsonObject, context: CallContext) => reconcile(input, withCall(context));

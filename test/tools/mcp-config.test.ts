@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mcpTools, readMcpConfig } from 'planchart/mcp';
 import { afterEach, expect, test, vi } from 'vitest';
-import { toEndpoint } from '../../src/tools/mcp-config.js';
+import { toEndpoint } from '../../src/tools/mcp/config.js';
 import { tempFolder } from '../temp-folder.js';
 import { official, start } from './servers/start.js';
 

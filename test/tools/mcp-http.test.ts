@@ -1,33 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { Readable } from 'node:stream';
 import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
 import { createServer as createEverything } from '@modelcontextprotocol/server-everything/dist/server/index.js';
 import { mcpTools } from 'planchart/mcp';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newestServer } from './servers/newest.mjs';
+import { serve } from './servers/serve.js';
 import { start } from './servers/start.js';
-
-async function serve(handle) {
-  const server = createServer(async (incoming, outgoing) => {
-    const { method, headers } = incoming;
-    const body = method === 'POST' ? Buffer.concat(await incoming.toArray()) : undefined;
-    const response = await handle(
-      new Request(`http://127.0.0.1${incoming.url}`, { method, headers, body }),
-      String(body),
-    );
-    outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
-    Readable.from(response.body ?? []).pipe(outgoing);
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return { server, url: `http://127.0.0.1:${server.address().port}/mcp` };
-}
 
 /** The official server, whose own launcher would listen on every interface. */
 async function everything() {
@@ -81,18 +62,18 @@ test('HTTP statuses are sorted as for any tool, with Retry-After', async () => {
   const { fault } = await connect();
   next.push(new Response('Slow', { status: 429, headers: { 'Retry-After': '2' } }));
   next.push(new Response('Down', { status: 502 }), new Response('No', { status: 403 }));
-  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', transient: true, retryAfterMs: 2000 });
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'reported', transient: true, retryAfterMs: 2000 });
   expect(await fault('web_echo', hi)).toMatchObject({ kind: 'lost', error: { status: 502 } });
-  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'refused', error: { status: 403 } });
+  expect(await fault('web_echo', hi)).toMatchObject({ kind: 'reported', error: { status: 403 } });
 });
 
-test('a call that the key has no scope for is refused, and leaves no doubt', async () => {
+test('a call that the key has no scope for fails, and leaves no doubt', async () => {
   const { connect, next } = await everything();
   const { fault } = await connect();
   const headers = { 'WWW-Authenticate': 'Bearer error="insufficient_scope", scope="files:write"' };
   next.push(new Response('No', { status: 403, headers }));
   expect(await fault('web_echo', hi)).toMatchObject({
-    kind: 'refused',
+    kind: 'reported',
     error: { status: 403, message: expect.stringMatching(/files:write.*Check the key/) },
   });
 });
@@ -114,6 +95,18 @@ test('a reply stream that breaks is a lost call, with no wait for the timeout', 
   expect((await pending).kind).toBe('lost');
 });
 
+test('a call that finds the server down had no effect, and may be retried', async () => {
+  const handler = createMcpHandler(newestServer);
+  const { url, server } = await serve(async (request) => {
+    const response = await handler.fetch(request);
+    response.headers.set('connection', 'close');
+    return response;
+  });
+  const { fault } = await start({ mcpServers: { n: { url } } });
+  await new Promise((resolve) => server.close(resolve));
+  expect(await fault('n_echo', { text: 'hi' })).toMatchObject({ kind: 'refused', transient: true });
+});
+
 test('an abort sends a cancellation notice', async () => {
   const { connect, bodies } = await everything();
   const { call } = await connect();
@@ -132,19 +125,50 @@ test('a server of the newest revision works', async () => {
   expect(await call('n_echo', { text: 'hi' })).toEqual({ text: 'hi' });
 });
 
-test('a server of the older SSE transport works', async () => {
+/** A server of the older transport, which turns down a POST to its address with `status`. */
+async function sseOnly(status = 405) {
+  const streams = [];
+  const posts = [];
   let transport: SSEServerTransport;
   const server = createServer(async (request, response) => {
-    if (request.method === 'POST') return transport.handlePostMessage(request, response);
+    if (request.method === 'POST' && request.url === '/') return response.writeHead(status).end();
+    if (request.method === 'POST') return posts.push(await transport.handlePostMessage(request, response));
+    streams.push(response);
     transport = new SSEServerTransport('/messages', response);
     await createEverything().server.connect(transport);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   onTestFinished(() => void server.close());
-  const { call } = await start({
-    servers: { web: { type: 'sse', url: `http://127.0.0.1:${server.address().port}/` } },
-  });
+  return { url: `http://127.0.0.1:${server.address().port}/`, streams, posts };
+}
+
+test.each([
+  ['sse', 500],
+  [undefined, 405],
+  [undefined, 400],
+  ['http', 404],
+])('a server of the older SSE transport works with the type %s, when a POST gets %i', async (type, status) => {
+  const { call, warnings } = await start({ servers: { web: { type, url: (await sseOnly(status)).url } } });
   expect(await call('web_echo', hi)).toEqual({ text: 'Echo: hi' });
+  expect(warnings.filter((warning) => !warning.includes('MCP task'))).toEqual([]);
+});
+
+test('an SSE stream that breaks is a lost call at once, and the next call opens a new session', async () => {
+  const { url, streams, posts } = await sseOnly();
+  const { call, fault } = await start({ servers: { web: { url } } });
+  const before = posts.length;
+  const pending = fault(...long);
+  await expect.poll(() => posts.length).toBeGreaterThan(before);
+  streams[0].destroy();
+  expect((await pending).kind).toBe('lost');
+  expect([await call('web_echo', hi), streams.length]).toEqual([{ text: 'Echo: hi' }, 2]);
+});
+
+test('an address that speaks neither transport is refused with both answers', async () => {
+  const { url } = await serve(() => new Response('No such page', { status: 404 }));
+  await expect(mcpTools({ mcpServers: { web: { url } } })).rejects.toThrow(
+    /"web" did not start: HTTP 404: .*No such page\. Over SSE: HTTP 404/,
+  );
 });
 
 test('a server that is down is named, with the cause', async () => {

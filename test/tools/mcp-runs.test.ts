@@ -67,7 +67,7 @@ test('a result flagged as an error fails the step, and the planner sees its text
   expect(planner.mock.calls[1][0].steps).toMatchObject([
     { status: 'failed', errors: [{ message: 'Sold out', details: { structuredContent: { nextFree: '4B' } } }] },
   ]);
-  expect(run.outstanding).toEqual([]);
+  expect(run.outstanding).toMatchObject([{ stepId: 'a', certain: false }]);
 });
 
 test('tools of the same name on two servers each reach their own', async () => {
@@ -92,6 +92,16 @@ test.each([
   expect(run.requests).toMatchObject([{ kind: 'doubt', stepId: 'a' }]);
   const ended = await agent.respond(run.id, run.requests[0].id, { type: 'happened', output: { text: '' } });
   expect([ended.status, received('tools/call').length]).toEqual(['done', 2]);
+});
+
+test("a server's progress keeps a call alive past its timeout", async () => {
+  const tool = 'all_trigger-long-running-operation';
+  const { tools } = await start({
+    mcpServers: { all: official('everything') },
+    overrides: { [tool]: { timeoutMs: 2000 } },
+  });
+  const plan = { steps: [step('a', tool, { duration: 2.5, steps: 25 })], answer: 'ok' };
+  expect(await agentWith(tools, [plan]).run('Go')).toMatchObject({ status: 'done', steps: [{ attempts: 1 }] });
 });
 
 test('an output that breaks its schema makes the step unexpected, not failed', async () => {

@@ -24,7 +24,7 @@ test('the filesystem server writes, reads and refuses, with effects from its ann
   expect(await call('fs_read_text_file', { path })).toEqual({ content });
   expect(tools.fs_write_file.input.validate({ path }).issues).toMatchObject([{ path: ['content'] }]);
   expect(await fault('fs_move_file', { source: `${path}.gone`, destination: `${path}.new` })).toMatchObject({
-    kind: 'refused',
+    kind: 'reported',
     error: { message: expect.stringContaining('ENOENT') },
   });
   expect(warnings).toEqual([]);
@@ -87,9 +87,41 @@ test('every page of tools is read, and a malformed tool costs only itself', asyn
 test('text stays exact, and is also parsed when it is JSON', async () => {
   const { call } = await start({ mcpServers: { s: scripted().server } });
   const reply = (result) => call('s_reply', { result });
-  expect(await reply({ content: text('{ "id": 7 }') })).toEqual({ text: '{ "id": 7 }', json: { id: 7 } });
+  expect(await reply({ content: text('{ "id": 7 }') })).toMatchObject({ text: '{ "id": 7 }', json: { id: 7 } });
   expect(await reply({ content: [...text('[a]'), ...text('b')] })).toEqual({ text: '[a]\nb' });
-  expect(await reply({ content: text('ok'), structuredContent: { id: 7 } })).toEqual({ text: 'ok', json: { id: 7 } });
+  expect(await reply({ content: text('ok'), structuredContent: { id: 7 } })).toMatchObject({
+    text: 'ok',
+    json: { id: 7 },
+  });
+});
+
+test('a list is in items, however long it is and however it was sent', async () => {
+  const { call } = await start({ mcpServers: { s: scripted().server } });
+  const blocks = (rows) => rows.flatMap((row) => text(JSON.stringify(row, null, 2)));
+  for (const rows of [[], [{ id: 1 }], [{ id: 1 }, { id: 2 }, { id: 3 }]]) {
+    const forms = [
+      blocks(rows),
+      blocks([rows]),
+      [...text('Found:'), ...blocks([rows])],
+      [{ type: 'resource', resource: { uri: 'rows://all', text: JSON.stringify(rows) } }],
+    ];
+    for (const content of forms) {
+      const { items, json } = await call('s_reply', { result: { content } });
+      expect(items).toEqual(rows);
+      if (rows.length > 1) expect(json).toEqual(rows);
+    }
+  }
+});
+
+test('null for an optional field is taken as absent, and null in the data stays', async () => {
+  const { call, tools, warnings } = await start({ mcpServers: { s: scripted('nulls').server } });
+  const block = { type: 'text', text: 'Saved', annotations: null, _meta: null };
+  const result = { content: [block], isError: null, structuredContent: null, _meta: null };
+  expect(await call('s_reply', { result, error: null })).toEqual({ text: 'Saved' });
+  const output = await call('s_nulls', { result: { content: null, structuredContent: { id: 1, note: null } } });
+  expect(tools.s_nulls.output.validate(output)).toEqual({ value: { id: 1, note: null } });
+  expect(tools.s_nulls.output.validate({ id: null }).issues).toMatchObject([{ path: ['id'] }]);
+  expect([tools.s_nulls.effect, warnings]).toEqual(['write', []]);
 });
 
 test('an output that breaks its schema is returned, since the tool has run', async () => {
@@ -124,6 +156,10 @@ test("a server of the newest revision works, and its SDK's own output check is n
   expect(await call('n_echo', { text: 'hi' })).toEqual({ text: 'hi' });
   expect((await fault('n_echo', { text: 1 })).kind).toBe('refused');
   expect((await fault('n_misfit')).kind).toBe('threw');
+  expect(await fault('n_ask')).toMatchObject({
+    kind: 'reported',
+    error: { message: expect.stringContaining('ask its user') },
+  });
   expect(warnings).toEqual([]);
 });
 

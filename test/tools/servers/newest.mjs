@@ -1,5 +1,5 @@
 // A server that speaks only the 2026 revision of the protocol.
-import { McpServer } from '@modelcontextprotocol/server';
+import { inputRequired, McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
 
@@ -11,6 +11,8 @@ export function newestServer() {
     content: [],
     structuredContent: { id: 1 },
   }));
+  const card = inputRequired.elicit({ message: 'Which card?', requestedSchema: { type: 'object', properties: {} } });
+  server.registerTool('ask', {}, async () => inputRequired({ inputRequests: { card } }));
   return server;
 }
 

@@ -16,6 +16,13 @@ record({ pid: process.pid });
 console.log('Starting up\n{"level":"info"}');
 
 const inputSchema = { type: 'object' };
+const nulls = {
+  name: 'nulls',
+  description: null,
+  annotations: null,
+  inputSchema: { type: 'object', properties: null, required: null },
+  outputSchema: { type: 'object', properties: { id: { type: 'integer' }, note: { type: 'string' } }, required: ['id'] },
+};
 const pages = [
   [
     { name: 'search', description: 'Search', inputSchema, annotations: { readOnlyHint: true } },
@@ -27,6 +34,7 @@ const pages = [
     { name: 'crash', inputSchema },
     { name: 'big', inputSchema },
     { name: 'a_search', inputSchema },
+    ...(flags.includes('nulls') ? [nulls] : []),
     ...(flags.includes('untidy') ? [null, { name: 'broken\u001b[2J', inputSchema: 'none' }] : []),
   ],
 ];
@@ -35,6 +43,7 @@ const calls = {
   search: () => ({ result: { content: text(`found by ${process.pid}`) } }),
   reply: (input) => input,
   typed: (input) => input,
+  nulls: (input) => input,
   hang: () => undefined,
   big: ({ chars }) => ({ result: { content: text('x'.repeat(chars)) } }),
   crash() {

@@ -22,6 +22,15 @@ export function scripted(...flags) {
   };
 }
 
+/** The entry of a server whose calls act, and then throw `failures` in turn; and the calls that reached a handler. */
+export function shop(...failures) {
+  const log = join(tempFolder(), 'log');
+  return {
+    server: { command: process.execPath, args: [join(import.meta.dirname, 'shop.mjs'), log, JSON.stringify(failures)] },
+    handled: () => (existsSync(log) ? readFileSync(log, 'utf8').split('\n').filter(Boolean) : []),
+  };
+}
+
 /** A process that has ended but has not been reaped, as in a container with no init, is not running. */
 export function isRunning(pid) {
   try {
@@ -41,7 +50,7 @@ export async function start(options) {
   const fault = (...args) =>
     call(...args).then(
       (output) => ({ kind: 'returned', output }),
-      (error) => classify(error, 0, true),
+      (error) => classify(error, 0, mcp.tools[args[0]].atomic ?? false),
     );
   return { ...mcp, warnings, call, fault };
 }

@@ -1,11 +1,17 @@
 import type { ChildProcess } from 'node:child_process';
 import { statSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
+import {
+  type JSONRPCMessage,
+  parseJSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import spawn from 'cross-spawn';
 import pTimeout from 'p-timeout';
-import { limits } from '../../machines/limits.js';
+import { limits } from '../../../machines/limits.js';
+import { readMessage, withBareNumbers } from './wire.js';
 
 /** Servers send an output twice, as text and as data. The client's own limit, 10 MiB, is far below ours. */
 const maxReplyBytes = 4 * limits.outputChars;
@@ -78,15 +84,20 @@ export class ServerProcess implements Transport {
   }
 
   private listen(child: ChildProcess): void {
-    const buffer = new ReadBuffer({ maxBufferSize: maxReplyBytes });
+    let line: Buffer[] = [];
+    let bytes = 0;
     child.stdout?.on('data', (chunk: Buffer) => {
-      try {
-        buffer.append(chunk);
-      } catch {
-        this.fate ??= `sent a reply over the limit of ${maxReplyBytes.toLocaleString('en-US')} bytes`;
-        void this.close();
+      let start = 0;
+      for (let end = chunk.indexOf('\n'); end >= 0; end = chunk.indexOf('\n', start)) {
+        this.deliver(Buffer.concat([...line, chunk.subarray(start, end)]).toString());
+        [line, bytes, start] = [[], 0, end + 1];
       }
-      while (this.deliver(buffer));
+      line.push(chunk.subarray(start));
+      bytes += chunk.length - start;
+      if (bytes <= maxReplyBytes) return;
+      [line, bytes] = [[], 0];
+      this.fate ??= `sent a reply over the limit of ${maxReplyBytes.toLocaleString('en-US')} bytes`;
+      void this.close();
     });
     child.stderr?.setEncoding('utf8').on('data', (text: string) => {
       this.log = (this.log + text).slice(-16_000);
@@ -102,20 +113,17 @@ export class ServerProcess implements Transport {
     }
   }
 
-  private deliver(buffer: ReadBuffer): boolean {
+  private deliver(line: string): void {
     try {
-      const message = buffer.readMessage();
-      if (message === null) return false;
-      this.onmessage?.(message);
+      this.onmessage?.(parseJSONRPCMessage(readMessage(line)));
     } catch (error) {
-      // A line of JSON that is no message, such as a log record, is skipped.
+      // A line that is no message, such as a log record, is skipped.
       this.onerror?.(error as Error);
     }
-    return true;
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.child?.stdin?.write(serializeMessage(message));
+    this.child?.stdin?.write(withBareNumbers(serializeMessage(message)));
   }
 
   close(): Promise<void> {

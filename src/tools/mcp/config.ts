@@ -2,9 +2,9 @@ import { homedir } from 'node:os';
 import { basename, dirname, resolve, sep } from 'node:path';
 import { parseEnv } from 'node:util';
 import { z } from 'zod';
-import { PlanchartError } from '../../machines/errors.js';
-import { getOwn, isObject, type Json, mapValues } from '../../machines/json.js';
-import { readJsonFile, readTextFile } from './json-file.js';
+import { PlanchartError } from '../../../machines/errors.js';
+import { getOwn, isObject, type Json, mapValues } from '../../../machines/json.js';
+import { readJsonFile, readTextFile } from '../json-file.js';
 
 /** One server, as in an `mcp.json`: a `command` to start, or a `url` to call. Text may hold `${NAME}` or `${env:NAME}`. */
 export interface McpServer {

@@ -2,54 +2,41 @@ import { stripVTControlCharacters } from 'node:util';
 import {
   type CallToolResult,
   Client,
-  InsufficientScopeError,
   type Tool as ListedTool,
   ProtocolError,
+  ProtocolErrorCode,
   SdkError,
-  SSEClientTransport,
-  StreamableHTTPClientTransport,
   type Transport,
 } from '@modelcontextprotocol/client';
 import pTimeout from 'p-timeout';
 import { z } from 'zod';
-import { PlanchartError } from '../../machines/errors.js';
-import { isObject, type Json, mapValues } from '../../machines/json.js';
-import { longestDelayMs } from '../../machines/limits.js';
-import { classify, failureOf, NoEffectError } from './faults.js';
-import type { Endpoint } from './mcp-config.js';
-import { ServerProcess } from './mcp-process.js';
+import { PlanchartError } from '../../../machines/errors.js';
+import { isObject, type Json, mapValues } from '../../../machines/json.js';
+import { longestDelayMs } from '../../../machines/limits.js';
+import { neverConnected } from '../connection-errors.js';
+import { classify, failureOf, NoEffectError } from '../faults.js';
+import type { ToolContext } from '../tool.js';
+import type { Endpoint } from './config.js';
+import { fetchMessages, HttpTransport, SseTransport, streamEnded } from './http.js';
+import { textOf } from './output.js';
+import { ServerProcess } from './process.js';
+import { ranAnyway, reportedFailure, toolError } from './tool-error.js';
 
 /** The client's own list fails whole when one tool is malformed. */
 const toolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 const maxPages = 1000;
 /** JSON-RPC errors that refuse a request before it runs: unparsable, invalid, no such method, bad arguments. */
 const refusals = [-32700, -32600, -32601, -32602];
-/** The official SDKs report this as a failed call, although the tool has run. */
-const ranAnyway = /Output validation error|Invalid tools\/call result/;
-const streamEnded = 'the reply stream ended without a reply';
+/** A tool that asks its user is told that there is no way to. It may have acted before it asked. */
+const askedUser = /(support|answer) (\w+ )?elicitation/i;
+const cannotAsk = 'The tool stopped to ask its user for input, which planchart cannot pass on. ';
+const needsInput = [ProtocolErrorCode.UrlElicitationRequired, ProtocolErrorCode.MissingRequiredClientCapability];
 
-/** The client's HTTP errors drop the response's headers, and with them Retry-After. */
-async function fetchKeepingWait(url: string | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, init);
-  const { status } = response;
-  if (status !== 429 && status !== 503) return response;
-  const headers = { 'retry-after': response.headers.get('retry-after') };
-  throw Object.assign(new Error(await response.text()), { status, headers });
-}
+/** The ways to open a session, in the order in which they are tried. */
+type Handshake = 'legacy' | 'auto' | 'sse';
 
-/** The client's error for a key that lacks a scope drops the status, which is what says that the call never ran. */
-function keepStatus(error: unknown): never {
-  throw error instanceof InsufficientScopeError ? Object.assign(error, { status: 403 }) : error;
-}
-
-/** Left alone, the client would wait out the timeout of a call whose reply stream has broken. */
-class HttpTransport extends StreamableHTTPClientTransport {
-  override send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
-    if (!('method' in message && 'id' in message)) return super.send(message, options);
-    const failed = { jsonrpc: '2.0', id: message.id, error: { code: -32000, message: streamEnded } } as const;
-    return super.send(message, { onRequestStreamEnd: () => this.onmessage?.(failed), ...options }).catch(keepStatus);
-  }
-}
+/** `reconcile` and `undo` have no `progress`. */
+export type Caller = Pick<ToolContext, 'signal'> & Partial<Pick<ToolContext, 'progress'>>;
 
 interface Session {
   client: Client;
@@ -71,18 +58,23 @@ export class Connection {
     this.warn = warn;
   }
 
-  private newTransport(): Transport {
+  private newTransport(handshake: Handshake): Transport {
     const { endpoint } = this;
     if ('command' in endpoint) return new ServerProcess(endpoint);
-    const options = { requestInit: { headers: endpoint.headers }, fetch: fetchKeepingWait };
-    return new (endpoint.sse ? SSEClientTransport : HttpTransport)(endpoint.url, options);
+    const options = { requestInit: { headers: endpoint.headers }, fetch: fetchMessages };
+    return new (handshake === 'sse' ? SseTransport : HttpTransport)(endpoint.url, options);
   }
 
-  private async open(mode: 'legacy' | 'auto'): Promise<Session> {
+  private async open(handshake: Handshake): Promise<Session> {
     if (this.closed) throw new Error('it is closed');
-    const transport = this.newTransport();
+    const transport = this.newTransport(handshake);
     this.transports.add(transport);
+    const mode = handshake === 'auto' ? 'auto' : 'legacy';
     const client = new Client({ name: 'planchart', version: '1' }, { versionNegotiation: { mode } });
+    // The client would answer "method not found". A tool that passed that on would seem never to have run.
+    client.fallbackRequestHandler = async ({ method }) => {
+      throw new ProtocolError(-32000, `planchart does not answer ${method}`);
+    };
     try {
       const message = `no answer in ${this.timeoutMs} ms. Check that it speaks MCP, or raise "startTimeoutMs"`;
       const connected = client.connect(transport, { timeout: longestDelayMs });
@@ -90,10 +82,14 @@ export class Connection {
     } catch (error) {
       const cause = this.explain(error, transport);
       await this.release(transport);
+      const { status = 0 } = failureOf(error);
       // The older handshake goes first, because asking for the newer one kills or hangs some servers.
-      const mayBeNewer = error instanceof ProtocolError || failureOf(error).status === 400;
-      if (mode === 'legacy' && mayBeNewer) return this.open('auto');
-      throw new Error(cause);
+      if (handshake === 'legacy' && (error instanceof ProtocolError || status === 400)) return this.open('auto');
+      const failed = new Error(cause);
+      if (handshake === 'sse' || ![400, 404, 405].includes(status)) throw failed;
+      return this.open('sse').catch((second: Error) => {
+        throw new Error(`${cause.replace(/\.?$/, '.')} Over SSE: ${second.message}`);
+      });
     }
     client.onclose = () => this.forget(transport);
     return { client, transport };
@@ -118,7 +114,7 @@ export class Connection {
   private async session(): Promise<Session> {
     // A call sent to a server that has died, but is not yet cleared away, would be taken for one that may have happened.
     for (const known of this.transports) if (known instanceof ServerProcess && known.fate) await known.close();
-    this.opening ??= this.open('legacy').catch((error) => {
+    this.opening ??= this.open('sse' in this.endpoint && this.endpoint.sse ? 'sse' : 'legacy').catch((error) => {
       this.opening = undefined;
       throw error;
     });
@@ -162,7 +158,7 @@ export class Connection {
   }
 
   /** Calls a tool. What it throws tells `classify` whether the call can have had its effect. */
-  async call(tool: ListedTool, input: unknown, signal: AbortSignal): Promise<CallToolResult> {
+  async call(tool: ListedTool, input: unknown, { signal, progress }: Caller): Promise<CallToolResult> {
     let session: Session;
     try {
       session = await pTimeout(this.session(), { milliseconds: Number.POSITIVE_INFINITY, signal });
@@ -176,16 +172,21 @@ export class Connection {
       result = await session.client.callTool(
         { name: tool.name, arguments: input as Record<string, unknown> },
         // The runner owns the timeout. It also checks the output: the client would throw, after the tool has run.
-        { signal, timeout: longestDelayMs, toolDefinition: { ...tool, outputSchema: undefined } },
+        {
+          signal,
+          onprogress: () => progress?.(),
+          timeout: longestDelayMs,
+          toolDefinition: { ...tool, outputSchema: undefined },
+        },
       );
     } catch (error) {
       // The client gives an abort the code of a timeout.
       throw signal.aborted ? signal.reason : this.callError(error, session.transport);
     }
     if (!result.isError) return result;
-    const texts = result.content.flatMap((block) => (block.type === 'text' ? block.text : []));
-    const message = this.endpoint.redact(texts.join('\n')) || 'The tool reported an error';
-    const error = ranAnyway.test(message) ? new Error(message) : new NoEffectError(message);
+    const message = this.endpoint.redact(textOf(result)) || 'The tool reported an error';
+    const error = toolError(message, result.structuredContent, { tool: tool.name, input });
+    if (askedUser.test(message)) error.message = cannotAsk + message;
     const content = result.content.filter((block) => block.type !== 'text');
     throw Object.assign(
       error,
@@ -201,6 +202,9 @@ export class Connection {
 
   private callError(error: unknown, transport: Transport): Error {
     const message = `MCP server "${this.endpoint.name}": ${this.explain(error, transport)}`;
+    if (error instanceof ProtocolError && (needsInput.includes(error.code) || askedUser.test(message))) {
+      return Object.assign(reportedFailure(cannotAsk + message), { data: this.hide(error.data) });
+    }
     if (error instanceof ProtocolError && !error.message.endsWith(streamEnded)) {
       const refused = refusals.includes(error.code) && !ranAnyway.test(message);
       return Object.assign(new (refused ? NoEffectError : Error)(message), {
@@ -211,11 +215,14 @@ export class Connection {
     const { kind, error: failure, retryAfterMs } = classify(error, Date.now());
     const { status } = failure;
     // The protocol says 404 for a session that the server has forgotten; many servers say 400.
-    if (transport.sessionId && (status === 404 || (status === 400 && /session/i.test(message)))) {
+    const hasSession = transport.sessionId || transport instanceof SseTransport;
+    if (hasSession && (status === 404 || (status === 400 && /session/i.test(message)))) {
       void transport.close();
       return new NoEffectError(message, { transient: true });
     }
     if (status) return Object.assign(new Error(message), { status, retryAfterMs });
+    // This one request is all that a call sends.
+    if (neverConnected(error)) return new NoEffectError(message, { transient: true });
     const lost = kind === 'lost' || error instanceof ProtocolError || failure.code === 'CONNECTION_CLOSED';
     return Object.assign(new Error(message), lost && { name: 'ConnectionError' });
   }
