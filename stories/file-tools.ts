@@ -41,6 +41,8 @@ export function fileTools(folder: string) {
   function changing<Input extends { path: string }>(change: (text: string, input: Input) => string | undefined) {
     return {
       effect: 'write' as const,
+      // A local file cannot change after the process that wrote it has gone.
+      settleMs: 0,
       async execute(input: Input, { key }: { key: string }) {
         const before = await read(input.path);
         const after = change(before, input);

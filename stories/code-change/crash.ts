@@ -4,12 +4,12 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Lease, RunEvent, Store } from 'planchart';
 import { fold } from 'planchart/machines';
-import type { Errand } from './doomed.js';
+import type { CrashInput } from './doomed.js';
 
 /** Resolves when the process that drove the run is gone. */
-export async function driveAndDie(errand: Errand): Promise<void> {
+export async function runUntilKilled(input: CrashInput): Promise<void> {
   const root = dirname(createRequire(import.meta.url).resolve('planchart/package.json'));
-  const args = [join(root, 'dist/story-crash.js'), JSON.stringify(errand)];
+  const args = [join(root, 'dist/story-crash.js'), JSON.stringify(input)];
   await promisify(execFile)(process.execPath, args).catch((error) => {
     // Windows has no signals: there, a process that was killed exits with a code and prints nothing.
     if (!error.signal && error.stderr !== '') throw error;

@@ -4,7 +4,7 @@ import { sqliteStore } from 'planchart/sqlite';
 import { codeChangePlanner } from './planner.js';
 import { codeTools } from './tools.js';
 
-export interface Errand {
+export interface CrashInput {
   folder: string;
   file: string;
   id: string;
@@ -12,7 +12,7 @@ export interface Errand {
   response: RunResponse;
 }
 
-const { folder, file, id, requestId, response }: Errand = JSON.parse(process.argv[2] ?? '');
+const { folder, file, id, requestId, response }: CrashInput = JSON.parse(process.argv[2] ?? '');
 const tools = codeTools(folder);
 const appendLine: Tool<{ path: string; line: string }> = {
   ...tools.appendLine,

@@ -3,7 +3,7 @@ import { type Agent, createAgent } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { temporaryFolder } from '../folder.js';
 import type { Story, StoryOptions } from '../story.js';
-import { driveAndDie, lend } from './crash.js';
+import { runUntilKilled, lend } from './crash.js';
 import { codeChangePlanner } from './planner.js';
 import { project } from './project.js';
 import { codeTools } from './tools.js';
@@ -26,7 +26,7 @@ export const codeChange = {
       const { steps } = await survivor.get(id);
       if (steps.length || response?.type === 'reject') return survivor.respond(id, requestId, response, options);
       const { length: seq } = await store.read(id);
-      const crash = () => driveAndDie({ folder, file, id, requestId, response });
+      const crash = () => runUntilKilled({ folder, file, id, requestId, response });
       await (given ? lend(id, given, shared, crash) : crash());
       const events = await store.read(id, seq);
       if (!events.length) return survivor.respond(id, requestId, response, options);

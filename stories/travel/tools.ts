@@ -24,6 +24,10 @@ export function travelTools(send: Send) {
   const ordersFrom = (provider: keyof Providers) => ({
     output: order,
     effect: 'write' as const,
+    // One request, which nothing redirects or sends again: so a 4xx shows that no order was made.
+    atomic: true,
+    // These providers commit before they reply, or never. One with a queue behind its gateway needs far longer.
+    settleMs: 200,
     // The key is the same over every attempt and restart of a step, so it serves as our reference on the order.
     execute: (input: object, { key, signal }: Call) =>
       send<Order>(provider, 'POST', '/orders', { body: { ...input, reference: key }, signal }),
@@ -32,7 +36,7 @@ export function travelTools(send: Send) {
       const [output] = await send<Order[]>(provider, 'GET', `/references/${encodeURIComponent(key)}`, { signal });
       return output ? { happened: true as const, output } : { happened: false as const };
     },
-    // Called, newest order first, if the run is cancelled or falls short.
+    // Called, newest order first, if the run is cancelled, or falls short and a person says to undo it.
     undo: ({ id }: { id: string }, { signal }: Call) =>
       send(provider, 'DELETE', `/orders/${encodeURIComponent(id)}`, { signal }),
   });
