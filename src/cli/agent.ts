@@ -20,9 +20,15 @@ export interface LoadedAgent {
   close(): Promise<void>;
 }
 
-const noModel: Planner = ({ problems }) => ({
-  impossible: problems?.join(' ') ?? 'More planning is needed, and there is no model. Give --model.',
-});
+const noModel: Planner = ({ reason, problems, steps }) => {
+  // Any other failure stops a run that cannot replan.
+  const skipped = steps.filter(({ status, attempts }) => status === 'failed' && !attempts).map(({ id }) => id);
+  if (reason === 'continue' && skipped.length)
+    return { steps: [], answer: `Done, but for the skipped steps: ${skipped.join(', ')}.` };
+  return { impossible: problems?.join(' ') ?? 'More planning is needed, and there is no model. Give --model.' };
+};
+
+const undoOnAbortOf = { ask: 'ask', always: true, never: false } as const;
 
 async function startServers(files: string[] = []): Promise<McpTools> {
   if (!files.length) return { tools: {}, close: async () => {} };
@@ -55,6 +61,7 @@ function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: b
   return {
     ...config,
     ...setFields({ instructions, approval, concurrency, mode: flags.incremental ? 'incremental' : undefined }),
+    ...(flags.undoOnAbort && { undoOnAbort: undoOnAbortOf[flags.undoOnAbort] }),
     ...(model && { model: modelOf(model, flags, mustPlan), planner: undefined }),
     ...(budget.length > 0 && { budget: { ...config.budget, ...Object.fromEntries(budget) } }),
   };

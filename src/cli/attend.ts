@@ -4,7 +4,7 @@ import type { RunRequest, RunResponse } from '../../machines/run/events.js';
 import type { RunResult } from '../../machines/run/result.js';
 import { emptyRun, type RunState } from '../../machines/run/state.js';
 import type { Agent, DriveOptions } from '../agent/agent.js';
-import type { DriveFlags } from './flags.js';
+import type { RunningFlags } from './flags.js';
 import { closeAtExit, exitCodes } from './lifetime.js';
 import { note, print, safeJson } from './output.js';
 import { Progress } from './progress.js';
@@ -13,7 +13,7 @@ import { describeRequest, headline, whatIsLeft } from './report.js';
 
 interface Attendance {
   agent: Agent;
-  flags: DriveFlags;
+  flags: RunningFlags;
   signal: AbortSignal;
   /** Whether there is a planner to give feedback to. Default: true. */
   canPlan?: boolean;
@@ -28,7 +28,7 @@ interface Attendance {
 }
 
 /** Prints how a run stands, and gives the exit code. */
-export async function conclude(result: RunResult, flags: DriveFlags, left = whatIsLeft(result, flags)) {
+export async function conclude(result: RunResult, flags: RunningFlags, left = whatIsLeft(result, flags)) {
   note([headline(result), ...left].join('\n'));
   const { status, answer } = result;
   if (flags.json) await print(safeJson(result));
@@ -37,7 +37,7 @@ export async function conclude(result: RunResult, flags: DriveFlags, left = what
 }
 
 /** The `inspect` option that `--stately` asks for. */
-export async function statelyFor(flags: DriveFlags, signal: AbortSignal): Promise<DriveOptions['inspect']> {
+export async function statelyFor(flags: RunningFlags, signal: AbortSignal): Promise<DriveOptions['inspect']> {
   if (!flags.stately) return undefined;
   const { statelyInspector } = await import('../inspector/stately.js');
   const { inspect, url } = closeAtExit(await statelyInspector());
@@ -54,14 +54,17 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
   const goAhead = flags.yes ? 'Approved by --yes.' : attendance.goAhead;
   const progress = new Progress(agent.store, from);
   const options = { signal, onEvent: progress.hear, inspect: await statelyFor(flags, signal) };
-  const canAnswer = ({ kind }: RunRequest) =>
-    (kind === 'approval' && goAhead) || (kind !== 'blocked' && isInteractive());
+  // Whether to repeat a call that may have had its effect is a doubt, and takes a person.
+  const isApprovedAhead = (request: RunRequest) =>
+    goAhead && request.kind === 'approval' && !request.calls.some(({ repeats }) => repeats);
+  const canAnswer = (request: RunRequest) =>
+    isApprovedAhead(request) || (request.kind !== 'blocked' && isInteractive());
   let shown: string | undefined;
 
   async function responseTo(request: RunRequest): Promise<RunResponse | undefined> {
     if (shown !== request.id) note(`\n${describeRequest(request)}`);
     shown = request.id;
-    if (request.kind !== 'approval' || !goAhead) return ask(request, signal, canPlan);
+    if (!goAhead || !isApprovedAhead(request)) return ask(request, signal, canPlan);
     note(goAhead);
     return { type: 'approve' };
   }
@@ -83,5 +86,9 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
   }
   const isStranded = deadEnd && (result.status === 'waiting' || result.status === 'paused');
   const blocks = result.requests.filter(({ id }) => id !== shown).map(describeRequest);
-  return conclude(result, flags, isStranded ? [...blocks, deadEnd] : whatIsLeft(result, { ...flags, repeated }, shown));
+  return conclude(
+    result,
+    flags,
+    isStranded ? [...blocks, deadEnd] : whatIsLeft(result, { ...flags, repeated, canPlan }, shown),
+  );
 }

@@ -12,6 +12,7 @@ export interface AgentFlags {
   instructions?: string;
   incremental?: boolean;
   approval?: 'risky' | 'always' | 'never';
+  undoOnAbort?: 'ask' | 'always' | 'never';
   concurrency?: number;
   maxReplans?: Limit;
   maxToolCalls?: Limit;
@@ -28,7 +29,7 @@ export interface StoreFlags {
   db?: string;
 }
 
-export interface DriveFlags extends StoreFlags {
+export interface RunningFlags extends StoreFlags {
   yes?: boolean;
   json?: boolean;
   stately?: boolean;
@@ -85,13 +86,18 @@ export const agentOptions = [
   agent('--instructions <text>', 'guidance for the planner'),
   agent('--incremental', 'plan one step at a time'),
   agent('--approval <when>', 'which plans need approval (default: risky)').choices(['risky', 'always', 'never']),
+  agent('--undo-on-abort <when>', 'whether a run that must stop undoes its effects (default: ask)').choices([
+    'ask',
+    'always',
+    'never',
+  ]),
   agent('--concurrency <n>', 'steps in flight (default: 8)').argParser(wholeNumber(1)),
   limit('--max-replans <n>', 'replans (default: 3)', wholeNumber(0)),
-  limit('--max-tool-calls <n>', 'tool calls (default: 200)', wholeNumber(0)),
+  limit('--max-tool-calls <n>', 'tool calls (default: 1000)', wholeNumber(0)),
   limit('--max-model-calls <n>', 'model calls (default: 100)', wholeNumber(0)),
   limit('--max-tokens <n>', 'input and output tokens over the whole run', wholeNumber(0)),
   limit('--max-usd <dollars>', 'what the model may cost', dollars),
-  limit('--max-time <duration>', 'time at work, not counting waits (default: 5m)', duration),
+  limit('--max-time <duration>', 'time at work, not counting waits (default: 30m)', duration),
 ];
 
 /** The agent's flags among a command's. */
@@ -104,6 +110,6 @@ export const dbOption = new Option('--db <file|url>', 'a SQLite file or postgres
   .env('PLANCHART_DB')
   .argParser(someText);
 export const jsonOption = new Option('--json', 'print only the result, as JSON');
-export const yesOption = new Option('-y, --yes', 'approve every plan and call; never settles a doubt');
+export const yesOption = new Option('-y, --yes', 'approve plans and calls; never answers a doubt or a halt');
 export const statelyOption = new Option('--stately', "watch in Stately's hosted inspector, a third party's page");
 export const trustOption = new Option('--trust', 'use the remembered flags of a run that somebody else started');

@@ -43,8 +43,9 @@ function command(usage: string, summary: string, options: Option[], load: () => 
   });
 }
 
-const driving = [yesOption, jsonOption, dbOption, statelyOption];
-const carryingOn = [...driving, trustOption, ...agentOptions];
+const running = [yesOption, jsonOption, dbOption, statelyOption];
+const carryingOn = [...running, trustOption, ...agentOptions];
+const aborting = [jsonOption, dbOption, trustOption, ...agentOptions];
 const carryOn = () => import('./commands/carry-on.js');
 
 program.commandsGroup('Start a run:');
@@ -55,7 +56,7 @@ command(
     new Option('--plan <file>', 'start from this plan; needs no model').argParser(someText),
     new Option('--dry-run', 'print the checked plan, and run nothing'),
     new Option('--id <id>', "the run's id (default: a random one)"),
-    ...driving,
+    ...running,
     ...agentOptions,
   ],
   async () => (await import('./commands/run.js')).run,
@@ -71,8 +72,17 @@ program.commandsGroup('Carry one on:');
 command('resume <run>', 'go on after a pause, a crash or a block', carryingOn, async () => (await carryOn()).resume);
 command(
   'approve <run> [request]',
-  'approve a plan or a call',
-  [new Option('--plan <file>', 'approve this edited plan instead').argParser(someText), ...carryingOn],
+  'approve a plan or its calls',
+  [
+    new Option('--skip <numbers>', 'leave out these calls, as in 2,5-7 (may be repeated)').argParser(
+      (numbers, others?: string) => [others ?? [], someText(numbers)].flat().join(),
+    ),
+    new Option('--include-pending', 'also approve calls whose arguments are not all known yet'),
+    new Option('--plan <file>', 'approve this edited plan instead')
+      .argParser(someText)
+      .conflicts(['skip', 'includePending']),
+    ...carryingOn,
+  ],
   async () => (await carryOn()).approve,
 );
 command(
@@ -99,9 +109,27 @@ command(
   async () => (await carryOn()).settle,
 );
 command(
+  'continue <run> [request]',
+  'let a halted run go on, with the same budget again',
+  [new Option('--feedback <text>', 'tell the planner this').argParser(someText), ...carryingOn],
+  async () => (await carryOn()).continueRun,
+);
+command(
+  'keep <run> [request]',
+  'abort a halted run, and keep its effects',
+  aborting,
+  async () => (await carryOn()).keep,
+);
+command(
+  'undo <run> [request]',
+  'abort a halted run, and undo its effects',
+  aborting,
+  async () => (await carryOn()).undo,
+);
+command(
   'cancel <run>',
   'abort a run, and undo what can be undone',
-  [jsonOption, dbOption, trustOption, ...agentOptions],
+  aborting,
   async () => (await import('./commands/cancel.js')).cancel,
 );
 
@@ -170,7 +198,7 @@ command(
 program.commandsGroup('Join a fleet:');
 command(
   'worker',
-  'drive the runs that Temporal hands out',
+  'work on the runs that Temporal hands out',
   [
     new Option('--address <host:port>', "Temporal's (default: 127.0.0.1:7233)").env('TEMPORAL_ADDRESS'),
     new Option('--namespace <name>', "Temporal's (default: default)").env('TEMPORAL_NAMESPACE'),

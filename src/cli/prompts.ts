@@ -3,7 +3,10 @@ import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import type { Json } from '../../machines/json.js';
 import type { RunRequest, RunResponse } from '../../machines/run/events.js';
+import { counted } from '../../machines/text.js';
+import { type Approval, type Halted, indexesOf, isAskedLater, totalsOf } from './calls.js';
 import { note, writeErr } from './output.js';
+import { canContinue, describeRequest, haltChoices } from './report.js';
 
 export const isInteractive = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 
@@ -28,25 +31,107 @@ export function readLine(question: string, signal: AbortSignal): Promise<string 
   });
 }
 
-/** Asks until the reply is one of the words, or its first letter. Enter alone picks nothing. */
-async function choose<Word extends string>(lead: string, words: Word[], signal: AbortSignal) {
-  const offered = words.map((word) => `[${word[0]}]${word.slice(1)}`).join(', ');
+/** Asks until the reply is the first word of a choice, or its first letter. Enter alone picks nothing. */
+async function choose<Choice extends string>(lead: string, choices: (Choice | false)[], signal: AbortSignal) {
+  const open = choices.filter((choice) => choice !== false);
+  const offered = open.map((choice) => `[${choice[0]}]${choice.slice(1)}`).join(', ');
   for (;;) {
     const typed = (await readLine(`${lead} ${offered}: `, signal))?.toLowerCase();
     if (typed === undefined) return undefined;
-    const chosen = words.find((word) => typed === word || typed === word[0]);
+    const chosen = open.find((choice) => [choice, choice.split(' ')[0], choice[0]].includes(typed));
     if (chosen) return chosen;
   }
 }
 
-async function approval(signal: AbortSignal, canPlan: boolean): Promise<RunResponse | undefined> {
-  const choice = await choose('Approve?', ['yes', 'no', ...(canPlan ? ['feedback'] : []), 'later'], signal);
-  if (choice === 'yes') return { type: 'approve' };
+/** A request in screenfuls, as a terminal may not keep enough lines to scroll back through it. */
+function pagesOf(request: RunRequest): string[][] {
+  const { rows, columns } = process.stderr;
+  const pages: string[][] = [];
+  let room = 0;
+  for (const line of describeRequest(request).split('\n')) {
+    const height = Math.ceil(line.length / (columns || 80)) || 1;
+    if (height > room) {
+      pages.push([]);
+      room = (rows || 24) - 2;
+    }
+    pages.at(-1)?.push(line);
+    room -= height;
+  }
+  return pages;
+}
+
+async function pageThrough(pages: string[][], signal: AbortSignal): Promise<void> {
+  for (const [at, page] of pages.entries()) {
+    note(page.join('\n'));
+    const isLast = at === pages.length - 1;
+    if (isLast || (await readLine(`Page ${at + 1} of ${pages.length}. Enter for more, q to stop: `, signal)) !== '')
+      return;
+  }
+}
+
+/** `choose`, with "later" for no choice, and a way to page through a request that is taller than the screen. */
+async function decide<Choice extends string>(
+  request: RunRequest,
+  lead: string,
+  choices: (Choice | false)[],
+  signal: AbortSignal,
+): Promise<Choice | undefined> {
+  const pages = pagesOf(request);
+  for (;;) {
+    const choice = await choose(lead, [...choices, pages.length > 1 && 'page through', 'later'], signal);
+    if (choice !== 'page through') return choice === 'later' ? undefined : choice;
+    await pageThrough(pages, signal);
+  }
+}
+
+async function askWhichToSkip({ calls }: Approval, signal: AbortSignal): Promise<number[] | undefined> {
+  for (;;) {
+    const typed = await readLine('Skip which calls, as in 2,5-7 (Enter for none)? ', signal);
+    if (!typed) return typed === undefined ? undefined : [];
+    const indexes = indexesOf(typed, calls);
+    if (typeof indexes !== 'string') return indexes;
+    note(indexes);
+  }
+}
+
+async function approval(
+  request: Approval,
+  signal: AbortSignal,
+  canPlan: boolean,
+  skip: number[] = [],
+): Promise<RunResponse | undefined> {
+  const kept = request.calls.filter((_, index) => !skip.includes(index));
+  if (skip.length) note([`That leaves ${counted(kept.length, 'call')}.`, ...totalsOf(kept)].join('\n'));
+  const lead = skip.length ? `Approve, skipping ${counted(skip.length, 'call')}?` : 'Approve?';
+  const withPending = kept.some(isAskedLater) && 'also what is not yet known';
+  const canSkip = request.calls.length > 1 && 'skip some';
+  const choice = await decide(request, lead, ['yes', withPending, canSkip, 'no', canPlan && 'feedback'], signal);
+  if (choice === undefined) return undefined;
   if (choice === 'no') return { type: 'reject' };
-  if (choice !== 'feedback') return undefined;
+  if (choice === 'skip some') {
+    const chosen = await askWhichToSkip(request, signal);
+    return chosen && approval(request, signal, canPlan, chosen);
+  }
+  if (choice !== 'feedback') {
+    return { type: 'approve', ...(skip.length > 0 && { skip }), ...(choice !== 'yes' && { includePending: true }) };
+  }
   const feedback = await readLine('What should change? ', signal);
   if (feedback === undefined) return undefined;
-  return feedback ? { type: 'reject', feedback } : approval(signal, canPlan);
+  return feedback ? { type: 'reject', feedback } : approval(request, signal, canPlan, skip);
+}
+
+async function halted(request: Halted, signal: AbortSignal, canPlan: boolean): Promise<RunResponse | undefined> {
+  const choices = haltChoices(request).filter(([verb]) => verb !== 'continue' || canContinue(request, canPlan));
+  note(choices.map(([verb, meaning]) => `  ${verb.padEnd(8)}  ${meaning}`).join('\n'));
+  const type = await decide(
+    request,
+    'What now?',
+    choices.map(([verb]) => verb),
+    signal,
+  );
+  if (type !== 'continue' || !canPlan) return type && { type };
+  const feedback = await readLine('Anything to tell the planner (Enter for nothing)? ', signal);
+  return feedback === undefined ? undefined : { type, ...(feedback && { feedback }) };
 }
 
 /** What a person says that a call returned; nothing if that is not JSON. */
@@ -74,12 +159,13 @@ async function doubt(signal: AbortSignal): Promise<RunResponse | undefined> {
 
 /** The person's response; nothing if they leave the request for later. */
 export async function ask(
-  { kind }: RunRequest,
+  request: RunRequest,
   signal: AbortSignal,
   canPlan: boolean,
 ): Promise<RunResponse | undefined> {
-  if (kind === 'approval') return approval(signal, canPlan);
-  if (kind === 'doubt') return doubt(signal);
+  if (request.kind === 'approval') return approval(request, signal, canPlan);
+  if (request.kind === 'halted') return halted(request, signal, canPlan);
+  if (request.kind === 'doubt') return doubt(signal);
   const text = await readLine('Your answer (Enter to answer later): ', signal);
   return text ? { type: 'answer', text } : undefined;
 }

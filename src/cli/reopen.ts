@@ -20,13 +20,14 @@ export async function reopen(run: RunState, given: ReopenFlags, { aborts = false
   }
   process.chdir(folder);
   working++;
-  const loaded = await loadAgent(aborts ? { mcp: flags.mcp, config: flags.config } : flags).catch((error) => {
+  const { mcp, config, undoOnAbort } = flags;
+  const loaded = await loadAgent(aborts ? { mcp, config, undoOnAbort } : flags).catch((error) => {
     working--;
     throw error;
   });
   const close = () => loaded.close().finally(() => working--);
   if (loaded.canPlan || aborts || run.abort || !run.usage.modelCalls) return { ...loaded, close };
-  // It would be aborted, and undone, at its next question to the planner.
+  // It would have to stop at its next question to the planner.
   await close();
   throw misuse(`Run "${id}" needs its planner. Give --model, or a --config that has one.`);
 }

@@ -1,13 +1,14 @@
 // What a person is told of a request, and of how a run stands. Nothing that is to be approved is cut short.
-import type { Json } from '../../machines/json.js';
 import type { Plan, Scope } from '../../machines/plan/plan.js';
+import { describeCalls } from '../../machines/run/approvals.js';
 import type { Usage } from '../../machines/run/budget.js';
 import type { RunRequest } from '../../machines/run/events.js';
 import type { RunResult } from '../../machines/run/result.js';
-import { counted } from '../../machines/text.js';
+import { counted, sentence } from '../../machines/text.js';
+import { approvalTable, block, describeSteps, effectsTable, type Halted, isAskedLater } from './calls.js';
 import { commandLine } from './database.js';
 import type { StoreFlags } from './flags.js';
-import { safeJson, safeLine } from './output.js';
+import { safeLine } from './output.js';
 
 /** A message of the library's, naming flags in place of its options. */
 export const inFlagTerms = (message: string): string =>
@@ -29,48 +30,91 @@ export function costOf({ toolCalls, modelCalls, inputTokens, outputTokens, usd, 
   ];
 }
 
-function block(value: Json): string {
-  const short = safeJson(value);
-  return (short.length <= 100 ? short : safeJson(value, 2)).replace(/^/gm, '      ');
+/** Every step that a plan would run. */
+export function describeScope({ steps, undo, files }: Scope, plan?: Plan): string[] {
+  return [
+    ...(undo.length ? [`  First undoes: ${safeLine(undo.join(', '))}`] : []),
+    ...describeSteps(steps, plan),
+    ...(files.length ? [`  Files: ${safeLine(files.join(', '))}`] : []),
+  ];
 }
 
-/** Every step that a plan would run, with its final input where that is known. */
-export function describeScope(scope: Scope, plan?: Plan): string[] {
-  const written = new Map(plan?.steps.map(({ id, args }) => [id, args]));
-  const lines = scope.steps.flatMap(({ id, tool, effect, risk, description, input, reuses }) => {
-    const head = `  ${safeLine(`${id}  ${tool}  (${effect}, ${risk} risk)${description ? `  ${description}` : ''}`)}`;
-    if (reuses) return [head, `      Not called again: it reuses the output of ${reuses}.`];
-    if (input !== undefined) return [head, block(input)];
-    const later = `      Filled in as the run goes${risk === 'high' ? ', and shown for approval then' : ''}:`;
-    return [head, later, block(written.get(id) ?? {})];
-  });
-  if (scope.undo.length) lines.unshift(`  First undoes: ${safeLine(scope.undo.join(', '))}`);
-  if (scope.files.length) lines.push(`  Files: ${safeLine(scope.files.join(', '))}`);
-  return lines;
+function partsOf(request: RunRequest): [details: string[], asked: string] {
+  const { message, stepId, tool, input } = request;
+  switch (request.kind) {
+    case 'approval':
+      // The message ends with the first of the calls, and the table has them all.
+      return [
+        approvalTable(request),
+        request.calls.length ? message.replace(describeCalls(request.calls), '') : message,
+      ];
+    case 'halted':
+      return [
+        effectsTable(request),
+        `The run has halted (${request.reason.code}): ${sentence(request.reason.message)}`,
+      ];
+    case 'blocked':
+      return [[], inFlagTerms(message)];
+    default:
+      return [input === undefined ? [] : [`  ${safeLine(`${stepId}  ${tool}`)}`, block(input)], message];
+  }
 }
 
 export function describeRequest(request: RunRequest): string {
-  const { kind, message, stepId, tool, input } = request;
-  const lines = request.kind === 'approval' && request.scope ? describeScope(request.scope, request.plan) : [];
-  if (!lines.length && kind !== 'blocked' && input !== undefined) {
-    lines.push(`  ${safeLine(`${stepId}  ${tool}`)}`, block(input));
-  }
-  const asked = safeLine(kind === 'blocked' ? inFlagTerms(message) : message);
-  return [...lines, ...(lines.length ? [''] : []), asked].join('\n');
+  const [details, asked] = partsOf(request);
+  return [...details, ...(details.length ? [''] : []), safeLine(asked).trimEnd()].join('\n');
 }
 
-/** `repeated`: the words of flags that the run does not remember, and that its next command needs again. */
-type OfferFlags = StoreFlags & { repeated?: string[] | undefined };
+/** Only a budget can be renewed with no planner: for any other reason, the run needs a new plan. */
+export const canContinue = ({ reason }: Halted, canPlan: boolean): boolean => canPlan || reason.code === 'budget';
+
+/** The responses that fit a halted run, each with what it does. */
+export function haltChoices({ reason, effects }: Halted): [verb: 'continue' | 'keep' | 'undo', meaning: string][] {
+  const undoable = effects.filter((effect) => effect.undoable).length;
+  const choices: ReturnType<typeof haltChoices> = [
+    ['continue', reason.code === 'budget' ? 'goes on, with the same budget again' : 'asks the planner for another way'],
+    ['keep', 'aborts, and leaves the effects in place'],
+  ];
+  return undoable
+    ? [...choices, ['undo', `aborts, and undoes ${undoable} of ${counted(effects.length, 'effect')}`]]
+    : choices;
+}
+
+interface OfferFlags extends StoreFlags {
+  /** The words of flags that the run does not remember, and that its next command needs again. */
+  repeated?: string[] | undefined;
+  /** Default: true. */
+  canPlan?: boolean;
+}
 
 const offer = (flags: OfferFlags, ...words: string[]) => `  ${commandLine(flags, ...words, ...(flags.repeated ?? []))}`;
 
 /** The commands that answer a request. They name it, so that one sent twice cannot answer the next. */
-function commandsFor(flags: OfferFlags, runId: string, { id, kind }: RunRequest): string[] {
-  const line = (verb: string, rest = '') => offer(flags, verb, runId, id) + rest;
-  if (kind === 'approval') return [line('approve'), line('reject', '   # aborts; with --feedback "...", replans')];
-  if (kind === 'doubt') return [line('settle', ' --happened'), line('settle', ' --not-happened')];
-  if (kind === 'question') return [line('answer', ' "your answer"')];
-  return ['Fix the cause, then:', offer(flags, 'resume', runId)];
+function commandsFor(flags: OfferFlags, runId: string, request: RunRequest): string[] {
+  const line = (verb: string, rest = '') => offer(flags, verb, runId, request.id) + rest;
+  switch (request.kind) {
+    case 'approval':
+      return [
+        line('approve'),
+        ...(request.calls.length > 1 ? ['    # add --skip 2,5-7 to leave out calls by their numbers'] : []),
+        ...(request.calls.some(isAskedLater)
+          ? ['    # add --include-pending to approve also what is not yet known']
+          : []),
+        line('reject', '   # aborts; with --feedback "...", replans'),
+      ];
+    case 'halted': {
+      const more = canContinue(request, flags.canPlan ?? true) ? '' : '; needs --model';
+      return haltChoices(request).map(([verb, meaning]) =>
+        line(verb, `   # ${meaning}${verb === 'continue' ? more : ''}`),
+      );
+    }
+    case 'doubt':
+      return [line('settle', ' --happened'), line('settle', ' --not-happened')];
+    case 'question':
+      return [line('answer', ' "your answer"')];
+    default:
+      return ['Fix the cause, then:', offer(flags, 'resume', runId)];
+  }
 }
 
 /** What a run has left in place, and what it needs. `shown`: a request that the person has just been shown. */

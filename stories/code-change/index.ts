@@ -3,7 +3,7 @@ import { type Agent, createAgent } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { temporaryFolder } from '../folder.js';
 import type { Story, StoryOptions } from '../story.js';
-import { runUntilKilled, lend } from './crash.js';
+import { lend, runUntilKilled } from './crash.js';
 import { codeChangePlanner } from './planner.js';
 import { project } from './project.js';
 import { codeTools } from './tools.js';

@@ -3,7 +3,7 @@ import { sqliteStore } from 'planchart/sqlite';
 import { expect, test } from 'vitest';
 import { agentWith, from, plan, spy, step } from '../agent/kit.js';
 import { answerReply, step as asked, chatServer, failure, planReply } from '../models/chat-server.js';
-import { eventually, offered, workspace } from './kit.js';
+import { eventually, offered, tools, workspace } from './kit.js';
 
 const refused = (message) => ({ code: 2, stderr: expect.stringMatching(message) });
 
@@ -21,18 +21,10 @@ test('a waiting run shows every input in full, and the command that it offers wo
 });
 
 test('the offered command repeats the flags that were given later, so a raised budget is not lost', async () => {
-  const { cli, planned, calls } = workspace();
-  await cli(...planned(step('a', 'pay'), step('b', 'pay', { memo: from('a') })), '--max-tool-calls', '1');
-  const { stderr } = await cli(
-    'approve',
-    'r',
-    '--max-tool-calls',
-    '2',
-    '--max-time',
-    '90s',
-    '--config',
-    '../tools.mjs',
-  );
+  const { cli, withPlanner, calls } = workspace();
+  const planner = `({ steps: { length: n } }) => n < 2 ? { steps: [{ id: 's' + n, tool: 'pay', args: { n } }] } : { steps: [], answer: n }`;
+  await cli(...withPlanner(planner), '--max-tool-calls', '1');
+  const { stderr } = await cli(...'approve r --max-tool-calls 2 --max-time 90s --config ../planner.mjs'.split(' '));
   expect((await cli(...offered(stderr, 'approve'))).code).toBe(0);
   expect(calls()).toHaveLength(2);
 });
@@ -73,13 +65,14 @@ test('--yes settles no doubt and is not remembered', async () => {
 });
 
 test('when several requests fit, one must be named', async () => {
-  const { cli, planned, calls } = workspace();
-  const risky = (id) => step(id, 'echo', { [id]: from('a') }, { risk: 'high' });
-  await cli(...planned(step('a', 'echo'), risky('b'), risky('c')));
-  const { requests } = (await cli('approve', 'r', '--json')).json();
-  expect(await cli('approve', 'r')).toMatchObject(refused(`${requests[0].id}.*\n.*${requests[1].id}`));
-  expect((await cli('approve', 'r', requests[1].id)).code).toBe(3);
-  expect(calls()).toEqual(['echo {}', 'echo {"c":{}}']);
+  const { cli, write, calls } = workspace();
+  const lose = `tool('lose', 'write', () => sleep(1).then(() => { throw new Error('lost'); }), { concurrent: true })`;
+  const config = write('c.mjs', `${tools}export default { tools: { lose: ${lose} } };`);
+  const file = write('p.json', { steps: [step('a', 'lose', { n: 1 }), step('b', 'lose', { n: 2 })] });
+  const { requests } = (await cli('run', 'Go', '--id', 'r', '--config', config, '--plan', file, '--json')).json();
+  expect(await cli('settle', 'r', '--not-happened')).toMatchObject(refused(`${requests[0].id}.*\n.*${requests[1].id}`));
+  expect((await cli('settle', 'r', requests[1].id, '--not-happened')).code).toBe(3);
+  expect(calls().slice(2)).toEqual([`lose ${JSON.stringify(requests[1].input)}`]);
 });
 
 test('a run remembers its server and the name of its key, but no key, and the key stays with that server', async () => {

@@ -97,6 +97,10 @@ export function workspace() {
 export const eventually = (look) => expect.poll(look, { timeout: 45_000 });
 
 /** The arguments of a command that the output offers. */
-export const offered = (output, verb) => output.match(new RegExp(`planchart (${verb} .*)`))[1].split(' ');
+export const offered = (output, verb) =>
+  output
+    .match(new RegExp(`planchart (${verb} [^#\\n]*)`))[1]
+    .trim()
+    .split(' ');
 
 export const controls = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/u;

@@ -21,12 +21,11 @@ test('a plan file runs with no model; the answer alone goes to standard output, 
   expect(read('.planchart/.gitignore')).toBe('*\n');
 });
 
-test('with no model, a step that fails aborts the run with its error, and effects are undone', async () => {
-  const { cli, planned, calls } = workspace();
-  const args = planned(step('a', 'book'), step('b', 'pay'), step('c', 'fail'));
-  const { code, stdout, stderr } = await cli(...args, '--yes');
-  expect([code, stdout, calls().at(-1)]).toEqual([1, '', 'unbook']);
-  expect(stderr).toMatch(/aborted \(failed\).*\n.*no luck.*\nLeft in place: b \(pay\)/);
+test('with no model, a step that fails before any effect aborts the run with its error', async () => {
+  const { cli, planned } = workspace();
+  const { code, stdout, stderr } = await cli(...planned(step('a', 'fail'), step('b', 'book')));
+  expect([code, stdout]).toEqual([1, '']);
+  expect(stderr).toMatch(/aborted \(failed\).*\n.*no luck/);
 });
 
 test('a dry run does nothing and keeps nothing, and --plan takes back what it prints', async () => {

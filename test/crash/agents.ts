@@ -13,14 +13,14 @@ export const storeAt = (file) => sqliteStore(file, { leaseMs: 3_600_000 });
 
 export const die = () => process.kill(process.pid, 'SIGKILL');
 
-/** With `undo`, the verifier turns down the finished trip, so that all three orders are taken back. */
+/** With `undo`, the verifier turns down the finished trip, and a person has all three orders taken back. */
 function travel({ urls, undo, reconcile = true }, store) {
   const tools = travelTools(overHttp(urls));
   return createAgent({
     planner: travelPlanner,
     tools: reconcile ? tools : { ...tools, bookFlight: { ...tools.bookFlight, reconcile: undefined } },
     retry: { baseMs: 2 },
-    onRequest: ({ kind }) => (kind === 'approval' ? { type: 'approve' } : undefined),
+    onRequest: ({ kind }) => ({ approval: { type: 'approve' }, halted: { type: 'undo' } })[kind],
     ...(undo && { verifier: () => 'The trip is off.' }),
     store,
   });

@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { step } from '../agent/kit.js';
+import { from, step } from '../agent/kit.js';
 import { bin, eventually, workspace } from '../cli/kit.js';
 
 function terminal({ top, folder, env }, args, columns = 100, rows = 30) {
@@ -49,6 +49,42 @@ test('a question, feedback and a doubt are answered at their prompts', async () 
   }
   await shows(/\nB12\nexit 0$/);
   expect(space.calls()).toEqual(['lose {"to":"Zoë","note":"slowly"}']);
+});
+
+test('a long approval is paged through, and calls are skipped and pending ones included, at the prompt', async () => {
+  const space = workspace();
+  const pays = Array.from({ length: 30 }, (_, at) => step(`p${at + 1}`, 'pay', { amount: at + 1 }));
+  const args = space.planned(...pays, step('last', 'pay', { ref: from('p1') }));
+  const { shows, press } = terminal(space, args, 120, 20);
+  for (const [prompt, typed] of [
+    [/\[p\]age through, \[l\]ater:$/, 'p'],
+    [/p17 .*\nPage 1 of 3.*:$/, 'q'],
+    [/\[l\]ater:$/, 's'],
+    [/Skip which calls.*\?$/, '2-99'],
+    [/from 1 to 31.*\nSkip which.*$/, '2-29'],
+    [/leaves 3 calls.\n +3 × pay, in all: amount 31.*\nApprove, skipping 28 calls\?.*:$/, 'a'],
+  ]) {
+    await shows(prompt);
+    press(typed, 'Enter');
+  }
+  await shows(/exit 0$/);
+  expect(space.calls()).toEqual(['pay {"amount":1}', 'pay {"amount":30}', 'pay {"ref":"paid"}']);
+});
+
+test('a halted run asks even with --yes, and is continued with feedback and then undone, at the prompt', async () => {
+  const space = workspace();
+  const planner = `({ steps, answers: [a] }) => steps.length ? { impossible: 'Stuck: ' + a?.text } : { steps: [{ id: 'a', tool: 'book' }] }`;
+  const { shows, press } = terminal(space, [...space.withPlanner(planner), '--yes']);
+  for (const [prompt, typed] of [
+    [/a +book +yes +yes[\s\S]*What now\? \[c\]ontinue, \[k\]eep, \[u\]ndo, \[l\]ater:$/, 'c'],
+    [/tell the planner.*\?$/, 'try harder'],
+    [/halted \(impossible\): Stuck: try harder[\s\S]*\[l\]ater:$/, 'undo'],
+  ]) {
+    await shows(prompt);
+    press(typed, 'Enter');
+  }
+  await shows(/exit 1$/);
+  expect(space.calls()).toEqual(['book {}', 'unbook']);
 });
 
 test.each([['C-c'], ['C-d'], ['l', 'Enter']])('%s at a prompt leaves the run waiting', async (...keys) => {

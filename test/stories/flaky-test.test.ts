@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { flakyTest } from '../../stories/flaky-test/index.js';
-import { opened, put, textIn } from './kit.js';
+import { approved, opened, put, textIn } from './kit.js';
 
 const file = 'test/notes.test.js';
 
@@ -30,12 +30,14 @@ test('a test that passes is left alone', async () => {
   expect(await story.run()).toMatchObject({ answer: expect.stringContaining('nothing was changed'), steps: [{}] });
 });
 
-test('a fix that does not help is undone, and the run says so', async () => {
+test('a fix that does not help halts the run, which says so, and can be undone', async () => {
   const story = await opened(flakyTest);
   const broken = textIn(story, file).replace('length, 1', 'length, 2');
   put(story, file, broken);
 
-  expect((await story.run()).reason).toMatchObject({
+  const { run, asked } = await approved(story);
+  expect(asked).toMatchObject([{ kind: 'halted', effects: [{ tool: 'editFile', undoable: true }] }]);
+  expect(run.reason).toMatchObject({
     code: 'impossible',
     message: expect.stringContaining('did not help'),
   });

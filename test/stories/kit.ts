@@ -9,13 +9,14 @@ export async function opened(story, options = {}) {
   return open;
 }
 
-/** Runs a story as the demo command does, approving all that it asks for. */
+/** Runs a story, approving all that it asks for, and having its effects undone if it halts. */
 export async function approved(story, options = {}) {
   const asked = [];
   let run = await story.run(options);
   while (run.status === 'waiting') {
     asked.push(run.requests[0]);
-    run = await story.agent.respond(run.id, run.requests[0].id, { type: 'approve' }, options);
+    const type = run.requests[0].kind === 'halted' ? 'undo' : 'approve';
+    run = await story.agent.respond(run.id, run.requests[0].id, { type }, options);
   }
   return { run, asked };
 }

@@ -1,4 +1,5 @@
 import { createAgent, memoryStore } from 'planchart';
+import { simulatedClock } from 'planchart/testing';
 import { expect, test } from 'vitest';
 import { inProcess } from '../../stories/travel/client.js';
 import { goal, travel } from '../../stories/travel/index.js';
@@ -62,7 +63,8 @@ test.each([
     return { status: 201, body: orders[0] };
   };
   const tools = travelTools(inProcess(providers));
-  const run = await createAgent({ planner: travelPlanner, tools, approval: 'never', retry: { baseMs: 1 } }).run(goal);
+  const options = { approval: 'never', onRequest: () => ({ type: 'undo' }), clock: simulatedClock() };
+  const run = await createAgent({ planner: travelPlanner, tools, ...options }).run(goal);
 
   expect(run.status).toBe(expected.length ? 'done' : 'aborted');
   expect(live(providers)).toEqual(expected);

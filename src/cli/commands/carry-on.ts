@@ -8,16 +8,18 @@ import { clip } from '../../../machines/text.js';
 import type { Agent, DriveOptions } from '../../agent/agent.js';
 import type { Store } from '../../stores/store.js';
 import { attend, conclude } from '../attend.js';
+import { indexesOf } from '../calls.js';
 import { openStore } from '../database.js';
-import type { DriveFlags } from '../flags.js';
+import type { RunningFlags } from '../flags.js';
 import { closeAtExit, interruption, misuse, unlessInterrupted } from '../lifetime.js';
 import { safeLine } from '../output.js';
 import { concluded, readPlan } from '../plan-file.js';
 import { notJson, parseOutput } from '../prompts.js';
 import { wordsOf } from '../remembered.js';
 import { type ReopenFlags, reopen } from '../reopen.js';
+import { canContinue } from '../report.js';
 
-export type CarryOnFlags = ReopenFlags & DriveFlags;
+export type CarryOnFlags = ReopenFlags & RunningFlags;
 
 type Call = (agent: Agent, options: DriveOptions, canPlan: boolean) => Promise<RunResult>;
 
@@ -45,45 +47,74 @@ const verbs = {
   question: 'answer',
   doubt: 'settle',
   blocked: 'resume',
-  halted: 'continue',
+  halted: 'continue, keep or undo',
 };
 
+type Kind = RunRequest['kind'];
+type RequestOf<K extends Kind> = Extract<RunRequest, { kind: K }>;
+
 /** The request that was named, or else the only one that the command fits. */
-function requestOf(run: RunState, kind: RunRequest['kind'], named: string | undefined): RunRequest {
+function requestOf<K extends Kind>(run: RunState, kind: K, named: string | undefined): RequestOf<K> {
   const { id: runId } = run.about;
-  const fitting = run.requests.filter((request) => request.kind === kind && request.id === (named ?? request.id));
+  const fitting = run.requests.filter(
+    (request): request is RequestOf<K> => request.kind === kind && request.id === (named ?? request.id),
+  );
   if (fitting[0] && fitting.length === 1) return fitting[0];
   const open = run.requests.map(({ id, kind, message }) => `\n  ${id} (${verbs[kind]}): ${safeLine(clip(message))}`);
   if (fitting.length) throw misuse(`Run "${runId}" has several requests. Name one after the run:${open.join('')}`);
-  const lack = named === undefined ? `no open ${kind}` : `no open ${kind} "${clip(named)}": it may have been answered`;
+  const what = kind === 'halted' ? 'halt' : kind;
+  const lack = named === undefined ? `no open ${what}` : `no open ${what} "${clip(named)}": it may have been answered`;
   const standing = open.length
     ? `It waits on:${open.join('')}`
     : `It is ${hasEnded(run) ? run.status : 'not waiting'}.`;
   throw new PlanchartError('stale-request', `Run "${runId}" has ${lack}. ${standing}`, { runId });
 }
 
-async function respond(
+async function respond<K extends Kind>(
   [id, named]: [string, string | undefined],
-  kind: RunRequest['kind'],
+  kind: K,
   flags: CarryOnFlags,
-  responseOf: (canPlan: boolean, request: RunRequest) => RunResponse,
+  responseOf: (canPlan: boolean, request: RequestOf<K>) => RunResponse,
   aborts = false,
 ): Promise<number> {
   const store = await openStore(flags);
   const run = fold(await store.read(id));
   const request = requestOf(run, kind, named);
   const call: Call = (agent, options, canPlan) => agent.respond(id, request.id, responseOf(canPlan, request), options);
-  // Turning down an inner run's plan aborts only that run, and the outer one goes on to replan.
+  // A response to an inner run may abort only that run, and the outer one goes on to replan.
   const isInner = request.stepId !== undefined && findStep(run, request.stepId)?.spec.inner;
   return carryOn(store, run, flags, call, aborts && !isInner);
 }
 
-export function approve(id: string, request: string | undefined, flags: CarryOnFlags & { plan?: string }) {
-  const plan = flags.plan && readPlan(flags.plan);
-  return respond([id, request], 'approval', flags, (canPlan) =>
-    plan ? { type: 'edit', plan: concluded(plan, canPlan) } : { type: 'approve' },
-  );
+interface ApproveFlags extends CarryOnFlags {
+  plan?: string;
+  skip?: string;
+  includePending?: boolean;
 }
+
+export function approve(id: string, request: string | undefined, flags: ApproveFlags) {
+  const plan = flags.plan && readPlan(flags.plan);
+  return respond([id, request], 'approval', flags, (canPlan, { calls }) => {
+    if (plan) return { type: 'edit', plan: concluded(plan, canPlan) };
+    const skip = flags.skip === undefined ? undefined : indexesOf(flags.skip, calls);
+    if (typeof skip === 'string') throw misuse(`--skip: ${skip}`);
+    return { type: 'approve', ...(skip && { skip }), ...(flags.includePending && { includePending: true }) };
+  });
+}
+
+export function continueRun(id: string, request: string | undefined, flags: CarryOnFlags & { feedback?: string }) {
+  const { feedback } = flags;
+  return respond([id, request], 'halted', flags, (canPlan, halted) => {
+    if (feedback ? canPlan : canContinue(halted, canPlan)) return { type: 'continue', ...(feedback && { feedback }) };
+    throw misuse('There is no model to plan how to go on. Give --model, or end the run with keep or undo.');
+  });
+}
+
+const abortWith = (type: 'keep' | 'undo') => (id: string, request: string | undefined, flags: CarryOnFlags) =>
+  respond([id, request], 'halted', flags, () => ({ type }), true);
+
+export const keep = abortWith('keep');
+export const undo = abortWith('undo');
 
 export function reject(id: string, request: string | undefined, flags: CarryOnFlags & { feedback?: string }) {
   const { feedback } = flags;

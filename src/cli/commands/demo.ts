@@ -2,12 +2,12 @@ import { getOwn } from '../../../machines/json.js';
 import { stories } from '../../../stories/index.js';
 import { attend } from '../attend.js';
 import { commandLine, openStore } from '../database.js';
-import type { DriveFlags } from '../flags.js';
+import type { RunningFlags } from '../flags.js';
 import { closeAtExit, interruption, misuse } from '../lifetime.js';
 import { note } from '../output.js';
 import { isInteractive } from '../prompts.js';
 
-export async function demo(name = 'travel', flags: DriveFlags): Promise<number> {
+export async function demo(name = 'travel', flags: RunningFlags): Promise<number> {
   const story = getOwn(stories, name);
   if (!story) {
     const all = Object.entries(stories).map(([known, { summary }]) => `\n  ${known}: ${summary}`);

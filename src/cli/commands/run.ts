@@ -4,14 +4,14 @@ import type { DryRun } from '../../agent/agent.js';
 import { loadAgent } from '../agent.js';
 import { attend, statelyFor } from '../attend.js';
 import { openStore } from '../database.js';
-import type { AgentFlags, DriveFlags } from '../flags.js';
+import type { AgentFlags, RunningFlags } from '../flags.js';
 import { closeAtExit, exitCodes, interruption, misuse, unlessInterrupted } from '../lifetime.js';
 import { note, print, safeJson, safeLine } from '../output.js';
 import { badPlan, concluded, readPlan } from '../plan-file.js';
 import { absolute, remember } from '../remembered.js';
 import { costOf, describeRequest, describeScope } from '../report.js';
 
-interface RunFlags extends AgentFlags, DriveFlags {
+interface RunFlags extends AgentFlags, RunningFlags {
   plan?: string;
   dryRun?: boolean;
   id?: string;
