@@ -1,9 +1,10 @@
 // One picture of a run, fitted to the screen.
 import { styleText } from 'node:util';
+import cliTruncate from 'cli-truncate';
 import stringWidth from 'string-width';
 import { itemsOf } from '../../machines/run/list.js';
 import { isFinished, isOver, type Phase, type RunState, type StepState } from '../../machines/run/state.js';
-import { counted } from '../../machines/text.js';
+import { clip, counted } from '../../machines/text.js';
 import { safeLine } from './output.js';
 import { costOf } from './report.js';
 
@@ -17,20 +18,13 @@ type Color = 'green' | 'red' | 'yellow' | 'cyan' | 'dim';
 
 const mostSteps = 20;
 const spinner = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
-const graphemes = new Intl.Segmenter();
 
-/** Cuts text to this many cells, between whole characters. */
+/** Cuts text to this many cells, between whole characters. Only its start is measured, as it may be very long. */
 export function fit(text: string, columns: number): string {
-  const start = safeLine(text.slice(0, 16 * columns));
-  if (text.length <= 16 * columns && stringWidth(start) <= columns) return start;
-  let kept = '';
-  let width = 1;
-  for (const { segment } of graphemes.segment(start)) {
-    width += stringWidth(segment);
-    if (width > columns) break;
-    kept += segment;
-  }
-  return `${kept}…`;
+  const line = safeLine(clip(text, 16 * columns));
+  const cut = cliTruncate(line, columns);
+  // cli-truncate keeps a wide character that lies across the cut.
+  return stringWidth(cut) > columns ? cliTruncate(line, columns - 1) : cut;
 }
 
 const looks: Partial<Record<Phase, [mark: string, color: Color, word?: string]>> = {

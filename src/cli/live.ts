@@ -1,3 +1,4 @@
+import { createLogUpdate } from 'log-update';
 import stringWidth from 'string-width';
 import type { RunState } from '../../machines/run/state.js';
 import { frameOf, type Screen } from './frame.js';
@@ -11,25 +12,39 @@ const screen = (): Screen => ({
   hasColors: process.stderr.hasColors(),
 });
 
+/** Standard error itself is diverted into notes, so the picture is drawn through this. */
+const terminal = {
+  get columns() {
+    return screen().columns;
+  },
+  get rows() {
+    return screen().rows;
+  },
+  // Wrapping is off for the picture, in case the terminal takes a character to be wider than we do.
+  write: (text: string) => writeErr(`\x1b[?7l${text}\x1b[?7h`),
+} as unknown as NodeJS.WritableStream;
+
 /**
  * Keeps a picture of the run at the foot of the terminal, with notes scrolling by above it. It is drawn on a timer, so
  * its cost does not grow with the number of events. Returns a function that stops it, and may leave the plan standing.
  */
 export function showLive(current: () => RunState): (leavePlan: boolean) => void {
+  const picture = createLogUpdate(terminal, { showCursor: true });
   let drawn: string[] = [];
   let notes = '';
 
-  function draw(lines: string[], isLast = false): void {
-    // A terminal that was made narrower has wrapped what was drawn.
+  function draw(lines: string[]): void {
+    const wholeLines = notes.slice(0, notes.lastIndexOf('\n') + 1);
+    notes = notes.slice(wholeLines.length);
+    // log-update does not count the rows that a terminal adds by wrapping the picture when it is made narrower.
     const { columns } = screen();
-    const rows = drawn.reduce((sum, line) => sum + Math.max(1, Math.ceil(stringWidth(line) / columns)), 0);
-    // Line by line: a terminal may take an erase from its top row for a clear, and keep each frame in its history.
-    const erase = `\r\x1b[2K${'\x1b[A\x1b[2K'.repeat(rows)}`;
-    const ended = notes && !notes.endsWith('\n') && isLast ? `${notes}\n` : notes;
-    const whole = ended.lastIndexOf('\n') + 1;
-    // Wrapping is off for the picture, in case the terminal takes a character to be wider than we do.
-    writeErr(`${erase}${ended.slice(0, whole)}\x1b[?7l${lines.map((line) => `${line}\n`).join('')}\x1b[?7h`);
-    notes = ended.slice(whole);
+    const wrapped = drawn.reduce((sum, line) => sum + Math.max(0, Math.ceil(stringWidth(line) / columns) - 1), 0);
+    if (wholeLines || wrapped || lines.length !== drawn.length) {
+      picture.clear();
+      // Its `persist` would cut the notes to the height of the screen.
+      writeErr('\x1b[A\x1b[2K'.repeat(wrapped) + wholeLines);
+    }
+    if (lines.length > 0) picture(lines.join('\n'));
     drawn = lines;
   }
 
@@ -41,6 +56,7 @@ export function showLive(current: () => RunState): (leavePlan: boolean) => void 
   return (leavePlan) => {
     clearInterval(timer);
     routeNotes(undefined);
-    draw(leavePlan ? frameOf(current(), screen(), Date.now(), true) : [], true);
+    if (notes && !notes.endsWith('\n')) notes += '\n';
+    draw(leavePlan ? frameOf(current(), screen(), Date.now(), true) : []);
   };
 }
