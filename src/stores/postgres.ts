@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import { PlanchartError } from '../../machines/errors.js';
-import { checkOptions, invalid, type Rule } from '../option-rules.js';
+import { checkOptions, invalid, type Rule } from '../check-options.js';
 import { type Database, databaseRules, layoutVersion, newerLayout, type Writes } from './sql/database.js';
 import { layout, now, writeStatements } from './sql/postgres-layout.js';
 import { Listener } from './sql/postgres-listener.js';

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { isArrayBuffer } from 'node:util/types';
 import type Libsql from 'libsql';
 import { PlanchartError } from '../../machines/errors.js';
-import { checkOptions } from '../option-rules.js';
+import { checkOptions } from '../check-options.js';
 import { type Database, databaseRules, type Group, type Param, type Writes } from './sql/database.js';
 import { sqlStore } from './sql/sql-store.js';
 import { type Connection, connect, disconnect } from './sql/sqlite-file.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PlanchartError } from '../../../machines/errors.js';
 import { longestDelayMs } from '../../../machines/limits.js';
-import { aBoolean, type Rule } from '../../option-rules.js';
+import { aBoolean, type Rule } from '../../check-options.js';
 
 /** The version of the tables' layout. The events in them have a format of their own. */
 export const layoutVersion = 1;
