@@ -46,6 +46,12 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], getOwn(b, key)));
 }
 
-/** A whole number past 2^53, which has most likely lost digits on its way here. From 1e21 on, one is plainly a measure. */
-export const isRounded = (value: unknown): boolean =>
-  typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;
+/**
+ * Whether a number may be what is left of a longer integer. Up to 1e21, where 64-bit ids lie, nothing tells the two apart.
+ * From there on a number of few digits, such as 6.02e23, is a measure, and so is one too large for 256 bits.
+ */
+export function isRounded(value: unknown): boolean {
+  const size = typeof value === 'number' ? Math.abs(value) : 0;
+  if (!(size > Number.MAX_SAFE_INTEGER && size < 2 ** 256)) return false;
+  return size < 1e21 || Number(size.toPrecision(15)) !== size;
+}

@@ -4,6 +4,7 @@ import { Writable } from 'node:stream';
 import type { Json } from '../../machines/json.js';
 import type { RunRequest, RunResponse } from '../../machines/run/events.js';
 import { counted } from '../../machines/text.js';
+import { parseJson } from '../tools/parse-json.js';
 import { type Approval, type Halted, indexesOf, isAskedLater, totalsOf } from './calls.js';
 import { note, writeErr } from './output.js';
 import { canContinue, describeRequest, haltChoices } from './report.js';
@@ -137,7 +138,7 @@ async function halted(request: Halted, signal: AbortSignal, canPlan: boolean): P
 /** What a person says that a call returned; nothing if that is not JSON. */
 export function parseOutput(text: string): Json | undefined {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return undefined;
   }

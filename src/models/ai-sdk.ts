@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from '../../machines/json.js';
 import { anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from '../option-rules.js';
 import { textOf } from './completion.js';
-import { parseJson } from './extract.js';
+import { tryParseJson } from './extract.js';
 import { askErrorOf, type Complaint, complaintOf, redact } from './failure.js';
 import { type Format, formats, negotiator } from './format.js';
 import type { Model, ModelReply } from './model.js';
@@ -51,7 +51,7 @@ export interface AiSdkModelOptions {
 
 function complain(error: unknown): Complaint {
   const { responseBody, isRetryable } = isObject(error) ? error : ({} as JsonObject);
-  const complaint = complaintOf(error, typeof responseBody === 'string' ? parseJson(responseBody).value : undefined);
+  const complaint = complaintOf(error, typeof responseBody === 'string' ? tryParseJson(responseBody).value : undefined);
   // The provider holds the key, so an echo of it cannot be picked out of the server's words.
   const words = complaint.status === 401 ? 'the key was not accepted' : complaint.words;
   return { ...complaint, words, lost: complaint.lost || isRetryable === true };

@@ -1,8 +1,9 @@
 import { isObject, type Json, type JsonObject, setOwn } from '../../machines/json.js';
 import type { Value } from '../../machines/plan/plan.js';
+import { pointerOf } from '../../machines/plan/pointer.js';
 import { hasMarkers, literal, markersOf, sourcesOf } from '../../machines/plan/values.js';
 import { preview } from './preview.js';
-import { readValue, segmentsOf, wantedTypes } from './wanted.js';
+import { readValue, segmentsOf, typesAt } from './read-value.js';
 
 export const argKinds = ['text', 'json', 'from', 'template', 'derive'] as const;
 
@@ -23,7 +24,11 @@ export const isTooDeep = (value: Json, depth = 0): boolean =>
   (typeof value === 'object' && Object.values(value ?? {}).some((inner) => isTooDeep(inner, depth + 1)));
 
 /** An argument's value, or what is wrong with it. */
-function readArg({ kind, value }: Arg, types: Set<string>, isStep: (id: string) => boolean): { value: Value } | string {
+function readArg(
+  { kind, value }: Arg,
+  types: ReadonlySet<string>,
+  isStep: (id: string) => boolean,
+): { value: Value } | string {
   if (kind === 'text' || kind === 'json') {
     // Sent as it stands, a placeholder for a real step is almost surely a slip, and a write cannot be taken back.
     const source = kind === 'text' && markersOf({ $template: value }).flatMap(sourcesOf).find(isStep);
@@ -55,7 +60,7 @@ export function readArgs(
     if (path.includes('')) return 'has an empty name in its path';
     const reserved = path.find((key) => key === '__proto__' || hasMarkers({ [key]: null }));
     if (reserved) return `has the reserved name ${reserved} in its path`;
-    const leaf = readArg(arg, wantedTypes(schema, path), isStep);
+    const leaf = readArg(arg, typesAt(schema, path), isStep);
     if (typeof leaf === 'string') return leaf;
     let tree = root;
     for (const [i, key] of path.entries()) {
@@ -79,7 +84,7 @@ export function readArgs(
   function nested(tree: Tree, path: string[]): Value {
     const object = objectOf(tree, path);
     if (![...tree.keys()].every((key) => /^(0|[1-9]\d*)$/.test(key))) return object;
-    const types = wantedTypes(schema, path);
+    const types = typesAt(schema, path);
     const isDense = [...tree.keys()].every((key) => Number(key) < tree.size);
     if (types.has('object') && !(isDense && types.has('array'))) return object;
     if (!isDense) fault(path.join('/'), 'is a list, so its items must be numbered from 0 with no gaps');
@@ -97,7 +102,7 @@ export function readArgs(
 /** The reverse of `readArgs`, so that a model sees its earlier plan in the notation that it writes. */
 export function writeArgs(args: JsonObject | Json[], prefix = ''): JsonObject[] {
   return Object.entries(args).flatMap(([key, value]): JsonObject[] => {
-    const name = prefix + key.replaceAll('~', '~0').replaceAll('/', '~1');
+    const name = prefix + pointerOf([key]);
     if (typeof value === 'string') return [{ name, kind: 'text', value }];
     const [marker] = markersOf(value);
     if (marker?.path.length && typeof value === 'object' && value) return writeArgs(value, `${name}/`);

@@ -4,9 +4,9 @@ import { dataRule, schemaText } from './briefing.js';
 import { sharedHistory } from './history.js';
 import type { Model } from './model.js';
 import { line } from './preview.js';
+import { readValue, segmentsOf, typesAt } from './read-value.js';
 import type { Deriver } from './roles.js';
 import { choice, list, readShape, record, text } from './shape.js';
-import { readValue, segmentsOf, wantedTypes } from './wanted.js';
 
 const kinds = ['text', 'json', 'missing'] as const;
 const schema = record({ values: list(record({ name: text, kind: choice(kinds), value: text })) });
@@ -39,7 +39,7 @@ export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver
       const entry = given.get(path);
       if (entry?.kind === 'missing') return undefined;
       if (entry?.value === undefined) throw nonsense(model, [`It has no value for "${path}".`]);
-      const { value, problem } = readValue(entry.kind, entry.value, wantedTypes(tool.input, segmentsOf(path)));
+      const { value, problem } = readValue(entry.kind, entry.value, typesAt(tool.input, segmentsOf(path)));
       if (problem !== undefined) throw nonsense(model, [`Its value for "${path}" is ${problem}.`]);
       return value;
     });

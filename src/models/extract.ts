@@ -1,10 +1,11 @@
 import type { Json } from '../../machines/json.js';
+import { parseJson } from '../tools/parse-json.js';
 
 type Extracted = { value: Json; problem?: undefined } | { value?: undefined; problem: string };
 
-export function parseJson(text: string): Extracted {
+export function tryParseJson(text: string): Extracted {
   try {
-    return { value: JSON.parse(text) };
+    return { value: parseJson(text) };
   } catch (error) {
     return { problem: `not valid JSON (${(error as SyntaxError).message})` };
   }
@@ -53,7 +54,7 @@ function prefer<T>(all: T[], test: (item: T) => boolean): T[] {
  * not guess between two values. Among several, one that holds `key` is preferred.
  */
 export function extractJson(reply: string, key?: string): Extracted {
-  const bare = parseJson(reply.trim());
+  const bare = tryParseJson(reply.trim());
   if (bare.problem === undefined) return bare;
   let found = [...spans(afterThinking(reply.trim()))];
   if (key !== undefined) found = prefer(found, ({ text }) => text.includes(JSON.stringify(key)));
@@ -62,6 +63,6 @@ export function extractJson(reply: string, key?: string): Extracted {
   const [only, another] = new Set(found.map(({ text }) => text));
   if (only === undefined) return { problem: 'The reply holds no JSON.' };
   if (another !== undefined) return { problem: 'The reply holds more than one JSON value; give exactly one.' };
-  const parsed = parseJson(only);
+  const parsed = tryParseJson(only);
   return parsed.problem === undefined ? parsed : { problem: `The reply is ${parsed.problem}.` };
 }

@@ -1,4 +1,5 @@
 import { getOwn, isObject, type Json } from '../../machines/json.js';
+import { typeOf } from '../tools/schema-node.js';
 import { extractJson } from './extract.js';
 import { preview } from './preview.js';
 
@@ -29,9 +30,6 @@ interface Leeway {
   /** These may hold any JSON. */
   free: string[];
 }
-
-export const typeOf = (value: Json): string =>
-  value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
 
 function* misfits(value: Json, shape: Shape, place: string, leeway: Leeway): Generator<string> {
   const subject = place || 'The reply';

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
-import { type ParseErrorCode, printParseErrorCode, visit } from 'jsonc-parser';
+import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { PlanchartError } from '../../machines/errors.js';
-import { type Json, type JsonObject, setOwn } from '../../machines/json.js';
+import type { Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
+import { readNumber } from './parse-json.js';
 
 const maxBytes = 4 * limits.planChars;
 
@@ -42,55 +43,55 @@ export function readTextFile(file: string): string {
   throw new PlanchartError('invalid-options', `${file} ${cause}.`);
 }
 
+function explain(text: string, { error, offset }: ParseError): string {
+  const found = text.charCodeAt(offset);
+  if (found === 0) return 'this is not UTF-8 text; save the file again with the encoding UTF-8';
+  if (text.startsWith('```', offset)) return 'delete the code fence (```) around the JSON';
+  const name = `U+${found.toString(16).toUpperCase().padStart(4, '0')}`;
+  if (found > 126 && /[\s\p{Cf}]/u.test(text.charAt(offset))) return `delete the invisible character ${name}`;
+  return causes[printParseErrorCode(error)] ?? 'this number is malformed';
+}
+
+const tooDeep = `nested deeper than ${limits.outputDepth} levels`;
+
 /**
- * Reads a JSON file that a person wrote: comments and trailing commas are fine. Throws a `PlanchartError`
- * (`invalid-options`) with the line, the column and the cause, and never the file's values, which may be keys.
+ * Reads a JSON file that a person wrote: comments and trailing commas are fine, and numbers are read as `parseJson` reads
+ * them. Throws a `PlanchartError` (`invalid-options`) with the line, the column and the cause, and never the file's values,
+ * which may be keys.
  */
 export function readJsonFile(file: string): Json {
   const text = readTextFile(file);
   if (text.trim() === '') throw new PlanchartError('invalid-options', `${file} is empty. It must hold JSON.`);
-  const refuse = (line: number, column: number, cause: string) => {
-    throw new PlanchartError('invalid-options', `${file}, line ${line + 1}, column ${column + 1}: ${cause}.`);
+  const refusal = (offset: number, cause: string) => {
+    const lines = text.slice(0, offset).split(/\r\n?|\n/);
+    const place = `line ${lines.length}, column ${(lines.at(-1) ?? '').length + 1}`;
+    return new PlanchartError('invalid-options', `${file}, ${place}: ${cause}.`);
   };
-  const root: Json[] = [];
-  const open: (Json[] | JsonObject)[] = [root];
-  let key = '';
-  const add = (value: Json) => {
-    const parent = open.at(-1) ?? root;
-    if (Array.isArray(parent)) parent.push(value);
-    else setOwn(parent, key, value);
-  };
-  const begin = (value: Json[] | JsonObject, line: number, column: number) => {
-    if (open.length > limits.outputDepth) refuse(line, column, `nested deeper than ${limits.outputDepth} levels`);
-    add(value);
-    open.push(value);
-  };
-  const explain = (error: ParseErrorCode, offset: number) => {
-    const found = text.charCodeAt(offset);
-    if (found === 0) return 'this is not UTF-8 text; save the file again with the encoding UTF-8';
-    if (text.startsWith('```', offset)) return 'delete the code fence (```) around the JSON';
-    const name = `U+${found.toString(16).toUpperCase().padStart(4, '0')}`;
-    if (found > 126 && /[\s\p{Cf}]/u.test(text.charAt(offset))) return `delete the invisible character ${name}`;
-    return causes[printParseErrorCode(error)] ?? 'this number is malformed';
-  };
-  visit(
-    text,
-    {
-      onObjectBegin: (_offset, _length, line, column) => begin({}, line, column),
-      onArrayBegin: (_offset, _length, line, column) => begin([], line, column),
-      onObjectEnd: () => open.pop(),
-      onArrayEnd: () => open.pop(),
-      onLiteralValue: add,
-      onObjectProperty(name, _offset, _length, line, column) {
-        // JSON.parse would keep the last, and silently lose a server or an argument.
-        if (Object.hasOwn(open.at(-1) ?? root, name)) {
-          refuse(line, column, `${JSON.stringify(name)} is given twice; rename or remove one`);
-        }
-        key = name;
-      },
-      onError: (error, offset, _length, line, column) => refuse(line, column, explain(error, offset)),
-    },
-    { allowTrailingComma: true },
-  );
-  return root[0] ?? null;
+
+  // The parser's own `getNodeValue` rounds numbers, and lets a repeated name silently replace a server or an argument.
+  function read({ type, value, offset, length, children = [] }: Node, depth: number): Json {
+    if (type === 'number') return readNumber(text.slice(offset, offset + length));
+    if (type !== 'array' && type !== 'object') return value;
+    if (depth > limits.outputDepth) throw refusal(offset, tooDeep);
+    if (type === 'array') return children.map((item) => read(item, depth + 1));
+    const fields = new Map<string, Json>();
+    for (const property of children) {
+      const [{ value: name }, field] = property.children as [Node, Node];
+      if (fields.has(name))
+        throw refusal(property.offset, `${JSON.stringify(name)} is given twice; rename or remove one`);
+      fields.set(name, read(field, depth + 1));
+    }
+    return Object.fromEntries(fields);
+  }
+
+  const errors: ParseError[] = [];
+  let tree: Node | undefined;
+  try {
+    tree = parseTree(text, errors, { allowTrailingComma: true });
+  } catch {
+    // The parser reports every fault in `errors`, and throws only when it runs out of stack.
+    throw new PlanchartError('invalid-options', `${file} is ${tooDeep}.`);
+  }
+  if (errors[0]) throw refusal(errors[0].offset, explain(text, errors[0]));
+  return tree ? read(tree, 1) : null;
 }

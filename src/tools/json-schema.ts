@@ -1,5 +1,6 @@
 import { dereference, type OutputUnit, type SchemaDraft, validate } from '@cfworker/json-schema';
 import { clone, getOwn, isObject, type Json, type JsonObject, mapValues } from '../../machines/json.js';
+import { keyOfToken } from '../../machines/plan/pointer.js';
 import { toJson } from './to-json.js';
 import type { Issue, Schema } from './tool.js';
 
@@ -97,7 +98,7 @@ function issueOf({ keyword, instanceLocation, error }: OutputUnit, value: Json):
   let parent: Json | undefined = value;
   const segments = instanceLocation.split('/').slice(1);
   const path = segments.map((segment) => {
-    const key = decodeURIComponent(segment).replaceAll('~1', '/').replaceAll('~0', '~');
+    const key = keyOfToken(decodeURIComponent(segment));
     const indexed = Array.isArray(parent);
     parent = (parent as JsonObject | undefined)?.[key];
     return indexed ? Number(key) : key;

@@ -30,7 +30,7 @@ export type Validated<T> = { value: T; issues?: undefined } | { issues: Issue[] 
 /** A zod, Standard Schema or JSON Schema, behind one face. */
 export interface Schema<T = unknown> {
   readonly jsonSchema: JsonObject;
-  /** Never throws or rejects, and never changes `value`. Returns a promise only if the schema is asynchronous. */
+  /** Never throws or rejects, and never changes `value`. Returns a promise only for an asynchronous or zod 3 schema. */
   validate(value: unknown): Validated<T> | Promise<Validated<T>>;
 }
 

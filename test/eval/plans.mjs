@@ -31,6 +31,7 @@ const wordsOf = {
   'duplicate-label': /Two steps have the id/,
   'self-reference': /itself/,
   cycle: /in a cycle/,
+  'misspelt-argument': /no argument of this name\. Did you mean/,
 };
 
 /** Runs a plan that the data accepts. One that it refuses must call nothing, and be sent back with every defect named. */
@@ -50,12 +51,22 @@ async function judge({ request, defects }, plan, tools) {
   return undefined;
 }
 
+/** The data does not mark an argument that is a declared one in another style, as `sortBy` is `sort_by`. */
+function misspells({ steps, tools }) {
+  const bare = (name) => name.toLowerCase().replaceAll('_', '');
+  return steps.some(({ tool, args }) => {
+    const declared = Object.keys(tools[tool]?.input.properties ?? {});
+    return Object.keys(args).some((name) => !declared.includes(name) && declared.map(bare).includes(bare(name)));
+  });
+}
+
 export const nestedCalls = (record) => ({
   id: record.id,
   async check() {
     const task = nestfulTask(record);
     const { tools, left } = stage(task);
-    const run = await judge(record, planOf(task), tools);
+    const defects = record.defects.length === 0 && misspells(task) ? ['misspelt-argument'] : record.defects;
+    const run = await judge({ ...record, defects }, planOf(task), tools);
     if (!run) return 'refused';
     assert.deepEqual([run.answer, left()], [task.expected, []]);
     return 'accepted';

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { extractJson } from '../../src/models/extract.js';
+import { parseJson } from '../../src/tools/parse-json.js';
 
 const value = { outcome: 'answer', message: 'Run ```sh\nls {a}\n``` then </think> "stop"' };
 const json = JSON.stringify(value);
@@ -43,7 +44,7 @@ test('any object survives any wrapping', () => {
     (object, a, b, fenced) => {
       const text = JSON.stringify(object, null, fenced ? 1 : 0);
       const reply = fenced ? `${a}\n\`\`\`json\n${text}\n\`\`\`\n${b}` : a + text + b;
-      expect(JSON.stringify(extractJson(reply).value)).toBe(JSON.stringify(object));
+      expect(JSON.stringify(extractJson(reply).value)).toBe(JSON.stringify(parseJson(text)));
     },
   );
   fc.assert(property, { seed: 1, numRuns: 500 });

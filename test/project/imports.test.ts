@@ -14,6 +14,7 @@ const layers = [
   ['src/models'],
   ['src/tools', 'src/stores'],
   ['src/option-rules'],
+  ['src/check-options'],
   ['machines'],
   ['machines/run'],
   ['machines/plan'],
@@ -75,6 +76,8 @@ test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
   for (const file of reached) for (const target of sources.includes(file) ? importsOf(file) : []) reached.add(target);
   expect([...reached].filter((name) => !sources.includes(name)).sort()).toEqual([
     '@cfworker/json-schema',
+    'fastest-levenshtein',
+    'lossless-json',
     'p-timeout',
     'xstate',
     'zod',

@@ -17,6 +17,13 @@ test('a byte order mark, CRLF, comments, trailing commas and other scripts are r
   expect(read(text)).toEqual({ 名前: ['Привет // 😀', 1000, null], b: { 名前: {} } });
 });
 
+test('a number that JavaScript would round is read as its text', () => {
+  expect(read('{ "id": 812345678901234567, "more": [0.1234567890123456789, 1e400, 6.02e23] }')).toEqual({
+    id: '812345678901234567',
+    more: ['0.1234567890123456789', '1e400', 6.02e23],
+  });
+});
+
 test('a __proto__ key stays data', () => {
   expect(JSON.stringify(read('{"__proto__":{"a":1}}'))).toBe('{"__proto__":{"a":1}}');
 });
@@ -31,6 +38,8 @@ test.each([
   ['{ "a": [1', 'expected a closing ]'],
   ['{}\n{}', 'line 2, column 1: expected the end of the file'],
   ['['.repeat(100_000), 'nested deeper than 256 levels'],
+  ['['.repeat(257) + ']'.repeat(257), 'column 257: nested deeper than 256 levels'],
+  ['// nothing', 'expected a value'],
   [' \n', 'is empty'],
   ['```json\n{}\n```', 'line 1, column 1: delete the code fence'],
   [Buffer.from('\ufeff{}', 'utf16le'), 'is not UTF-8 text. Save it again'],

@@ -2,12 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import * as mini from 'zod/mini';
 import { z as z3 } from 'zod/v3';
+import { z as z323 } from 'zod-3.23';
+import { z as z40 } from 'zod-4.0';
 import { toSchema } from '../../src/tools/schema.js';
 
-const paths = (source, value) =>
-  toSchema(source)
-    .validate(value)
-    .issues?.map(({ path }) => path);
+const paths = async (source, value) =>
+  (await toSchema(source, 'input').validate(value)).issues?.map(({ path }) => path);
 const object = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
 
 describe.each([
@@ -37,20 +37,20 @@ describe.each([
     ),
   ],
 ])('%s', (_name, source) => {
-  test('passes a good value at once', () => {
+  test('passes a good value', async () => {
     const value = { to: [{ 'a/b ü': 'x' }], n: 1 };
-    expect(toSchema(source).validate(value)).toEqual({ value });
+    expect(await toSchema(source, 'input').validate(value)).toEqual({ value });
   });
 
-  test('gives each wrong, missing and unknown property one issue at its own path', () => {
-    const found = paths(source, { to: [{ 'a/b ü': 1 }, { 0: 1 }], n: 'x', extra: 1 });
+  test('gives each wrong, missing and unknown property one issue at its own path', async () => {
+    const found = await paths(source, { to: [{ 'a/b ü': 1 }, { 0: 1 }], n: 'x', extra: 1 });
     const wanted = [['to', 0, 'a/b ü'], ['to', 1, 'a/b ü'], ['to', 1, '0'], ['n'], ['extra']];
     expect(new Set(found)).toEqual(new Set(wanted));
     expect(found).toHaveLength(5);
   });
 
   test('shows the planner its shape', () => {
-    expect(toSchema(source).jsonSchema).toMatchObject({
+    expect(toSchema(source, 'input').jsonSchema).toMatchObject({
       type: 'object',
       required: ['to', 'n'],
       properties: { to: { type: 'array', items: { properties: { 'a/b ü': { type: 'string' } } } } },
@@ -69,16 +69,17 @@ describe.each([
       size: zod.string().transform((text) => text.length),
       seats: zod.number().int().min(1).default(1),
     }),
+    'input',
   );
 
-  test('takes dates and big integers as text, and applies transforms and defaults to a copy', () => {
+  test('takes dates and big integers as text, and applies transforms and defaults to a copy', async () => {
     const given = { at: '2030-01-02T03:04:05Z', big: '12345678901234567890', size: 'abc' };
     const value = { at: new Date(given.at), big: 12345678901234567890n, size: 3, seats: 1 };
-    expect(schema.validate(Object.freeze(given))).toEqual({ value });
+    expect(await schema.validate(Object.freeze(given))).toEqual({ value });
   });
 
-  test.each(['01/02/2030', '2030-02-30', '2030-01-02T03:04:05', 5])('does not guess at the date %s', (at) => {
-    expect(schema.validate({ at, size: '' }).issues).toEqual([
+  test.each(['01/02/2030', '2030-02-30', '2030-01-02T03:04:05', 5])('does not guess at the date %s', async (at) => {
+    expect((await schema.validate({ at, size: '' })).issues).toEqual([
       { path: ['at'], message: expect.stringContaining('2030-01-31') },
     ]);
   });
@@ -95,7 +96,7 @@ describe.each([
   });
 
   test('turns a refinement that throws into an issue', async () => {
-    const throwing = toSchema(zod.object({ a: zod.string().refine((text) => JSON.parse(text)) }));
+    const throwing = toSchema(zod.object({ a: zod.string().refine((text) => JSON.parse(text)) }), 'input');
     expect(await throwing.validate({ a: '{' })).toEqual({
       issues: [{ path: [], message: expect.stringContaining('JSON') }],
     });
@@ -103,19 +104,54 @@ describe.each([
 
   test('describes a recursive schema', () => {
     const tree = zod.lazy(() => zod.object({ children: zod.array(tree) }));
-    expect(toSchema(tree).jsonSchema).toMatchObject({ properties: { children: { type: 'array' } } });
+    expect(toSchema(tree, 'input').jsonSchema).toMatchObject({ properties: { children: { type: 'array' } } });
   });
 });
 
-test('an asynchronous refinement runs once, and its rejection is an issue', async () => {
+test.each([
+  ['zod', (refine) => z.object({}).refine(refine)],
+  ['zod/mini', (refine) => mini.object({}).check(mini.refine(refine))],
+  ['zod/v3', (refine) => z3.object({}).refine(refine)],
+  ['zod 4.0', (refine) => z40.object({}).refine(refine)],
+])('with %s, an asynchronous refinement runs once, and its rejection is an issue', async (_name, refined) => {
   let runs = 0;
-  const schema = toSchema(z.object({}).refine(() => Promise.reject(new Error(`down ${++runs}`))));
+  const schema = toSchema(
+    refined(() => Promise.reject(new Error(`down ${++runs}`))),
+    'input',
+  );
   expect(await schema.validate({})).toEqual({ issues: [{ path: [], message: 'down 1' }] });
+});
+
+test('zod gives its verdict at once if it can, and validations that overlap each get their own', async () => {
+  const schema = toSchema(z.object({ n: z.number().refine((n) => n === 0 || Promise.resolve(n > 1)) }), 'input');
+  const [refused, passed] = [1, 2].map((n) => schema.validate({ n }));
+  expect(schema.validate({ n: 0 })).toEqual({ value: { n: 0 } });
+  expect(schema.validate({})).toMatchObject({ issues: [{ path: ['n'] }] });
+  expect(await Promise.all([refused, passed])).toMatchObject([{ issues: [{ path: ['n'] }] }, { value: { n: 2 } }]);
+  expect(await schema.validate({ n: 3 })).toEqual({ value: { n: 3 } });
+});
+
+test('a schema from another copy of zod keeps its descriptions and its checks', () => {
+  const schema = toSchema(
+    z40.object({ at: z40.date().describe('When'), n: z40.int().min(1).meta({ title: 'Seats' }) }),
+    'input',
+  );
+  expect(schema.jsonSchema.properties).toEqual({
+    at: { type: 'string', format: 'date-time', description: 'When' },
+    n: { type: 'integer', minimum: 1, title: 'Seats' },
+  });
+  expect(schema.validate({ at: '2030-01-31', n: 0 }).issues).toEqual([
+    { path: ['n'], message: expect.stringContaining('1') },
+  ]);
+});
+
+test('a schema of zod 3.23 is refused by its version', () => {
+  expect(() => toSchema(z323.object({ city: z323.string() }), 'input')).toThrow('zod 3.23 or older');
 });
 
 test('a transform that writes on its value leaves the original alone', () => {
   const given = { list: [2, 1] };
-  const { value } = toSchema(z.object({ list: z.any().transform((list) => list.sort()) })).validate(given);
+  const { value } = toSchema(z.object({ list: z.any().transform((list) => list.sort()) }), 'input').validate(given);
   expect([value.list, given.list]).toEqual([
     [1, 2],
     [2, 1],
@@ -127,7 +163,7 @@ test('a failed union says what each of its forms wanted', () => {
     z.union([z.number(), z.object({ id: z.string() })]),
     { oneOf: [{ type: 'number' }, { required: ['id'], type: 'object' }] },
   ]) {
-    expect(toSchema(source).validate({}).issues).toEqual([
+    expect(toSchema(source, 'input').validate({}).issues).toEqual([
       { path: [], message: expect.stringMatching(/number.*id: /) },
     ]);
   }
@@ -138,9 +174,12 @@ test('another Standard Schema is converted only when asked, and may be a functio
   const standard = {
     vendor: 'other',
     validate: () => ({ issues: [{ message: 'No', path: [{ key: 'a' }, { key: 0 }] }] }),
-    jsonSchema: { input: () => ({ title: `n${++conversions}` }) },
+    jsonSchema: { output: () => ({ title: `n${++conversions}` }) },
   };
-  const schema = toSchema(Object.assign(() => {}, { '~standard': standard }));
+  const schema = toSchema(
+    Object.assign(() => {}, { '~standard': standard }),
+    'output',
+  );
   expect([schema.validate({}), conversions]).toEqual([{ issues: [{ message: 'No', path: ['a', 0] }] }, 0]);
   expect([schema.jsonSchema, schema.jsonSchema]).toEqual([{ title: 'n1' }, { title: 'n1' }]);
 });
@@ -177,19 +216,19 @@ test.each([
     { at: new Date(), gone: undefined },
     { at: 1 },
   ],
-])('JSON Schema with %s is judged rightly', (_name, source, good, bad) => {
-  expect(paths(source, good)).toBeUndefined();
-  expect(paths(source, bad)).toHaveLength(1);
+])('JSON Schema with %s is judged rightly', async (_name, source, good, bad) => {
+  expect(await paths(source, good)).toBeUndefined();
+  expect(await paths(source, bad)).toHaveLength(1);
 });
 
-test('a choice in JSON Schema is one issue at its own place, and hides no other', () => {
+test('a choice in JSON Schema is one issue at its own place, and hides no other', async () => {
   const source = object({
     a: JSON.parse('{ "if": { "required": ["x"] }, "then": { "properties": { "y": false }, "required": ["z"] } }'),
     list: { items: { oneOf: [{ required: ['p'] }, { required: ['q'] }] } },
     some: { contains: { const: 1 } },
     b: false,
   });
-  expect(paths(source, { a: { x: 1, y: 1 }, list: [{}, {}], some: [2], b: 1 })).toEqual([
+  expect(await paths(source, { a: { x: 1, y: 1 }, list: [{}, {}], some: [2], b: 1 })).toEqual([
     ['a'],
     ['list', 0],
     ['list', 1],
@@ -200,7 +239,7 @@ test('a choice in JSON Schema is one issue at its own place, and hides no other'
 
 test("a JSON Schema's defaults are not filled in, and a frozen one is left as it is", () => {
   const source = Object.freeze(object(Object.freeze({ a: Object.freeze({ default: 1 }) })));
-  expect(toSchema(source).validate({})).toEqual({ value: {} });
+  expect(toSchema(source, 'input').validate({})).toEqual({ value: {} });
 });
 
 test('an output with cycles and exponentially shared parts is validated without being unfolded', () => {
@@ -208,5 +247,5 @@ test('an output with cycles and exponentially shared parts is validated without 
   for (let i = 0; i < 100; i++) shared = [shared, shared];
   const output = { id: 1, shared, self: {} };
   output.self = output;
-  expect(toSchema(z.object({ id: z.number() })).validate(output)).toEqual({ value: { id: 1 } });
+  expect(toSchema(z.object({ id: z.number() }), 'output').validate(output)).toEqual({ value: { id: 1 } });
 });

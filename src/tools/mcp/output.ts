@@ -6,14 +6,17 @@ import type { Schema } from '../tool.js';
 import { withNearestNumbers } from './numbers.js';
 
 /** Declared for a tool with no output schema, so that a planner knows what it can refer to. */
-export const textOutput = toSchema({
-  type: 'object',
-  properties: {
-    text: { type: 'string' },
-    json: { description: 'The text parsed, if it is JSON' },
-    items: { type: 'array', description: 'The JSON as a list, even of one' },
+export const textOutput = toSchema(
+  {
+    type: 'object',
+    properties: {
+      text: { type: 'string' },
+      json: { description: 'The text parsed, if it is JSON' },
+      items: { type: 'array', description: 'The JSON as a list, even of one' },
+    },
   },
-});
+  'output',
+);
 
 /** The object or list that a text holds, if any. */
 function parsed(text: string): Json[] {
