@@ -35,7 +35,11 @@ const cannotHold = ({ path, text }: LongNumber): Issue => ({
  * Looks at the numbers in arguments, before their schema does. Where it wants a number, digits that are known to be exact
  * because they came as text become one, in a copy.
  */
-export function readNumbers(given: unknown, root: SchemaNode): { args: unknown; long: LongNumber[]; issues: Issue[] } {
+export function readNumbers(
+  given: unknown,
+  root: SchemaNode,
+  sendsDigits: boolean,
+): { args: unknown; long: LongNumber[]; issues: Issue[] } {
   const issues: Issue[] = [];
   const long: LongNumber[] = [];
   let args = given;
@@ -52,7 +56,7 @@ export function readNumbers(given: unknown, root: SchemaNode): { args: unknown; 
     const wantsNumber = types.has('number') && !types.has('string');
     if (!holdsDigits(digits)) {
       const found = { path: [...path, key], text: value };
-      if (wantsNumber) issues.push(cannotHold(found));
+      if (wantsNumber && !sendsDigits) issues.push(cannotHold(found));
       else long.push(found);
     } else if (wantsNumber && isRounded(Number(digits))) {
       if (args === given) args = copy(given);

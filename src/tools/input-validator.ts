@@ -6,17 +6,21 @@ import { SchemaNode } from './schema-node.js';
 import type { Schema } from './tool.js';
 import { after } from './validator.js';
 
-/** Adds to a schema's own verdict that the tool must get its arguments as they were sent: none dropped, none rounded. */
+/**
+ * Adds to a schema's own verdict that the tool must get its arguments as they were sent: none dropped, none rounded.
+ * `sendsDigits`: the tool passes a long number on as its digits, and never holds it as a JavaScript number.
+ */
 export function inputValidator(
   describe: () => JsonObject,
   validate: Schema['validate'],
   findDropped: FindDropped,
+  { sendsDigits = false } = {},
 ): Schema['validate'] {
   let made: SchemaNode | undefined;
   return (given) => {
     made ??= new SchemaNode(describe());
     const root = made;
-    const { args, long, issues: inexact } = readNumbers(given, root);
+    const { args, long, issues: inexact } = readNumbers(given, root, sendsDigits);
     return after(validate(args), (result) =>
       after(findDropped(args, root, result), (dropped) => {
         const issues = [...dropped, ...inexact, ...(result.issues ? [] : roundedNumbers(long, result.value, root))];

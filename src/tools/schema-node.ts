@@ -4,6 +4,15 @@ import { keyOfToken, type Path } from '../../machines/plan/pointer.js';
 export const typeOf = (value: Json): string =>
   value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
 
+/** A `$ref` should be percent-encoded, but zod writes names as they are. */
+function keyOfFragment(token: string): string {
+  try {
+    return keyOfToken(decodeURIComponent(token));
+  } catch {
+    return keyOfToken(token);
+  }
+}
+
 /** A schema with its local `$ref`s, unions and conditions laid out flat. */
 function branches(schema: Json | undefined, root: JsonObject, seen: Set<Json>): JsonObject[] {
   if (!isObject(schema) || seen.has(schema)) return [];
@@ -11,8 +20,8 @@ function branches(schema: Json | undefined, root: JsonObject, seen: Set<Json>): 
   const dependent = isObject(schema.dependentSchemas) ? Object.values(schema.dependentSchemas) : [];
   const inner = [schema.anyOf, schema.oneOf, schema.allOf, schema.then, schema.else, dependent].flat();
   if (typeof schema.$ref === 'string' && schema.$ref.startsWith('#')) {
-    const step = (at: Json | undefined, key: string) => (isObject(at) ? getOwn(at, key) : undefined);
-    inner.push(schema.$ref.split('/').slice(1).map(keyOfToken).reduce(step, root));
+    const step = (at: Json | undefined, key: string) => valueAt(at, [key]) as Json | undefined;
+    inner.push(schema.$ref.split('/').slice(1).map(keyOfFragment).reduce(step, root));
   }
   return [schema, ...inner.flatMap((branch) => branches(branch, root, seen))];
 }
@@ -37,6 +46,7 @@ function typesOf(schema: JsonObject): Json {
 export class SchemaNode {
   /** The JSON types named here, with `integer` as `number`. Empty if the schema does not say. */
   readonly types: ReadonlySet<string>;
+  readonly takesInteger: boolean;
   /** The properties that some form declares. */
   readonly names: ReadonlySet<string>;
   /** The properties that every form of an object declares. */
@@ -60,6 +70,7 @@ export class SchemaNode {
     this.root = root;
     this.schemas = schemas;
     this.types = new Set(schemas.flatMap(typesOf).map((type) => (type === 'integer' ? 'number' : String(type))));
+    this.takesInteger = schemas.flatMap(typesOf).includes('integer');
     this.names = new Set(forms.flatMap(Object.keys));
     this.listed = new Set([...this.names, ...schemas.flatMap((schema) => Object.keys(tupleOf(schema)))]);
     this.sharedNames = new Set([...this.names].filter((name) => forms.every((form) => Object.hasOwn(form, name))));

@@ -76,6 +76,14 @@ test.each([
   expect(steps[1].errors[0].message).toContain(cause);
 });
 
+test('an integer that may be rounded, and a misspelt name, are refused as for any tool', async () => {
+  const { tools } = await start({ mcpServers: { db: transports.stdio() } });
+  expect(tools.db_update.input.validate({ id: Number(id), lable: 'x' }).issues).toEqual([
+    { path: ['lable'], message: expect.stringContaining('"label"') },
+    { path: ['id'], message: expect.stringContaining('may have been rounded') },
+  ]);
+});
+
 test('other text is still no integer', async () => {
   const { tools } = await start({ mcpServers: { db: transports.stdio() } });
   for (const text of ['7', `${id},"admin":true`, `0${id}`]) {
