@@ -30,6 +30,12 @@ const noModel: Planner = ({ reason, problems, steps }) => {
 
 const undoOnAbortOf = { ask: 'ask', always: true, never: false } as const;
 
+async function onSignIn({ server, url }: { server: string; url: string }): Promise<void> {
+  note(`To sign in to the MCP server "${server}", open ${url}`);
+  // Without a browser, the person still has the address.
+  if (process.stderr.isTTY) await (await import('open')).default(url).catch(() => {});
+}
+
 async function startServers(files: string[] = []): Promise<McpTools> {
   if (!files.length) return { tools: {}, close: async () => {} };
   const { mcpTools, readMcpConfig } = await import('../tools/mcp.js');
@@ -40,7 +46,7 @@ async function startServers(files: string[] = []): Promise<McpTools> {
   const bad = configs.findIndex(({ overrides = {} }) => !isObject(overrides));
   if (bad >= 0) throw misuse(`${files[bad]}: "overrides" must be an object, by the tools' full names.`);
   const overrides = Object.fromEntries(configs.flatMap((config) => Object.entries(config.overrides ?? {})));
-  return mcpTools({ mcpServers: Object.fromEntries(servers), overrides, onWarning: note });
+  return mcpTools({ mcpServers: Object.fromEntries(servers), overrides, onWarning: note, onSignIn });
 }
 
 /** A config's options, with the flags laid over them. */

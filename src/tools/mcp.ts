@@ -5,12 +5,15 @@ import { buildTool, type ToolBehaviour } from './define.js';
 import { type McpServer, toEndpoint } from './mcp/config.js';
 import { type Caller, Connection } from './mcp/connection.js';
 import { inputTakingLongNumbers, toArguments } from './mcp/numbers.js';
+import type { OnSignIn } from './mcp/oauth.js';
 import { lenientOutput, outputOf, textOutput } from './mcp/output.js';
+import { defaultTokenFolder } from './mcp/token-file.js';
 import { checkOverrides } from './overrides.js';
 import type { SchemaSource } from './schema.js';
 import type { CallContext, Reconciled, Tool } from './tool.js';
 
-export { type McpConfig, type McpServer, readMcpConfig } from './mcp/config.js';
+export type { McpServer } from './mcp/config.js';
+export { type McpConfig, readMcpConfig } from './mcp/config-file.js';
 
 export interface McpContext extends CallContext {
   /** Calls any tool of these servers by its full name, also one that is left out of `tools`. */
@@ -36,6 +39,10 @@ export interface McpOptions {
   startTimeoutMs?: number;
   /** Told of tools that are left out and servers that are lost. Default: `console.warn`. */
   onWarning?: (message: string) => void;
+  /** Shows a person where to sign in to a server. Default: at a terminal, `onWarning`; otherwise the start fails. */
+  onSignIn?: OnSignIn;
+  /** Where OAuth tokens are kept. Default: `planchart/mcp-tokens` in `$XDG_CONFIG_HOME` or `~/.config`. */
+  tokenFolder?: string;
 }
 
 export interface McpTools {
@@ -61,17 +68,21 @@ const refuse = (message: string) => new PlanchartError('invalid-options', messag
 
 async function listOffers(connections: Connection[], warn: (message: string) => void): Promise<Map<string, Offer>> {
   const lists = await Promise.all(
-    connections.map(async (connection) => ({ connection, list: await connection.list() })),
+    connections.map(async (connection) => ({ connection, ...(await connection.start()) })),
   );
   const offers = new Map<string, Offer>();
-  for (const { connection, list } of lists) {
-    const { name: server, disabledTools } = connection.endpoint;
-    for (const listed of list as (ListedTool | null)[]) {
+  for (const { connection, tools } of lists) {
+    const { name: server, includeTools, disabledTools } = connection.endpoint;
+    const list = tools as (ListedTool | null)[];
+    for (const missing of includeTools?.filter((name) => !list.some((listed) => listed?.name === name)) ?? []) {
+      warn(`MCP server "${server}" has no tool "${missing}", which its config lists.`);
+    }
+    for (const listed of list) {
       if (typeof listed?.name !== 'string') {
         warn(`MCP server "${server}" lists a tool with no name, which is left out.`);
         continue;
       }
-      if (disabledTools.includes(listed.name)) continue;
+      if (disabledTools.includes(listed.name) || includeTools?.includes(listed.name) === false) continue;
       const name = `${server}_${listed.name}`;
       const rival = offers.get(name)?.connection.endpoint.name;
       if (rival !== undefined) {
@@ -103,7 +114,7 @@ function buildTools(
     call: (name, input) => call(name, input, context),
   });
   const tools: Record<string, Tool> = {};
-  for (const [name, { listed }] of offers) {
+  for (const [name, { listed, connection }] of offers) {
     const override = getOwn(overrides, name) ?? {};
     if (override === false) continue;
     if (listed.execution?.taskSupport === 'required') {
@@ -118,6 +129,7 @@ function buildTools(
         input: override.input ? {} : listed.inputSchema,
         output: override.output ? {} : (listed.outputSchema ?? textOutput),
         effect: 'write',
+        timeoutMs: connection.endpoint.timeoutMs,
         execute: (input: unknown, context: Caller) => call(name, input, context),
       };
       tool = buildTool(definition, `${label} is left out`);
@@ -144,7 +156,7 @@ function buildTools(
   return tools;
 }
 
-const optionNames = ['mcpServers', 'servers', 'overrides', 'startTimeoutMs', 'onWarning'];
+const optionNames = ['mcpServers', 'servers', 'overrides', 'startTimeoutMs', 'onWarning', 'onSignIn', 'tokenFolder'];
 
 /** Starts MCP servers and offers their tools. If any fails to start, all are stopped and the promise rejects. */
 export async function mcpTools(options: McpOptions): Promise<McpTools> {
@@ -155,15 +167,21 @@ export async function mcpTools(options: McpOptions): Promise<McpTools> {
   // `inputs` and `$schema` come along when a config file is passed as it is.
   const unknown = Object.keys(options).find((key) => ![...optionNames, 'inputs', '$schema'].includes(key));
   if (unknown) throw refuse(`"${unknown}" is not an option of mcpTools. The options are: ${optionNames.join(', ')}.`);
-  const { startTimeoutMs = 60_000, onWarning = console.warn } = options;
+  const { startTimeoutMs = 60_000, onWarning = console.warn, tokenFolder = defaultTokenFolder() } = options;
   if (!(typeof startTimeoutMs === 'number' && startTimeoutMs > 0 && startTimeoutMs < 2 ** 31)) {
     throw refuse('"startTimeoutMs" must be a number of milliseconds above 0 and below 2^31.');
   }
   if (typeof onWarning !== 'function') throw refuse('"onWarning" must be a function that takes a message.');
   // A tool's name is the server's text, on its way to a terminal.
   const warn = (message: string) => onWarning(message.replace(/\p{Cc}/gu, ' '));
+  const atTerminal: OnSignIn = ({ server, url }) => warn(`To sign in to the MCP server "${server}", open ${url}`);
+  const { onSignIn = process.stderr.isTTY ? atTerminal : undefined } = options;
+  if (onSignIn && typeof onSignIn !== 'function')
+    throw refuse('"onSignIn" must be a function that takes { server, url }.');
+  if (typeof tokenFolder !== 'string' || !tokenFolder) throw refuse('"tokenFolder" must be the path of a folder.');
+  const settings = { timeoutMs: startTimeoutMs, warn, tokenFolder, onSignIn };
   const endpoints = Object.entries(servers).flatMap(([name, entry]) => toEndpoint(name, entry, warn) ?? []);
-  const connections = endpoints.map((endpoint) => new Connection(endpoint, startTimeoutMs, warn));
+  const connections = endpoints.map((endpoint) => new Connection(endpoint, settings));
   let closing: Promise<void> | undefined;
   const close = () => {
     closing ??= Promise.all(connections.map((connection) => connection.close())).then(() => {});

@@ -16,8 +16,9 @@ import { longestDelayMs } from '../../../machines/limits.js';
 import { neverConnected } from '../connection-errors.js';
 import { classify, failureOf, NoEffectError } from '../faults.js';
 import type { ToolContext } from '../tool.js';
-import type { Endpoint } from './config.js';
+import { type Endpoint, redact } from './config.js';
 import { fetchMessages, HttpTransport, SseTransport, streamEnded } from './http.js';
+import { OAuthLogin, type OnSignIn, SignInNeeded } from './oauth.js';
 import { textOf } from './output.js';
 import { ServerProcess } from './process.js';
 import { ranAnyway, reportedFailure, toolError } from './tool-error.js';
@@ -32,11 +33,22 @@ const askedUser = /(support|answer) (\w+ )?elicitation/i;
 const cannotAsk = 'The tool stopped to ask its user for input, which planchart cannot pass on. ';
 const needsInput = [ProtocolErrorCode.UrlElicitationRequired, ProtocolErrorCode.MissingRequiredClientCapability];
 
+const signInAdvice =
+  'it needs a sign-in. Start it again from a terminal or with "onSignIn", or give a key in "headers"';
+
 /** The ways to open a session, in the order in which they are tried. */
 type Handshake = 'legacy' | 'auto' | 'sse';
 
 /** `reconcile` and `undo` have no `progress`. */
 export type Caller = Pick<ToolContext, 'signal'> & Partial<Pick<ToolContext, 'progress'>>;
+
+export interface ConnectionOptions {
+  timeoutMs: number;
+  warn: (message: string) => void;
+  tokenFolder: string;
+  /** Absent if there is nobody to ask. */
+  onSignIn: OnSignIn | undefined;
+}
 
 interface Session {
   client: Client;
@@ -46,22 +58,26 @@ interface Session {
 /** One server. If it dies or forgets its session, the next call starts it again. */
 export class Connection {
   readonly endpoint: Endpoint;
-  private readonly timeoutMs: number;
-  private readonly warn: (message: string) => void;
+  private readonly options: ConnectionOptions;
+  private readonly login: OAuthLogin | undefined;
   private readonly transports = new Set<Transport>();
+  private readonly closing = new AbortController();
   private opening: Promise<Session> | undefined;
-  private closed = false;
 
-  constructor(endpoint: Endpoint, timeoutMs: number, warn: (message: string) => void) {
+  constructor(endpoint: Endpoint, options: ConnectionOptions) {
     this.endpoint = endpoint;
-    this.timeoutMs = timeoutMs;
-    this.warn = warn;
+    this.options = options;
+    if ('url' in endpoint && endpoint.oauth) this.login = new OAuthLogin(endpoint, endpoint.oauth, options.tokenFolder);
+  }
+
+  private get closed(): boolean {
+    return this.closing.signal.aborted;
   }
 
   private newTransport(handshake: Handshake): Transport {
     const { endpoint } = this;
     if ('command' in endpoint) return new ServerProcess(endpoint);
-    const options = { requestInit: { headers: endpoint.headers }, fetch: fetchMessages };
+    const options = { requestInit: { headers: endpoint.headers }, fetch: fetchMessages, authProvider: this.login };
     return new (handshake === 'sse' ? SseTransport : HttpTransport)(endpoint.url, options);
   }
 
@@ -76,18 +92,19 @@ export class Connection {
       throw new ProtocolError(-32000, `planchart does not answer ${method}`);
     };
     try {
-      const message = `no answer in ${this.timeoutMs} ms. Check that it speaks MCP, or raise "startTimeoutMs"`;
+      const message = `no answer in ${this.options.timeoutMs} ms. Check that it speaks MCP, or raise "startTimeoutMs"`;
       const connected = client.connect(transport, { timeout: longestDelayMs });
-      await pTimeout(connected, { milliseconds: this.timeoutMs, message });
+      await pTimeout(connected, { milliseconds: this.options.timeoutMs, message });
     } catch (error) {
       const cause = this.explain(error, transport);
       await this.release(transport);
+      if (error instanceof SignInNeeded) throw error;
       const { status = 0 } = failureOf(error);
       // The older handshake goes first, because asking for the newer one kills or hangs some servers.
       if (handshake === 'legacy' && (error instanceof ProtocolError || status === 400)) return this.open('auto');
-      const failed = new Error(cause);
-      if (handshake === 'sse' || ![400, 404, 405].includes(status)) throw failed;
+      if (handshake === 'sse' || ![400, 404, 405].includes(status)) throw new Error(cause);
       return this.open('sse').catch((second: Error) => {
+        if (second instanceof SignInNeeded) throw second;
         throw new Error(`${cause.replace(/\.?$/, '.')} Over SSE: ${second.message}`);
       });
     }
@@ -98,7 +115,7 @@ export class Connection {
   private forget(transport: Transport): void {
     if (!this.transports.delete(transport)) return;
     this.opening = undefined;
-    this.warn(
+    this.options.warn(
       `MCP server "${this.endpoint.name}" was lost, with any state that it held. The next call starts it again.`,
     );
   }
@@ -123,34 +140,55 @@ export class Connection {
 
   /** A cause for a person, with none of the server's keys. */
   private explain(error: unknown, transport?: Transport): string {
-    const { redact } = this.endpoint;
+    if (error instanceof SignInNeeded) return `HTTP 401: ${signInAdvice}`;
     if (transport instanceof ServerProcess && transport.fate && error instanceof SdkError) {
-      const log = stripVTControlCharacters(redact(transport.log)).trim().slice(-1200);
+      const log = stripVTControlCharacters(redact(this.endpoint, transport.log)).trim().slice(-1200);
       return failureOf(`it ${transport.fate}${log && `. Its last words: ${log}`}`).message;
     }
     const { message, status, details } = failureOf(error);
     const cause =
       isObject(details) && isObject(details.cause) ? ` (${details.cause.message || details.cause.code})` : '';
     const advice = status === 401 || status === 403 ? '. Check the key in "headers"' : '';
-    return `${status ? `HTTP ${status}: ` : ''}${redact(message + cause).slice(0, 1500)}${advice}`;
+    return `${status ? `HTTP ${status}: ` : ''}${redact(this.endpoint, message + cause).slice(0, 1500)}${advice}`;
   }
 
-  /** Starts the server and lists its tools, each still unchecked. */
-  async list(): Promise<unknown[]> {
-    let session: Session | undefined;
+  private async signIn(login: OAuthLogin, onSignIn: OnSignIn): Promise<void> {
     try {
+      await login.signIn(onSignIn, this.closing.signal);
+    } catch (error) {
+      const advice = 'If it takes a key, check "headers"; if it registers no clients, give "oauth.clientId"';
+      throw new Error(`HTTP 401, and signing in failed: ${failureOf(error).message.replace(/\.$/, '')}. ${advice}`);
+    }
+  }
+
+  private async listTools({ client }: Session): Promise<unknown[]> {
+    if (!client.getServerCapabilities()?.tools) return [];
+    const pages: unknown[][] = [];
+    let cursor: string | null | undefined;
+    do {
+      if (pages.length === maxPages) throw new Error(`its list of tools did not end within ${maxPages} pages`);
+      const request = { method: 'tools/list', params: cursor ? { cursor } : {} };
+      const page = await client.request(request, toolPage, { timeout: this.options.timeoutMs });
+      pages.push(page.tools);
+      cursor = page.nextCursor;
+    } while (cursor);
+    return pages.flat();
+  }
+
+  /** Starts the server, signing in if it must, and lists its tools, each still unchecked. */
+  async start(): Promise<{ tools: unknown[]; instructions: string | undefined }> {
+    let session: Session | undefined;
+    const attempt = async () => {
       session = await this.session();
-      if (!session.client.getServerCapabilities()?.tools) return [];
-      const pages: unknown[][] = [];
-      let cursor: string | null | undefined;
-      do {
-        if (pages.length === maxPages) throw new Error(`its list of tools did not end within ${maxPages} pages`);
-        const request = { method: 'tools/list', params: cursor ? { cursor } : {} };
-        const page = await session.client.request(request, toolPage, { timeout: this.timeoutMs });
-        pages.push(page.tools);
-        cursor = page.nextCursor;
-      } while (cursor);
-      return pages.flat();
+      return { tools: await this.listTools(session), instructions: session.client.getInstructions() };
+    };
+    try {
+      return await attempt().catch(async (error) => {
+        const { onSignIn } = this.options;
+        if (!(error instanceof SignInNeeded && this.login && onSignIn)) throw error;
+        await this.signIn(this.login, onSignIn);
+        return attempt();
+      });
     } catch (error) {
       const cause = this.explain(error, session?.transport).replace(/\.?$/, '.');
       throw new PlanchartError('invalid-options', `MCP server "${this.endpoint.name}" did not start: ${cause}`);
@@ -165,7 +203,7 @@ export class Connection {
       if (this.closed) throw new Error('it is closed');
     } catch (error) {
       const message = `MCP server "${this.endpoint.name}" is not running: ${this.explain(error)}`;
-      throw new NoEffectError(message, { transient: !this.closed });
+      throw new NoEffectError(message, { transient: !this.closed && !(error instanceof SignInNeeded) });
     }
     let result: CallToolResult;
     try {
@@ -184,7 +222,7 @@ export class Connection {
       throw signal.aborted ? signal.reason : this.callError(error, session.transport);
     }
     if (!result.isError) return result;
-    const message = this.endpoint.redact(textOf(result)) || 'The tool reported an error';
+    const message = redact(this.endpoint, textOf(result)) || 'The tool reported an error';
     const error = toolError(message, result.structuredContent, { tool: tool.name, input });
     if (askedUser.test(message)) error.message = cannotAsk + message;
     const content = result.content.filter((block) => block.type !== 'text');
@@ -195,13 +233,14 @@ export class Connection {
   }
 
   private hide(value: unknown): Json {
-    if (typeof value === 'string') return this.endpoint.redact(value);
+    if (typeof value === 'string') return redact(this.endpoint, value);
     if (Array.isArray(value)) return value.map((item) => this.hide(item));
     return isObject(value) ? mapValues(value, (item) => this.hide(item)) : (value as Json);
   }
 
   private callError(error: unknown, transport: Transport): Error {
     const message = `MCP server "${this.endpoint.name}": ${this.explain(error, transport)}`;
+    if (error instanceof SignInNeeded) return new NoEffectError(message);
     if (error instanceof ProtocolError && (needsInput.includes(error.code) || askedUser.test(message))) {
       return Object.assign(reportedFailure(cannotAsk + message), { data: this.hide(error.data) });
     }
@@ -228,7 +267,7 @@ export class Connection {
   }
 
   async close(): Promise<void> {
-    this.closed = true;
+    this.closing.abort();
     const transports = [...this.transports];
     this.transports.clear();
     await Promise.all(transports.map((transport) => this.release(transport)));
