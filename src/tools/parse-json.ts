@@ -13,8 +13,10 @@ export function readNumber(text: string): number | string {
   return (isInteger(text) ? Number.isSafeInteger(number) : holdsDigits(text)) ? number : text;
 }
 
-/** A number with at most 15 digits, and two in its exponent, is always held. */
-const longNumber = /\d[\d.]{15}|\d[eE][+-]?\d{3,}\s*(?:[,\]}]|$)/;
+// A number with at most 15 digits, and two in its exponent, is always held.
+const longExponent = /\d[eE][+-]?\d{3,}\s*(?:[,\]}]|$)/;
+/** Written out, because V8 then skips through text several times faster than with `{16}`. */
+const manyDigits = new RegExp('[\\d.]'.repeat(16));
 
 /**
  * `JSON.parse`, except that a number that JavaScript cannot hold digit for digit (an integer past 2^53, a long decimal,
@@ -22,7 +24,7 @@ const longNumber = /\d[\d.]{15}|\d[eE][+-]?\d{3,}\s*(?:[,\]}]|$)/;
  */
 export function parseJson(text: string): Json {
   const parsed: Json = JSON.parse(text);
-  if (!longNumber.test(text)) return parsed;
+  if (!manyDigits.test(text) && !longExponent.test(text)) return parsed;
   // The text is known to be JSON by now, so any digit outside a string belongs to a number.
   let inString = false;
   const quoted = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {

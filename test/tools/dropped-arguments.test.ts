@@ -1,4 +1,6 @@
+import { zodSchema } from 'ai';
 import { createAgent, defineTool } from 'planchart';
+import { aiSdkTools } from 'planchart/ai-sdk';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import * as mini from 'zod/mini';
@@ -136,4 +138,27 @@ test.each([
   await createAgent({ tools, planner }).run('Preview a purge');
   expect(calls).toEqual(made);
   expect(JSON.stringify(requests[1])).toContain('Did you mean \\"dryRun\\"?');
+});
+
+test('an edit with a misspelt argument is refused, and pays nothing', async () => {
+  const paid: unknown[] = [];
+  const pay = defineTool({
+    description: 'Pay',
+    effect: 'write',
+    risk: 'high',
+    input: z.object({ currency: z.string().default('USD') }),
+    execute: (input) => paid.push(input),
+  });
+  const planOf = (args) => ({ steps: [{ id: 'pay', tool: 'pay', args }], answer: 'Paid' });
+  const agent = createAgent({ tools: { pay }, planner: () => planOf({}) });
+  const { id, requests } = await agent.run('Pay');
+  const edit = { type: 'edit', plan: planOf({ curency: 'EUR' }) };
+  await expect(agent.respond(id, requests[0].id, edit)).rejects.toThrow(meant('curency', 'currency'));
+  expect(paid).toEqual([]);
+});
+
+test('a schema that the AI SDK has wrapped is held to the same', async () => {
+  const inputSchema = zodSchema(z.object({ dryRun: z.boolean().optional() }));
+  const { purge } = aiSdkTools({ purge: { inputSchema, execute: () => null } });
+  expect(await refusals(purge.input, { dry_run: true })).toEqual([meant('dry_run', 'dryRun')]);
 });
