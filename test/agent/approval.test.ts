@@ -1,10 +1,9 @@
 import { memoryStore } from 'planchart';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
-import { agentWith, failWith, from, journalOf, plan, respond, spy, statuses, step } from './kit.js';
+import { agentWith, approve, failWith, from, journalOf, plan, respond, spy, statuses, step } from './kit.js';
 
 const risky = (more = {}) => spy('write', undefined, { risk: 'high', ...more });
-const approve = { type: 'approve' };
 
 test('a risky plan shows its scope and costs nothing until it is approved', async () => {
   const tools = { look: spy('read'), pay: risky() };

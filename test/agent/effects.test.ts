@@ -6,6 +6,7 @@ import {
   failWith,
   from,
   gate,
+  giveUp,
   httpError,
   journalOf,
   jumpingClock,
@@ -16,8 +17,6 @@ import {
   step,
   untilAborted,
 } from './kit.js';
-
-const giveUp = { impossible: 'enough' };
 
 /** An airline that books again each time that it is asked. `behave` decides what each call does around the commit. */
 function airline(behave, more = {}) {

@@ -6,6 +6,7 @@ import {
   failWith,
   from,
   gate,
+  giveUp,
   httpError,
   journalOf,
   jumpingClock,
@@ -15,8 +16,6 @@ import {
   statuses,
   step,
 } from './kit.js';
-
-const giveUp = { impossible: 'enough' };
 
 describe('the outcome table', () => {
   const throwing = (error) => () => Promise.reject(error);

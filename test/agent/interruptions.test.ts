@@ -1,10 +1,11 @@
+import { getEventListeners } from 'node:events';
 import { join } from 'node:path';
 import { memoryStore } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createActor, waitFor } from 'xstate';
 import { tempFolder } from '../temp-folder.js';
-import { agentWith, failWith, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
+import { agentWith, failWith, gate, httpError, jumpingClock, never, plan, spy, step } from './kit.js';
 
 test.each([
   ['finds nothing', () => ({ happened: false })],
@@ -84,3 +85,47 @@ test.each(['closing', 'waiting'])(
     expect([run.reason?.code, book.calls]).toEqual(['cancelled', []]);
   },
 );
+
+test('a run that waits on onRequest returns when it is cancelled', async () => {
+  const asked = gate();
+  const agent = agentWith({}, [{ question: 'Which?' }], { onRequest: () => asked.open() ?? never() });
+  const running = agent.run('goal', { id: 'r' });
+  await asked.opened;
+  expect(await agent.cancel('r')).toEqual(await running);
+});
+
+test("a cancel's signal returns while an undo hangs, and the undo goes on", async () => {
+  const [clock, pause, release] = [jumpingClock(), new AbortController(), gate()];
+  const undo = vi.fn(() => pause.abort() ?? release.opened);
+  const tools = { book: spy('write', undefined, { undo }) };
+  // Only the short timers pass: the undo's timeout never does.
+  const setTimeout = (callback, ms) => (ms > 5000 ? undefined : clock.setTimeout(callback, ms));
+  const agent = agentWith(tools, [{ steps: [step('a', 'book')] }, { question: 'More?' }], {
+    clock: { ...clock, setTimeout },
+  });
+  await agent.run('goal', { id: 'r' });
+  expect((await agent.cancel('r', { signal: pause.signal })).steps).toMatchObject([{ status: 'succeeded' }]);
+  release.open();
+  while ((await agent.get('r')).status === 'running') await clock.sleep(1);
+  expect(await agent.resume('r')).toMatchObject({ status: 'aborted', steps: [{ status: 'undone' }], outstanding: [] });
+  expect(undo).toHaveBeenCalledOnce();
+});
+
+test.each(['pause'])('what a planner had spent before a %s is counted', async (how) => {
+  const [began, pause] = [gate(), new AbortController()];
+  const spent = { inputTokens: 1000, outputTokens: 10, usd: 1 };
+  const agent = agentWith({}, (_, { reportUsage }) => reportUsage(spent) ?? began.open() ?? never());
+  const running = agent.run('goal', { id: 'r', signal: pause.signal });
+  await began.opened;
+  await (how === 'pause' ? pause.abort() : agent.cancel('r'));
+  expect([(await running).usage, (await agent.get('r')).usage]).toMatchObject([spent, spent]);
+});
+
+test('many runs at once put one listener on a signal that they share, and leave none', async () => {
+  const { signal } = new AbortController();
+  const count = () => getEventListeners(signal, 'abort').length;
+  const agent = agentWith({ count: spy('read', count) }, () => plan(step('a', 'count')));
+  const runs = await Promise.all(Array.from({ length: 20 }, () => agent.run('goal', { signal })));
+  expect(Math.max(...runs.map(({ steps }) => steps[0].output))).toBeLessThanOrEqual(1);
+  expect(count()).toBe(0);
+});

@@ -20,6 +20,8 @@ export function spy(effect, execute = (input, _context) => input, more = {}) {
 
 export const step = (id, tool, args = {}, more = {}) => ({ id, tool, args, ...more });
 export const plan = (...steps) => ({ steps, answer: 'ok' });
+export const giveUp = { impossible: 'enough' };
+export const approve = { type: 'approve' };
 export const from = ($from) => ({ $from });
 
 export const httpError = (status, more = {}) => Object.assign(new Error(`HTTP ${status}`), { status, ...more });
@@ -53,6 +55,14 @@ export async function journalOf(agent, id) {
 export const statuses = (run) => Object.fromEntries(run.steps.map(({ id, status }) => [id, status]));
 
 export const jumpingClock = (start = 1_800_000_000_000) => simulatedClock(start);
+
+/** A store that holds a run as a crash just after the first event that `isLast` accepts would have left it. */
+export async function crashedAt(agent, id, isLast) {
+  const events = await journalOf(agent, id);
+  const index = events.findIndex(isLast);
+  if (index < 0) throw new Error('The run has no such event.');
+  return storeWith(events.slice(0, index + 1));
+}
 
 /** A store that holds these journals, as a crash would have left them. */
 export async function storeWith(...journals) {

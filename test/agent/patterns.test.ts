@@ -1,11 +1,23 @@
 import { AskError, agentTool, memoryStore } from 'planchart';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
-import { agentWith, failWith, from, gate, journalOf, never, plan, spy, statuses, step, untilAborted } from './kit.js';
+import {
+  agentWith,
+  failWith,
+  from,
+  gate,
+  giveUp,
+  journalOf,
+  never,
+  plan,
+  respond,
+  spy,
+  statuses,
+  step,
+  untilAborted,
+} from './kit.js';
 
-const giveUp = { impossible: 'enough' };
 const one = (...args) => ({ steps: [step(...args)] });
-const respond = (agent, run, response) => agent.respond(run.id, run.requests[0].id, response);
 
 describe('incremental mode', () => {
   test('a whole plan is refused, and the planner is never shown one', async () => {
