@@ -23,7 +23,7 @@ export type { AgentOptions, Candidate } from './agent/options.js';
 export { modelDeriver } from './models/derive.js';
 export { extractJson } from './models/extract.js';
 export { modelObserver, modelVerifier } from './models/judges.js';
-export type { Model, ModelReply, ModelRequest } from './models/model.js';
+export type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest } from './models/model.js';
 export { modelPlanner } from './models/planner.js';
 export {
   type AskContext,

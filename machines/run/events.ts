@@ -123,6 +123,8 @@ export interface ModelUsage {
   outputTokens: number;
   /** The part of `inputTokens` that the provider had cached. */
   cachedTokens?: number;
+  /** The part of `inputTokens` that the provider wrote to its cache. */
+  cacheWriteTokens?: number;
   usd?: number;
   /** The server reported no usage, so the tokens were estimated from the text. */
   estimated?: boolean;

@@ -27,7 +27,7 @@ export function modelOf(model: string, flags: AgentFlags, isNeeded: boolean): Mo
   const access = accessOf(flags);
   const price = flags.price && { inputPerMillion: flags.price[0], outputPerMillion: flags.price[1] };
   try {
-    if (isNeeded) credentials(endpointOf(access.baseURL), access);
+    if (isNeeded) credentials(endpointOf(access.baseURL).url, access);
     return openaiModel({ model, price, ...access });
   } catch (error) {
     throw misuse(inFlagTerms((error as Error).message));

@@ -1,32 +1,18 @@
 import { isObject, type JsonObject } from '../../machines/json.js';
-import { anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from '../option-rules.js';
-import { textOf } from './completion.js';
+import { aBoolean, anAmount, anObject, checkOptions, invalid, oneOf, wholeNumber } from '../option-rules.js';
+import { type Generated, generatedChunk, type Streamed, streamedChunks } from './ai-sdk-parts.js';
+import { providerMark } from './cache.js';
+import { type Dialect, type Format, formats, messagesOf } from './dialect.js';
 import { tryParseJson } from './extract.js';
-import { askErrorOf, type Complaint, complaintOf, redact } from './failure.js';
-import { type Format, formats, negotiator } from './format.js';
-import type { Model, ModelReply } from './model.js';
+import { type CallFailure, callFailureOf } from './failure.js';
+import type { Model, ModelRequest } from './model.js';
 import { aPrice, type Price, pricing } from './prices.js';
-import { AskError } from './roles.js';
+import { generateOver } from './transport.js';
 
 export { type AiSdkOverride, type AiSdkTool, aiSdkTools } from '../tools/ai-sdk.js';
 export type { Price };
 
 const versions = ['v2', 'v3', 'v4'] as const;
-
-type Count = number | undefined;
-
-interface Generated {
-  content: unknown[];
-  structuredOutputText?: string | undefined;
-  finishReason: string | { unified: string };
-  usage?: {
-    inputTokens?: Count | { total?: Count; cacheRead?: Count };
-    outputTokens?: Count | { total?: Count };
-    totalTokens?: Count;
-    cachedInputTokens?: Count;
-  };
-  warnings?: unknown[];
-}
 
 /** The part of an AI SDK language model that is used, so that `ai` is no dependency. */
 export interface AiSdkLanguageModel {
@@ -34,6 +20,7 @@ export interface AiSdkLanguageModel {
   readonly provider: string;
   readonly modelId: string;
   doGenerate(options: { prompt: unknown[] }): PromiseLike<Generated>;
+  doStream?(options: { prompt: unknown[] }): PromiseLike<Streamed>;
 }
 
 export interface AiSdkModelOptions {
@@ -45,35 +32,24 @@ export interface AiSdkModelOptions {
   temperature?: number;
   /** How to ask for JSON. Default: the best way that the provider takes. */
   format?: Format;
+  /** Default: true, unless the provider refuses. */
+  stream?: boolean;
+  /** Marks the prompt for models that cache only up to a mark. Default: true, unless the provider refuses. */
+  cacheMarks?: boolean;
   /** Passed on as they are. */
   providerOptions?: Record<string, JsonObject>;
 }
 
-function complain(error: unknown): Complaint {
-  const { responseBody, isRetryable } = isObject(error) ? error : ({} as JsonObject);
-  const complaint = complaintOf(error, typeof responseBody === 'string' ? tryParseJson(responseBody).value : undefined);
-  // The provider holds the key, so an echo of it cannot be picked out of the server's words.
-  const words = complaint.status === 401 ? 'the key was not accepted' : complaint.words;
-  return { ...complaint, words, lost: complaint.lost || isRetryable === true };
-}
-
-function usageOf({ inputTokens, outputTokens, totalTokens, cachedInputTokens }: Generated['usage'] = {}) {
-  const input = typeof inputTokens === 'object' ? inputTokens : { total: inputTokens, cacheRead: cachedInputTokens };
-  const output = typeof outputTokens === 'object' ? outputTokens.total : outputTokens;
-  // Some providers count thinking only in the total.
-  const rest = totalTokens && input.total ? Math.max(output ?? 0, totalTokens - input.total) : output;
-  return { inputTokens: input.total, outputTokens: rest, cachedTokens: input.cacheRead };
-}
-
-function replyOf(who: string, result: Generated): ModelReply {
-  const finish = typeof result.finishReason === 'object' ? result.finishReason.unified : result.finishReason;
-  if (finish === 'error' || finish === 'interrupted') throw new AskError('transient', `${who} broke off its reply.`);
-  const stop = finish === 'length' ? 'truncated' : finish === 'content-filter' ? 'refused' : undefined;
+function failureOf(error: unknown): CallFailure {
+  const { responseBody, isRetryable, message } = isObject(error) ? error : ({} as JsonObject);
+  const failure = callFailureOf(error, typeof responseBody === 'string' ? tryParseJson(responseBody).value : undefined);
+  // The SDK's mock models say this when they were given only `doGenerate`.
+  if (message === 'Not implemented') return { ...failure, status: 501, message: 'streaming is not implemented' };
   return {
-    text: result.structuredOutputText ?? textOf(result.content),
-    usage: usageOf(result.usage),
-    warnings: (result.warnings ?? []).map((warning) => redact(`${who} warns: ${JSON.stringify(warning)}`)),
-    ...(stop && { stop }),
+    ...failure,
+    // The provider holds the key, so an echo of it cannot be picked out of the server's words.
+    ...(failure.status === 401 && { message: 'the key was not accepted' }),
+    ...(isRetryable === true && { lostIn: 'connection' }),
   };
 }
 
@@ -91,36 +67,55 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkModelOptions
     maxOutputTokens: wholeNumber(1),
     temperature: anAmount,
     format: oneOf(formats),
+    stream: aBoolean,
+    cacheMarks: aBoolean,
     providerOptions: anObject,
   });
-  const { price, format, maxOutputTokens, ...settings } = options;
+  const { price, format, stream, cacheMarks, maxOutputTokens, ...settings } = options;
+  const { modelId } = model;
   const [provider = ''] = model.provider.split('.');
-  const who = `${model.modelId} (${provider})`;
-  const negotiate = negotiator(format, complain);
+  // The price lists would take "openai-compatible" for OpenAI.
+  const prices = pricing(modelId, price, provider.includes('compatible') ? undefined : { providerId: provider });
+
+  const callOf = (request: ModelRequest, dialect: Dialect) => ({
+    ...settings,
+    prompt: messagesOf(request, dialect).map((message) => {
+      const { role, content } = message;
+      const mark = dialect.cacheMarks && providerMark(provider, modelId, message);
+      return {
+        role,
+        content: role === 'system' ? content : [{ type: 'text', text: content }],
+        ...(mark && { providerOptions: mark }),
+      };
+    }),
+    ...(dialect.format === 'json_schema' && {
+      responseFormat: { type: 'json', name: 'reply', schema: request.schema },
+    }),
+    ...(dialect.format === 'json_object' && { responseFormat: { type: 'json' } }),
+    ...(request.maxOutputTokens !== undefined && { maxOutputTokens: request.maxOutputTokens }),
+    // Providers make no part for a ping, or for text that they hold back.
+    ...(dialect.stream && { includeRawChunks: true }),
+    abortSignal: request.signal,
+  });
+
+  const generate = generateOver({
+    who: `${modelId} (${provider})`,
+    chosen: { format, stream, cacheMarks },
+    failureOf,
+    async *send(request, dialect) {
+      await prices.load();
+      const call = callOf(request, dialect);
+      if (dialect.stream && model.doStream) yield* streamedChunks(await model.doStream(call));
+      else yield generatedChunk(await model.doGenerate(call));
+    },
+  });
 
   return {
-    name: model.modelId,
+    name: modelId,
     provider,
     ...(maxOutputTokens !== undefined && { maxOutputTokens }),
-    // The price lists would take "openai-compatible" for OpenAI.
-    ...pricing(model.modelId, price, provider.includes('compatible') ? undefined : { providerId: provider }),
-    async generate({ system, prompt, schema, signal, maxOutputTokens }) {
-      const callIn = (format: Format) => ({
-        ...settings,
-        prompt: [
-          { role: 'system', content: system },
-          { role: 'user', content: [{ type: 'text', text: prompt }] },
-        ],
-        ...(format === 'json_schema' && { responseFormat: { type: 'json', name: 'reply', schema } }),
-        ...(format === 'json_object' && { responseFormat: { type: 'json' } }),
-        ...(maxOutputTokens !== undefined && { maxOutputTokens }),
-        abortSignal: signal,
-      });
-      const result = await negotiate((format) => model.doGenerate(callIn(format))).catch((error: unknown) => {
-        signal.throwIfAborted();
-        throw askErrorOf(who, complain(error));
-      });
-      return replyOf(who, result);
-    },
+    cost: prices.cost,
+    hasPrice: prices.hasPrice,
+    generate,
   };
 }

@@ -1,32 +1,74 @@
-import type { ChatCompletion } from 'openai/resources/chat/completions';
+// The Chat Completions API: its request, and its replies, whole or in chunks.
 import { isObject } from '../../machines/json.js';
-import type { ModelReply } from './model.js';
+import { partMark } from './cache.js';
+import { type Dialect, messagesOf } from './dialect.js';
+import { StreamError } from './failure.js';
+import type { ModelRequest } from './model.js';
+import type { Chunk } from './transport.js';
+import { outputWithThinking } from './usage.js';
 
-type Loose<T> = { [Key in keyof T]?: T[Key] extends object | undefined ? Loose<T[Key]> | null : T[Key] };
+type Message = Partial<Record<'content' | 'refusal' | 'reasoning' | 'reasoning_content', unknown>>;
 
-/** Compatible servers leave out much of it, and the client takes any 200 for one. */
-export type Completion = Loose<ChatCompletion> | null | undefined;
+/** Compatible servers leave out much of OpenAI's form, and add fields of their own. */
+export interface Completion {
+  choices?: { delta?: Message; message?: Message; finish_reason?: string | null; error?: unknown }[] | null;
+  usage?: {
+    prompt_tokens?: number;
+    completion_tokens?: number;
+    total_tokens?: number;
+    prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+    /** DeepSeek's name for cache reads. */
+    prompt_cache_hit_tokens?: number;
+    /** LiteLLM's name for cache writes. */
+    cache_creation_input_tokens?: number;
+  } | null;
+}
 
 /** A reasoning model may send its text as parts, among parts of other types. */
-export const textOf = (content: unknown): string =>
+const textOf = (content: unknown): string =>
   Array.isArray(content)
     ? content.map((part) => (isObject(part) && part.type === 'text' ? textOf(part.text) : '')).join('')
     : typeof content === 'string'
       ? content
       : '';
 
-/** The reply in a completion, unless it holds none or the server broke off. */
-export function replyOf(completion: Completion): ModelReply | undefined {
-  const choice = completion?.choices?.[0];
-  const finish = String(choice?.finish_reason);
-  if (!choice || finish === 'error' || finish === 'insufficient_system_resource') return undefined;
-  const { prompt_tokens: input, completion_tokens: output, total_tokens: total } = completion?.usage ?? {};
-  const cachedTokens = completion?.usage?.prompt_tokens_details?.cached_tokens;
-  // Some servers count thinking only in the total.
-  const outputTokens = input && total ? Math.max(output ?? 0, total - input) : output;
-  const usage = { inputTokens: input, outputTokens, cachedTokens };
-  const refusal = textOf(choice.message?.refusal);
-  if (refusal || finish === 'content_filter') return { text: refusal, stop: 'refused', usage };
-  const isCut = finish === 'length' || finish === 'model_length';
-  return { text: textOf(choice.message?.content), usage, ...(isCut && { stop: 'truncated' }) };
+export function completionBody(model: string, request: ModelRequest, dialect: Dialect) {
+  const { schema, maxOutputTokens } = request;
+  const { format, stream, maxTokensField = 'max_tokens' } = dialect;
+  return {
+    messages: messagesOf(request, dialect).map((message) => {
+      const { role, content } = message;
+      const mark = dialect.cacheMarks && partMark(model, message);
+      return { role, content: mark ? [{ type: 'text', text: content, ...mark }] : content };
+    }),
+    ...(format === 'json_schema' && {
+      response_format: { type: format, json_schema: { name: 'reply', strict: true, schema } },
+    }),
+    ...(format === 'json_object' && { response_format: { type: format } }),
+    ...(maxOutputTokens !== undefined && { [maxTokensField]: maxOutputTokens }),
+    ...(stream && { stream }),
+    ...(stream && dialect.streamUsage && { stream_options: { include_usage: true } }),
+  };
+}
+
+const tokensOf = (usage: NonNullable<Completion['usage']>) => ({
+  inputTokens: usage.prompt_tokens,
+  outputTokens: outputWithThinking(usage.prompt_tokens, usage.completion_tokens, usage.total_tokens),
+  cachedTokens: usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+  cacheWriteTokens: usage.prompt_tokens_details?.cache_write_tokens ?? usage.cache_creation_input_tokens,
+});
+
+export async function* completionChunks(events: AsyncIterable<{ data: Completion; isWhole: boolean }>) {
+  for await (const { data, isWhole } of events) {
+    const choice = data.choices?.[0];
+    if (choice?.error) throw new StreamError(choice.error);
+    const message = isWhole ? choice?.message : (choice?.delta ?? choice?.message);
+    yield {
+      text: textOf(message?.content),
+      reasoning: textOf(message?.reasoning_content) || textOf(message?.reasoning),
+      refusal: textOf(message?.refusal),
+      finish: textOf(choice?.finish_reason) || (isWhole && message ? 'stop' : undefined),
+      ...(data.usage && { usage: tokensOf(data.usage) }),
+    } satisfies Chunk;
+  }
 }

@@ -1,6 +1,6 @@
 import type { Json } from '../../machines/json.js';
-import { asker, nonsense, type PromptOptions } from './ask.js';
 import { dataRule, schemaText } from './briefing.js';
+import { invalidReply, modelCaller, type PromptOptions } from './call.js';
 import { sharedHistory } from './history.js';
 import type { Model } from './model.js';
 import { line } from './preview.js';
@@ -24,23 +24,23 @@ Example, for "orderId" from "Order 52 has shipped": {"values":[{"name":"orderId"
 
 /** Fills a step's `$derive` markers in one model call. A value that the sources do not hold fails the step, and is never guessed. */
 export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver {
-  const ask = asker('modelDeriver', model, options);
+  const callModel = modelCaller('modelDeriver', model, options);
   const deriver: Deriver = async ({ goal, step, tool, wanted, sources }, context) => {
     const purpose = step.description ? `\nPurpose: ${line(step.description, 1000)}` : '';
     const names = wanted.map(({ path, instruction }) => `- ${JSON.stringify(path)}: ${instruction}\n`).join('');
     const call = `Tool: ${tool.name}: ${tool.description}\n input ${schemaText(tool.input)}${purpose}`;
     const opening = `Goal: ${goal}\n\n${call}\n\nArguments wanted:\n${names}\nEarlier steps:\n`;
     const history = (maxChars: number) => sharedHistory(sources, [], maxChars, maxChars);
-    const read = readShape<Reply>(await ask({ system, schema, opening, history }, context), schema, leeway);
-    if (read.problems) throw nonsense(model, read.problems);
+    const read = readShape<Reply>(await callModel({ system, schema, opening, history }, context), schema, leeway);
+    if (read.problems) throw invalidReply(model, read.problems);
 
     const given = new Map(read.reply.values.map((entry) => [entry.name, entry]));
     return wanted.map(({ path }) => {
       const entry = given.get(path);
       if (entry?.kind === 'missing') return undefined;
-      if (entry?.value === undefined) throw nonsense(model, [`It has no value for "${path}".`]);
+      if (entry?.value === undefined) throw invalidReply(model, [`It has no value for "${path}".`]);
       const { value, problem } = readValue(entry.kind, entry.value, typesAt(tool.input, segmentsOf(path)));
-      if (problem !== undefined) throw nonsense(model, [`Its value for "${path}" is ${problem}.`]);
+      if (problem !== undefined) throw invalidReply(model, [`Its value for "${path}" is ${problem}.`]);
       return value;
     });
   };

@@ -9,8 +9,13 @@ export const isOpenai = (url: URL): boolean => url.protocol === 'https:' && /^(\
 export const isHeaderText = (value: unknown): value is string =>
   typeof value === 'string' && /^[ -~]*$/.test(value.trim());
 
-/** The server's base URL: the option, else `OPENAI_BASE_URL`, else OpenAI's. */
-export function endpointOf(baseURL: string | undefined): URL {
+export interface Access {
+  apiKey?: string | undefined;
+  headers?: Record<string, string>;
+}
+
+/** The server's base URL: the option, else `OPENAI_BASE_URL`, else OpenAI's. It may have been given with an API's path. */
+export function endpointOf(baseURL: string | undefined): { url: URL; api: 'chat' | 'responses' } {
   const text = baseURL ?? env('OPENAI_BASE_URL') ?? openaiURL;
   const source = baseURL === undefined ? 'OPENAI_BASE_URL' : '"baseURL"';
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -20,8 +25,9 @@ export function endpointOf(baseURL: string | undefined): URL {
   if (url.username || url.password) {
     throw invalid('openaiModel', `${source} must not hold a user name or password. Use "apiKey" or "headers".`);
   }
-  url.pathname = url.pathname.replace(/\/chat\/completions\/?$/, '');
-  return url;
+  const api = /\/responses\/?$/.test(url.pathname) ? 'responses' : 'chat';
+  url.pathname = url.pathname.replace(/\/(chat\/completions|responses)\/?$/, '');
+  return { url, api };
 }
 
 /** The environment's credentials belong to `OPENAI_BASE_URL` if it is set, else to OpenAI, and go nowhere else. */
@@ -32,7 +38,7 @@ function ownsEnvironment(url: URL): boolean {
 }
 
 /** Every header of a request, and the texts that no message may show. Read at each call, so a fixed key is seen on resume. */
-export function credentials(url: URL, options: { apiKey?: string | undefined; headers?: Record<string, string> }) {
+export function credentials(url: URL, options: Access) {
   const inherited = (name: string) => {
     const value = ownsEnvironment(url) ? env(name) : undefined;
     if (value && !isHeaderText(value)) throw new AskError('blocked', `${name} holds a character that no header may.`);

@@ -1,5 +1,5 @@
-import { asker, nonsense, type PromptOptions } from './ask.js';
 import { dataRule } from './briefing.js';
+import { invalidReply, modelCaller, type PromptOptions } from './call.js';
 import { sharedHistory } from './history.js';
 import type { Model } from './model.js';
 import { data, line } from './preview.js';
@@ -25,33 +25,36 @@ Example: {"analysis":"The goal needs a mail, and only a search ran.","ok":false,
 
 function verdict(model: Model, written: string): true | string {
   const read = readShape<{ analysis?: string | null; ok: boolean; objection?: string | null }>(written, schema, leeway);
-  if (read.problems) throw nonsense(model, read.problems);
+  if (read.problems) throw invalidReply(model, read.problems);
   const { ok, objection, analysis } = read.reply;
   return ok || objection?.trim() || analysis?.trim() || `${model.name} objected, and gave no reason.`;
 }
 
 /** An observer played by a model: one call for each step, which judges its output against its `expect`. */
 export function modelObserver(model: Model, options: PromptOptions = {}): Observer {
-  const ask = asker('modelObserver', model, options);
+  const callModel = modelCaller('modelObserver', model, options);
   const observer: Observer = async ({ goal, step, output }, context) => {
     const fields = { purpose: step.description, expected: step.expect, input: step.input, output };
     const title = `\nStep ${line(`${step.id} ${step.tool}`, 400)} `;
     const history = (maxChars: number) => title + data(fields, Math.floor(maxChars / 2));
-    return verdict(model, await ask({ system: observerPrompt, schema, opening: `Goal: ${goal}\n`, history }, context));
+    return verdict(
+      model,
+      await callModel({ system: observerPrompt, schema, opening: `Goal: ${goal}\n`, history }, context),
+    );
   };
   return Object.assign(observer, { model });
 }
 
 /** A verifier played by a model: one call, which judges the answer against the goal and the steps that really ran. */
 export function modelVerifier(model: Model, options: PromptOptions = {}): Verifier {
-  const ask = asker('modelVerifier', model, options);
+  const callModel = modelCaller('modelVerifier', model, options);
   const verifier: Verifier = async ({ goal, answer, steps }, context) => {
     const history = (maxChars: number) => {
       const claim = `\n${data({ answer }, Math.floor(maxChars / 2))}`;
       return `${sharedHistory(steps, [], maxChars - claim.length) || 'none\n'}${claim}`;
     };
     const opening = `Goal: ${goal}\n\nSteps:\n`;
-    return verdict(model, await ask({ system: verifierPrompt, schema, opening, history }, context));
+    return verdict(model, await callModel({ system: verifierPrompt, schema, opening, history }, context));
   };
   return Object.assign(verifier, { model });
 }

@@ -1,18 +1,36 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelUsage } from '../../machines/run/events.js';
 
+export interface ModelMessage {
+  role: 'user' | 'assistant';
+  content: string;
+}
+
+/** What one chunk of a reply added. A keep-alive adds nothing. */
+export interface ModelProgress {
+  text?: string;
+  reasoning?: string;
+  /** The counts so far. */
+  usage?: Partial<Tokens>;
+}
+
 export interface ModelRequest {
   /** The same text from call to call. It describes the reply's shape, so a model may ignore `schema`. */
   system: string;
+  /** Everything after `system`, as one text. */
   prompt: string;
-  /** The JSON Schema of the reply, within the rules of strict structured output. */
-  schema: JsonObject;
+  /** What `prompt` holds, as turns that start and end with the user's. Later calls append to them. Send one of the two. */
+  messages?: ModelMessage[];
+  /** The JSON Schema of the reply, within the rules of strict structured output. Without it, the reply is plain text. */
+  schema?: JsonObject;
   /** Given only when the model has its own cap, or the last reply was cut off. */
   maxOutputTokens?: number;
   signal: AbortSignal;
+  /** Call it for every chunk. It restarts the limit on silence, and lets a call that never ends be counted. */
+  onProgress?(progress?: ModelProgress): void;
 }
 
-export type Tokens = Pick<ModelUsage, 'inputTokens' | 'outputTokens' | 'cachedTokens'>;
+export type Tokens = Pick<ModelUsage, 'inputTokens' | 'outputTokens' | 'cachedTokens' | 'cacheWriteTokens'>;
 
 export interface ModelReply {
   text: string;

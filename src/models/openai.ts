@@ -1,4 +1,3 @@
-import type { ChatCompletionCreateParamsNonStreaming as Body } from 'openai/resources/chat/completions';
 import { isObject, type JsonObject } from '../../machines/json.js';
 import {
   aBoolean,
@@ -10,18 +9,29 @@ import {
   type Rule,
   wholeNumber,
 } from '../option-rules.js';
-import { type Completion, replyOf } from './completion.js';
+import { clientFor } from './client.js';
+import { completionBody, completionChunks } from './completion.js';
+import { apis, capFields, type Format, formats } from './dialect.js';
 import { credentials, endpointOf, isHeaderText, isOpenai } from './endpoint.js';
-import { askErrorOf, complaintOf, redact } from './failure.js';
-import { type Format, formats, negotiator, objectsTo } from './format.js';
-import type { Model, ModelRequest } from './model.js';
+import { callFailureOf, StreamError } from './failure.js';
+import type { Model } from './model.js';
 import { aPrice, type Price, pricing } from './prices.js';
-import { AskError } from './roles.js';
+import { responsesBody, responsesChunks } from './responses.js';
+import { generateOver } from './transport.js';
 
 export type { Price };
 
-const capFields = ['max_tokens', 'max_completion_tokens'] as const;
-const ownFields = ['model', 'messages', 'response_format', 'stream', 'n', 'tools', ...capFields];
+const ownFields = [
+  'model',
+  'messages',
+  'input',
+  'response_format',
+  'stream',
+  'n',
+  'tools',
+  'max_output_tokens',
+  ...capFields,
+];
 
 export interface OpenaiModelOptions {
   /** The server's name for the model, such as `gpt-5-mini`. */
@@ -40,6 +50,12 @@ export interface OpenaiModelOptions {
   temperature?: number;
   /** How to ask for JSON. Default: the best way that the server takes. */
   format?: Format;
+  /** Default: Chat Completions, and the Responses API for a model that is served only there. */
+  api?: (typeof apis)[number];
+  /** Default: true, unless the server refuses. */
+  stream?: boolean;
+  /** Marks the prompt for models that cache only up to a mark. Default: true, unless the server refuses. */
+  cacheMarks?: boolean;
   /** More fields for each request's body, such as `reasoning_effort`. */
   body?: JsonObject;
   headers?: Record<string, string>;
@@ -58,6 +74,9 @@ const rules: Record<keyof OpenaiModelOptions, Rule> = {
   maxTokensField: oneOf(capFields),
   temperature: anAmount,
   format: oneOf(formats),
+  api: oneOf(apis),
+  stream: aBoolean,
+  cacheMarks: aBoolean,
   body: [
     `an object with none of ${ownFields.join(', ')} (the cap on a reply is "maxOutputTokens")`,
     (body) => isObject(body) && !ownFields.some((field) => field in body),
@@ -73,101 +92,55 @@ const rules: Record<keyof OpenaiModelOptions, Rule> = {
   dangerouslyAllowBrowser: aBoolean,
 };
 
-/** The client is loaded at the first call, so a process that only reads runs never pays for it. */
-async function clientFor(url: URL, options: OpenaiModelOptions) {
-  const { OpenAI } = await import('openai');
-  class Client extends OpenAI {
-    // Version 6 drops an error body that is not under `error`.
-    protected override makeStatusError(status: number, body: object, message: string | undefined, headers: Headers) {
-      return super.makeStatusError(status, { error: body ?? message }, message, headers);
-    }
-  }
-  return new Client({
-    baseURL: url.origin + url.pathname,
-    defaultQuery: Object.fromEntries(url.searchParams),
-    // The client insists on a key, and adds headers from the environment whatever the host: ours replace them all.
-    apiKey: 'unused',
-    fetch: (target, init) => {
-      const { headers } = credentials(url, options);
-      // A redirect would carry the prompt and custom headers to a host that the user never named.
-      return (options.fetch ?? fetch)(target, { ...init, headers, redirect: 'manual' });
-    },
-    maxRetries: 0,
-    dangerouslyAllowBrowser: options.dangerouslyAllowBrowser ?? !options.apiKey,
-  });
+function failureOf(error: unknown) {
+  const { status, error: body } = isObject(error) ? error : ({} as JsonObject);
+  // The client throws these two for an error in a stream, and for a chunk that is not JSON.
+  const isInStream = error instanceof SyntaxError || (status === undefined && body !== undefined);
+  const failure = callFailureOf(isInStream ? new StreamError(body ?? 'a chunk was not JSON') : error, body);
+  return typeof status === 'number' && status < 400 ? { ...failure, status, message: 'a redirect' } : failure;
 }
 
-const complain = (error: unknown) => complaintOf(error, isObject(error) ? error.error : undefined);
+/** No price list covers a server without TLS, so a local one never loads the lists. */
+function priceListOf(url: URL) {
+  if (isOpenai(url)) return { providerId: 'openai' };
+  return url.protocol === 'https:' ? { providerApiUrl: url.origin } : undefined;
+}
 
-/** A model behind the Chat Completions API: OpenAI, Ollama, vLLM, llama.cpp, DeepSeek, Gemini and the like. */
+/** A model behind Chat Completions or the Responses API: OpenAI, Ollama, vLLM, llama.cpp, DeepSeek, Gemini and the like. */
 export function openaiModel(options: OpenaiModelOptions): Model {
   checkOptions('openaiModel', options, rules);
-  const { model, temperature, maxOutputTokens } = options;
+  const { model, temperature, maxOutputTokens, format, stream, cacheMarks, maxTokensField } = options;
   if (model === undefined) throw invalid('openaiModel', `"model" must be ${rules.model[0]}.`);
-  const url = endpointOf(options.baseURL);
-  const who = `${model} at ${url.host}`;
-  const negotiate = negotiator(options.format, complain);
-  let capField = options.maxTokensField ?? (isOpenai(url) ? 'max_completion_tokens' : 'max_tokens');
+  const { url, api } = endpointOf(options.baseURL);
+  const prices = pricing(model, options.price, priceListOf(url));
+  const settings = { model, ...(temperature !== undefined && { temperature }) };
   let client: ReturnType<typeof clientFor> | undefined;
 
-  async function send(request: ModelRequest, format: Format, field = capField): Promise<Completion> {
-    const { system, prompt, schema, signal, maxOutputTokens: cap } = request;
-    const body: Body = {
-      ...options.body,
-      model,
-      messages: [
-        { role: 'system', content: system },
-        { role: 'user', content: prompt },
-      ],
-      ...(format === 'json_schema' && {
-        response_format: { type: format, json_schema: { name: 'reply', strict: true, schema } },
-      }),
-      ...(format === 'json_object' && { response_format: { type: format } }),
-      ...(temperature !== undefined && { temperature }),
-      ...(cap !== undefined && { [field]: cap }),
-    };
-    client ??= clientFor(url, options);
-    try {
-      const completion = await (await client).chat.completions.create(body, { signal });
-      capField = field;
-      return completion;
-    } catch (error) {
-      const mayRename = cap !== undefined && field === 'max_tokens' && !options.maxTokensField;
-      if (!mayRename || !objectsTo(/max_completion_tokens/, complain(error))) throw error;
-      return send(request, format, 'max_completion_tokens');
-    }
-  }
+  const generate = generateOver({
+    who: `${model} at ${url.host}`,
+    dialect: { api, streamUsage: true, maxTokensField: isOpenai(url) ? 'max_completion_tokens' : 'max_tokens' },
+    chosen: { api: options.api, format, stream, cacheMarks, maxTokensField },
+    secrets: () => credentials(url, options).secrets,
+    failureOf,
+    async *send(request, dialect) {
+      client ??= clientFor(url, options);
+      const [post] = await Promise.all([client, prices.load()]);
+      if (dialect.api === 'responses') {
+        const body = { ...responsesBody(model, request, dialect, options.body), ...settings };
+        yield* responsesChunks(post('/responses', body, request));
+      } else {
+        const body = { ...options.body, ...settings, ...completionBody(model, request, dialect) };
+        yield* completionChunks(post('/chat/completions', body, request));
+      }
+    },
+  });
 
   return {
     name: model,
     provider: isOpenai(url) ? 'openai' : url.host,
     ...(maxOutputTokens !== undefined && { maxOutputTokens }),
-    ...pricing(model, options.price, sellerOf(url)),
-    async generate(request) {
-      const { secrets } = credentials(url, options);
-      const completion = await negotiate((format) => send(request, format)).catch((error: unknown) => {
-        request.signal.throwIfAborted();
-        if (error instanceof SyntaxError) return undefined;
-        throw failure(who, error, secrets);
-      });
-      const reply = replyOf(completion);
-      if (reply) return reply.stop === 'refused' ? { ...reply, text: redact(reply.text, secrets) } : reply;
-      if (isObject(completion) && completion.error) {
-        throw askErrorOf(who, { ...complaintOf('no reason given', completion), lost: true }, secrets);
-      }
-      throw new AskError('transient', `${who} sent no finished chat completion. Check its URL (most end in /v1).`);
-    },
+    cost: prices.cost,
+    hasPrice: prices.hasPrice,
+    generate,
   };
-}
-
-/** No price list covers a server without TLS, so a local one never loads the lists. */
-function sellerOf(url: URL) {
-  if (isOpenai(url)) return { providerId: 'openai' };
-  return url.protocol === 'https:' ? { providerApiUrl: url.origin } : undefined;
-}
-
-function failure(who: string, error: unknown, secrets: string[]): AskError {
-  const status = isObject(error) ? Number(error.status) : 0;
-  if (!(status >= 300 && status < 400)) return askErrorOf(who, complain(error), secrets);
-  return new AskError('blocked', `${who} answered with a redirect (${status}). Set "baseURL" to the final address.`);
 }

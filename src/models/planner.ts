@@ -1,5 +1,5 @@
-import { asker, type PromptOptions } from './ask.js';
 import { briefing } from './briefing.js';
+import { modelCaller, type PromptOptions } from './call.js';
 import type { Model } from './model.js';
 import { readDecision, replyShape } from './reply.js';
 import type { Planner, PlanRequest, ToolSpec } from './roles.js';
@@ -25,11 +25,14 @@ function prefixOf(request: PlanRequest): Prefix {
 
 /** A planner played by a model: one call for each decision. */
 export function modelPlanner(model: Model, options: PromptOptions = {}): Planner {
-  const ask = asker('modelPlanner', model, options);
+  const callModel = modelCaller('modelPlanner', model, options);
   const planner: Planner = async (request, context) => {
     const { system, schema } = prefixOf(request);
     const history = (maxChars: number) => situation(request, maxChars);
-    return readDecision(await ask({ system, schema, opening: `Goal: ${request.goal}\n`, history }, context), request);
+    return readDecision(
+      await callModel({ system, schema, opening: `Goal: ${request.goal}\n`, history }, context),
+      request,
+    );
   };
   return Object.assign(planner, { model });
 }

@@ -1,4 +1,10 @@
-import { APICallError, defaultSettingsMiddleware, LoadAPIKeyError, wrapLanguageModel } from 'ai';
+import {
+  APICallError,
+  defaultSettingsMiddleware,
+  LoadAPIKeyError,
+  simulateReadableStream,
+  wrapLanguageModel,
+} from 'ai';
 import { MockLanguageModelV3, MockLanguageModelV4 } from 'ai/test';
 import { expect, test } from 'vitest';
 import { aiSdkModel } from '../../src/models/ai-sdk.js';
@@ -106,4 +112,27 @@ test('list prices apply only to a known provider', async () => {
 test('an id, or a model of an older specification, is refused', () => {
   expect(() => aiSdkModel('openai/gpt-5-mini')).toThrow(/gateway/);
   expect(() => aiSdkModel({ specificationVersion: 'v1', doGenerate() {} })).toThrow(/v2, v3, v4/);
+});
+
+test("version 2 of Anthropic's provider leaves the cache out of the input, and ends a broken stream as unknown", async () => {
+  const usage = { inputTokens: 100, outputTokens: 50, totalTokens: 150, cachedInputTokens: 600 };
+  const finish = { type: 'finish', usage, providerMetadata: { anthropic: { cacheCreationInputTokens: 300 } } };
+  const finishing = (finishReason) => ({
+    specificationVersion: 'v2',
+    provider: 'p',
+    modelId: 'm',
+    doGenerate() {},
+    doStream: async () => ({
+      stream: simulateReadableStream({
+        chunks: [
+          { type: 'text-delta', id: '0', delta: text },
+          { ...finish, finishReason },
+        ],
+      }),
+    }),
+  });
+  const context = askContext();
+  await ask(finishing('stop'), {}, context);
+  expect(context.usages).toEqual([{ inputTokens: 1000, outputTokens: 50, cachedTokens: 600, cacheWriteTokens: 300 }]);
+  expect((await thrownBy(ask(finishing('unknown')))).kind).toBe('transient');
 });

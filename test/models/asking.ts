@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { modelCaller } from '../../src/models/call.js';
 
 export const spec = (name, input = { type: 'object' }, more = {}) => ({
   name,
@@ -55,6 +56,13 @@ export function fixedModel(reply = { outcome: 'answer', message: 'Done' }) {
     return { text: typeof reply === 'string' ? reply : JSON.stringify(reply) };
   };
   return { name: 'fixed', generate, requests };
+}
+
+/** Calls `model` as a role would, with a prompt of three tokens. */
+export function callOf(model) {
+  const callModel = modelCaller('test', model, {});
+  return ({ history = '', schema } = {}, context = askContext()) =>
+    callModel({ system: 'Rules', opening: 'Goal', history: () => history, schema }, context);
 }
 
 export const thrownBy = (promise) =>

@@ -40,17 +40,41 @@ class Response {
 /** A response exactly as given. A body that is a string is sent as it is. */
 export const raw = (status, body, headers = {}) => new Response(status, body, headers);
 
+const eventText = (event) => (typeof event === 'string' ? event : `data: ${JSON.stringify(event)}\n\n`);
+
+/** Server-sent events, from a list or as an async generator gives them. A string is sent as it is. */
+export const events = (all, headers = {}) =>
+  Object.assign(raw(200, undefined, { 'content-type': 'text/event-stream', ...headers }), { events: all });
+
+/** One event of a streamed completion. */
+export const chunk = (delta, finish = null) => ({
+  id: 'chatcmpl-1',
+  object: 'chat.completion.chunk',
+  choices: [{ index: 0, delta, finish_reason: finish }],
+});
+
 /** An error in OpenAI's form. */
 export const failure = (status, error, headers = {}) => raw(status, { error }, headers);
 
-/** A completion. Content that is not a string is sent as JSON; `usage: null` leaves the usage out. */
+/** A completion, streamed if that was asked for. Content that is not a string is sent as JSON; `usage: null` leaves the usage out. */
 export function completion(
   content,
   { finish = 'stop', usage = { prompt_tokens: 900, completion_tokens: 50 }, message = {} } = {},
 ) {
   const written = typeof content === 'string' || content === null ? content : JSON.stringify(content);
   const choice = { index: 0, finish_reason: finish, message: { role: 'assistant', content: written, ...message } };
-  return raw(200, { id: 'chatcmpl-1', object: 'chat.completion', choices: [choice], ...(usage && { usage }) });
+  const whole = raw(200, { id: 'chatcmpl-1', object: 'chat.completion', choices: [choice], ...(usage && { usage }) });
+  const { content: all, ...opening } = choice.message;
+  const pieces = typeof all === 'string' ? [all.slice(0, 5), all.slice(5)] : [all];
+  const streamed = ({ include_usage: isCounted } = {}) =>
+    events([
+      chunk(opening),
+      ...pieces.map((piece) => chunk({ content: piece })),
+      chunk({}, finish),
+      ...(usage && isCounted ? [{ ...chunk({}), choices: [], usage }] : []),
+      'data: [DONE]\n\n',
+    ]);
+  return Object.assign(whole, { streamed });
 }
 
 const blank = { analysis: '', message: '', undo: [], steps: [] };
@@ -76,15 +100,16 @@ export const step = (id, tool, args = {}, more = {}) => ({
   ...more,
 });
 
-function objection({ messages, response_format: format }) {
+function objection({ messages, stream, stream_options: streamOptions, response_format: format }) {
+  if (streamOptions && !stream) return 'stream_options is only allowed when stream is true';
   const faults = format?.type === 'json_schema' ? strictFaults(format.json_schema.schema) : [];
   if (format?.type === 'json_object' && !/json/i.test(JSON.stringify(messages))) faults.push('no message says JSON');
   return faults.length > 0 ? `Invalid response_format: ${faults.join('; ')}` : undefined;
 }
 
 /**
- * A Chat Completions server on loopback, closed when the test ends. `script` is a list of replies, whose last one
- * repeats, or a function of the request. A reply is `completion`, `failure`, `raw`, or just the content.
+ * A model's server on loopback, closed when the test ends. `script` is a list of replies, whose last one
+ * repeats, or a function of the request. A reply is `completion`, `failure`, `events`, `raw`, or just the content.
  * A request that breaks OpenAI's rules fails the test: a client that falls back to another format would hide it.
  */
 export async function chatServer(script) {
@@ -92,7 +117,8 @@ export async function chatServer(script) {
   const objections = [];
   const server = createServer(async (incoming, outgoing) => {
     const body = JSON.parse(await text(incoming));
-    const prompt = body.messages.map(({ content }) => content).join('\n\n');
+    const texts = (body.messages ?? []).flatMap(({ content }) => content).map((part) => part.text ?? part);
+    const prompt = texts.join('\n\n');
     const request = {
       url: incoming.url,
       headers: incoming.headers,
@@ -109,8 +135,12 @@ export async function chatServer(script) {
     const reply = message
       ? failure(400, { message, type: 'invalid_request_error', param: 'response_format' })
       : await scripted();
-    const response = reply instanceof Response ? reply : completion(reply);
+    const whole = reply instanceof Response ? reply : completion(reply);
+    const response = body.stream && whole.streamed ? whole.streamed(body.stream_options) : whole;
     outgoing.writeHead(response.status, { 'content-type': 'application/json', ...response.headers });
+    for await (const event of response.events ?? []) {
+      await new Promise((written) => outgoing.write(event instanceof Uint8Array ? event : eventText(event), written));
+    }
     outgoing.end(typeof response.body === 'string' ? response.body : JSON.stringify(response.body));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

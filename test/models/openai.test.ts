@@ -42,7 +42,7 @@ test('the test server knows a schema that is not strict', () => {
 test('a local server needs no key, and gets only what the user set', async () => {
   const { model, requests } = await served([done]);
   expect(await ask(model)).toEqual({ steps: [], answer: 'Done' });
-  expect(Object.keys(requests[0].body)).toEqual(['model', 'messages', 'response_format']);
+  expect(Object.keys(requests[0].body)).toEqual(['model', 'messages', 'response_format', 'stream', 'stream_options']);
   expect(requests[0].headers.authorization).toBeUndefined();
 });
 
@@ -185,7 +185,7 @@ test.each([
   ['a 200 that is a page', raw(200, '<html>', { 'content-type': 'text/html' }), 'transient', '/v1'],
   ['a 200 that is cut off', raw(200, '{"choices":['), 'transient', 'no finished'],
   ['a 200 with no choices', raw(200, { choices: [] }), 'transient', 'no finished'],
-  ['a reply that broke off', completion(done, { finish: 'error' }), 'transient', 'no finished'],
+  ['a reply that broke off', completion(done, { finish: 'error' }), 'transient', 'broke off its reply (error)'],
   ['a refusal', completion(null, { message: { refusal: 'I cannot' } }), 'refused', 'I cannot'],
   ['a filtered reply', completion(done, { finish: 'content_filter' }), 'refused', 'refused'],
   ['a filtered prompt', failure(400, { code: 'content_filter', message: 'Filtered' }), 'refused', 'Filtered'],

@@ -3,7 +3,7 @@ import { modelDeriver } from '../../src/models/derive.js';
 import { modelObserver, modelVerifier } from '../../src/models/judges.js';
 import { modelPlanner } from '../../src/models/planner.js';
 import { AskError } from '../../src/models/roles.js';
-import { askContext, finished, fixedModel, planRequest, spec, thrownBy } from './asking.js';
+import { askContext, callOf, finished, fixedModel, planRequest, spec, thrownBy } from './asking.js';
 import { strictFaults } from './chat-server.js';
 
 afterEach(() => vi.restoreAllMocks());
@@ -120,3 +120,37 @@ test('derived values come in the order wanted, with the types of the tool, and n
   const error = await thrownBy(derive(fixedModel({ values: values.slice(1) })));
   expect([error.kind, error.message]).toEqual(['transient', expect.stringContaining('no value for "note"')]);
 });
+
+test('a model that reads only `prompt` gets every turn, and each prompt starts with the one before', async () => {
+  const model = fixedModel();
+  const turns = ['First', 'Go on', 'Second', 'Finish'].map((content, i) => ({
+    role: i % 2 ? 'user' : 'assistant',
+    content,
+  }));
+  for (const count of [0, 2, 4]) await callOf(model)({ history: turns.slice(0, count) });
+  const [first, second, third] = model.requests;
+  expect(third.prompt).toMatch(/^Goal.*First.*Go on.*Second.*Finish/s);
+  expect([second.prompt.startsWith(first.prompt), third.prompt.startsWith(second.prompt)]).toEqual([true, true]);
+  expect(third.messages).toEqual([{ role: 'user', content: 'Goal' }, ...turns]);
+  expect(third).not.toHaveProperty('schema');
+});
+
+test.each([
+  ['at once', () => 2, [{ inputTokens: 3, outputTokens: 0, estimated: true, usd: 2 }]],
+  ['later', async () => 2, [{ inputTokens: 3, outputTokens: 0, estimated: true }, { usd: 2 }]],
+  ['never', () => JSON.parse(''), [{ inputTokens: 3, outputTokens: 0, estimated: true }]],
+])(
+  'a model that ignores its signal is counted once, at the abort, with a price that comes %s',
+  async (_, cost, usages) => {
+    const controller = new AbortController();
+    const context = askContext({ signal: controller.signal });
+    const replies = [];
+    const ended = thrownBy(
+      callOf({ name: 'm', cost, generate: () => new Promise((reply) => replies.push(reply)) })({}, context),
+    );
+    controller.abort('stop');
+    expect(context.usages).toEqual(usages.slice(0, 1));
+    replies[0]({ text: 'Late' });
+    expect([await ended, context.usages, context.exchanges.length]).toEqual(['stop', usages, 1]);
+  },
+);

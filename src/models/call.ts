@@ -1,0 +1,191 @@
+// One model call for a role: sizing its prompt, counting what it cost, and saying how it failed.
+import type { JsonObject } from '../../machines/json.js';
+import type { ModelUsage } from '../../machines/run/events.js';
+import { checkOptions, invalid, isAmount, wholeNumber } from '../option-rules.js';
+import type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest, Tokens } from './model.js';
+import { line } from './preview.js';
+import { type AskContext, AskError } from './roles.js';
+import { estimateTokens, usageOf } from './usage.js';
+
+export interface PromptOptions {
+  /**
+   * The cap on all that a prompt says of the run so far: steps, outputs, errors, earlier plans and answers. The goal,
+   * instructions and tools are always sent whole. Default: 120,000 characters, about 30,000 tokens.
+   */
+  maxHistoryChars?: number;
+}
+
+/** More text for the first message, or the turns that follow it: the model's reply, then the user's, and so on. */
+type History = string | ModelMessage[];
+
+interface Prompt {
+  system: string;
+  /** The start of the first message, which is never shortened. */
+  opening: string;
+  /** The rest, in at most `maxChars`. */
+  history(maxChars: number): History;
+  /** Left out for a reply in plain text. */
+  schema?: JsonObject;
+}
+
+const historyChars = { usual: 120_000, least: 2000 };
+/** The room to ask for after a truncated reply whose length is not known, as when another process saw it. */
+const ampleOutputTokens = 16_384;
+
+/** The limits that calls have run into, shared by the roles that a model plays. */
+interface KnownLimits {
+  /** The shortest prompt that did not fit, in characters. */
+  overflowedAt: number;
+  /** The length of the last reply that was truncated, in tokens. */
+  truncatedAt?: number;
+  warned: Set<string>;
+}
+
+const knownLimits = new WeakMap<Model, KnownLimits>();
+
+/** Appending a turn only appends to the text, so a model that reads `prompt` can cache it too. */
+const textOf = (history: History): string =>
+  typeof history === 'string'
+    ? history
+    : history.map(({ role, content }) => `\n${role === 'assistant' ? 'You wrote:\n' : ''}${content}\n`).join('');
+
+/** No tokenizer averages eight characters a token, and no context is under 1,000 tokens. */
+function truncationWarnings(model: Model, prompt: string, { inputTokens }: ModelUsage): string[] {
+  if (inputTokens < 1000 || inputTokens * 8 > prompt.length) return [];
+  return [
+    `${model.name} read ${inputTokens} tokens of a prompt of about ${estimateTokens(prompt)}, so the server probably cut it. ` +
+      'Raise its context length (for Ollama, set OLLAMA_CONTEXT_LENGTH or num_ctx), or lower maxHistoryChars.',
+  ];
+}
+
+function raisedCap(model: Model, known: KnownLimits, tokensLeft: number): number {
+  const last = Math.max(known.truncatedAt ?? 0, model.maxOutputTokens ?? 0);
+  const cap = Math.floor(Math.min(last * 2 || ampleOutputTokens, tokensLeft));
+  if (cap > last) return cap;
+  const problem = `The reply of ${model.name} was cut off, and the tokens budget has no room for a longer one.`;
+  throw new AskError('blocked', `${problem} Raise budget.tokens.`);
+}
+
+/** Reports the tokens before it returns, as the run does not wait for a call that it has abandoned. */
+async function reportUsage(model: Model, usage: ModelUsage, context: AskContext): Promise<void> {
+  const { estimated: _, ...tokens } = usage;
+  let cost: ReturnType<NonNullable<Model['cost']>>;
+  try {
+    cost = model.cost?.(tokens);
+  } finally {
+    context.reportUsage({ ...usage, ...(isAmount(cost) && { usd: cost }) });
+  }
+  const usd = typeof cost === 'object' ? await cost : undefined;
+  if (isAmount(usd)) context.reportUsage({ usd });
+}
+
+/** Calls the model, and reports the call's usage and exchange once, however it ends. */
+async function meteredCall(model: Model, request: ModelRequest, context: AskContext) {
+  const { signal } = request;
+  const prompt = `${request.system}\n\n${request.prompt}`;
+  const exchange = { model: model.name, ...(model.provider && { provider: model.provider }), prompt };
+  const streamed = { text: '', reasoning: '', usage: undefined as Partial<Tokens> | undefined };
+
+  function onProgress({ text = '', reasoning = '', usage }: ModelProgress = {}) {
+    streamed.text += text;
+    streamed.reasoning += reasoning;
+    streamed.usage = usage ?? streamed.usage;
+    context.progress?.();
+  }
+
+  function reportUnfinished() {
+    const output = streamed.reasoning + streamed.text;
+    context.reportExchange?.({ ...exchange, ...(streamed.text && { reply: streamed.text }) });
+    // A request that was turned down is free. One that was abandoned, or that broke off, is billed.
+    if (!signal.aborted && !output && !streamed.usage) return context.reportUsage({ inputTokens: 0, outputTokens: 0 });
+    // The call's own failure is the one to tell of.
+    reportUsage(model, usageOf(streamed.usage, prompt, output), context).catch(() => {});
+  }
+
+  let reply: ModelReply;
+  signal.throwIfAborted();
+  signal.addEventListener('abort', reportUnfinished);
+  try {
+    reply = await model.generate({ ...request, onProgress });
+    signal.throwIfAborted();
+    if (typeof reply?.text !== 'string') throw new TypeError(`generate() of ${model.name} must return { text }.`);
+  } catch (error) {
+    if (!signal.aborted) reportUnfinished();
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', reportUnfinished);
+  }
+
+  const usage = usageOf(reply.usage ?? streamed.usage, prompt, streamed.reasoning + streamed.text || reply.text);
+  const warnings = [...(reply.warnings ?? []), ...truncationWarnings(model, prompt, usage)];
+  context.reportExchange?.({ ...exchange, reply: reply.text, ...(warnings.length > 0 && { warnings }) });
+  await reportUsage(model, usage, context);
+  return { ...reply, usage, warnings };
+}
+
+/** Checks what a role was given, and returns its way to make one model call. */
+export function modelCaller(owner: string, model: Model, options: PromptOptions) {
+  if (typeof model?.generate !== 'function' || typeof model.name !== 'string') {
+    const makers = 'openaiModel({ model }) from "planchart/openai", or aiSdkModel(model) from "planchart/ai-sdk"';
+    throw invalid(owner, `the model must have a name and a generate function. Make one with ${makers}.`);
+  }
+  checkOptions(owner, options, { maxHistoryChars: wholeNumber(historyChars.least) });
+  const known = knownLimits.get(model) ?? { overflowedAt: Number.POSITIVE_INFINITY, warned: new Set() };
+  knownLimits.set(model, known);
+
+  function historyOf({ system, opening, history }: Prompt, isRetry: boolean): History {
+    const within = (maxChars: number) => history(Math.floor(Math.max(historyChars.least, maxChars)));
+    const fits = (known.overflowedAt - system.length - opening.length) / 2;
+    const usual = within(Math.min(options.maxHistoryChars ?? historyChars.usual, fits));
+    return isRetry ? within(textOf(usual).length / 4) : usual;
+  }
+
+  function warn(warning: string) {
+    const kind = warning.replace(/\d+/g, '');
+    if (!known.warned.has(kind)) console.warn(`planchart: ${line(warning, 1000)}`);
+    known.warned.add(kind);
+  }
+
+  return async (parts: Prompt, context: AskContext): Promise<string> => {
+    const { system, opening, schema } = parts;
+    const { signal, lastFailure, tokensLeft = Number.POSITIVE_INFINITY } = context;
+    const history = historyOf(parts, lastFailure === 'overflow');
+    const prompt = opening + textOf(history);
+    const isRaised = lastFailure === 'truncated';
+    const cap = isRaised
+      ? raisedCap(model, known, tokensLeft - estimateTokens(system + prompt))
+      : model.maxOutputTokens;
+    const request: ModelRequest = {
+      system,
+      prompt,
+      ...(typeof history !== 'string' && { messages: [{ role: 'user', content: opening }, ...history] }),
+      ...(schema && { schema }),
+      ...(cap && { maxOutputTokens: cap }),
+      signal,
+    };
+
+    const { text, stop, usage, warnings } = await meteredCall(model, request, context).catch((error: unknown) => {
+      if (!(error instanceof AskError) || error.kind !== 'overflow') throw error;
+      // A raised cap takes room from the prompt, so that overflow says nothing of later prompts.
+      if (!isRaised) known.overflowedAt = Math.min(known.overflowedAt, system.length + prompt.length);
+      if (prompt.length - opening.length > historyChars.least && lastFailure !== 'overflow') throw error;
+      const wayOut = 'Give the model a larger context, or the agent fewer tools or a shorter goal.';
+      throw new AskError('blocked', `The prompt is too long for the model. ${wayOut} ${error.message}`);
+    });
+
+    warnings.forEach(warn);
+    if (stop === 'refused') {
+      throw new AskError('refused', `${model.name} refused: ${line(text, 1000) || 'it gave no reason.'}`);
+    }
+    if (stop === 'truncated') {
+      if (!usage.estimated) known.truncatedAt = usage.outputTokens;
+      const problem = `The reply of ${model.name} was cut off (truncated) after ${usage.outputTokens} tokens.`;
+      throw new AskError('truncated', `${problem} Raise maxOutputTokens, or the server's context length.`);
+    }
+    return text;
+  };
+}
+
+/** For the roles that have no repair: the call is made again as it was. */
+export const invalidReply = (model: Model, problems: string[]): AskError =>
+  new AskError('transient', `The reply of ${model.name} could not be read. ${line(problems.join(' '), 1000)}`);
