@@ -1,4 +1,5 @@
-import { resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
+import { esmExternalRequirePlugin } from 'vite';
 import { defineConfig } from 'vitest/config';
 import { inspectorPage } from './src/inspector/build/plugin.js';
 import tsconfig from './tsconfig.json' with { type: 'json' };
@@ -10,6 +11,11 @@ const subpaths = Object.entries(tsconfig.compilerOptions.paths).map(([name, [fil
 
 const isOurs = (id: string) => /^(\.|\/|\0|[A-Za-z]:[\\/]|planchart(\/|$))/.test(id);
 
+/** Built in, with what they import, because their `require` calls crash an app that is bundled with esbuild. */
+const inlined = ['cross-spawn', 'jsonc-parser'];
+const isInlined = (id: string, importer = '') =>
+  inlined.includes(id) || (importer !== '' && relative(import.meta.dirname, importer).includes('node_modules'));
+
 export default defineConfig({
   plugins: [inspectorPage()],
   // Stories and tests import the package by name, and get its source.
@@ -17,6 +23,7 @@ export default defineConfig({
   build: {
     target: 'node20',
     minify: false,
+    license: { fileName: 'licences.md' },
     lib: {
       formats: ['es'],
       entry: {
@@ -27,7 +34,8 @@ export default defineConfig({
     },
     rolldownOptions: {
       checks: { bundlerTimings: false },
-      external: (id) => !isOurs(id),
+      external: (id, importer) => !isOurs(id) && !isInlined(id, importer),
+      plugins: [esmExternalRequirePlugin({ external: ['child_process', 'fs', 'path'] })],
       output: { chunkFileNames: 'chunks/[name]-[hash].js' },
     },
   },

@@ -166,3 +166,10 @@ test.each([
 ])('the options %j are refused', async (options, message) => {
   await expect(mcpTools(options)).rejects.toThrow(message);
 });
+
+test("a server inherits PATH, and none of the app's keys", async () => {
+  vi.stubEnv('API_KEY', 'sk-secret');
+  const code = 'console.error("has", "PATH" in process.env, "API_KEY" in process.env); process.exit(1)';
+  const s = { command: process.execPath, args: ['-e', code] };
+  await expect(mcpTools({ mcpServers: { s } })).rejects.toThrow('has true false');
+});

@@ -7,7 +7,6 @@ import {
   serializeMessage,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import spawn from 'cross-spawn';
 import pTimeout from 'p-timeout';
 import { limits } from '../../../machines/limits.js';
@@ -21,6 +20,13 @@ const graceMs = 1000;
 const grouped = process.platform !== 'win32';
 /** `read` returns when this process has ended, however it did. */
 const watchdogScript = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"';
+
+/** What a program needs to run, and no key. The client has such a list, in a module that cannot be bundled as ESM. */
+const inherited =
+  process.platform === 'win32'
+    ? /^((LOCAL)?APPDATA|COMSPEC|HOME(DRIVE|PATH)|PATH(EXT)?|PROCESSOR_ARCHITECTURE|PROGRAM(DATA|FILES|FILES\(X86\)|W6432)|SYSTEM(DRIVE|ROOT)|TEMP|USER(NAME|PROFILE)|WINDIR)$/i
+    : /^(HOME|LOGNAME|PATH|SHELL|TERM|USER)$/;
+const inheritedEnv = () => Object.fromEntries(Object.entries(process.env).filter(([name]) => inherited.test(name)));
 
 /**
  * A stdio server in a process group of its own. Unlike the client's transport, it stops what the server started too
@@ -51,7 +57,7 @@ export class ServerProcess implements Transport {
       throw new Error(`its "cwd", ${cwd}, is not a folder`);
     }
     const child = spawn(command, args, {
-      env: { ...getDefaultEnvironment(), ...env },
+      env: { ...inheritedEnv(), ...env },
       cwd,
       detached: grouped,
       windowsHide: true,
@@ -76,7 +82,7 @@ export class ServerProcess implements Transport {
   private watch(pid: number): void {
     this.watchdog = spawn('/bin/sh', ['-c', watchdogScript, String(pid)], {
       stdio: ['pipe', 'ignore', 'ignore'],
-      env: getDefaultEnvironment(),
+      env: inheritedEnv(),
       detached: true,
     });
     // On a system with no shell, the server still sees its input close.
