@@ -7,6 +7,7 @@ import { type Caller, Connection } from './mcp/connection.js';
 import { inputTakingLongNumbers, toArguments } from './mcp/numbers.js';
 import type { OnSignIn } from './mcp/oauth.js';
 import { lenientOutput, outputOf, textOutput } from './mcp/output.js';
+import { withReadablePatterns } from './mcp/patterns.js';
 import { defaultTokenFolder } from './mcp/token-file.js';
 import { checkOverrides } from './overrides.js';
 import type { SchemaSource } from './schema.js';
@@ -126,8 +127,8 @@ function buildTools(
     try {
       const definition = {
         description: [listed.description, listed.title, name].find((text) => typeof text === 'string' && text.trim()),
-        input: override.input ? {} : listed.inputSchema,
-        output: override.output ? {} : (listed.outputSchema ?? textOutput),
+        input: override.input ? {} : withReadablePatterns(listed.inputSchema),
+        output: override.output ? {} : listed.outputSchema ? withReadablePatterns(listed.outputSchema) : textOutput,
         effect: 'write',
         timeoutMs: connection.endpoint.timeoutMs,
         execute: (input: unknown, context: Caller) => call(name, input, context),

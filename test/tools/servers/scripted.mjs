@@ -35,6 +35,8 @@ const pages = [
     { name: 'big', inputSchema },
     { name: 'a_search', inputSchema },
     ...(flags.includes('nulls') ? [nulls] : []),
+    // A flag may be a tool to list.
+    ...flags.filter((flag) => flag.startsWith('{')).map((flag) => JSON.parse(flag)),
     ...(flags.includes('untidy') ? [null, { name: 'broken\u001b[2J', inputSchema: 'none' }] : []),
   ],
 ];
