@@ -47,7 +47,7 @@ test('the travel story recovers from every fault and pair of faults', async () =
   expect([...endings].sort()).toEqual(['aborted false', 'aborted true', 'done false']);
 });
 
-test('tools that do real HTTP take the same course as those in process', async () => {
+test('tools that do real HTTP take the same path as those in process', async () => {
   let open = 0;
   async function setup() {
     const world = createProviders();
@@ -97,6 +97,122 @@ test.each([
   expect(report.counterexample).toMatchObject({ problem, schedule: [expect.any(String)] });
 });
 
+test('a reconcile that remembers having found nothing is caught by a late commit, unless none can be late', async () => {
+  const caching = (more) => (world) => {
+    const looks = [];
+    const reconcile = (_, { key }) => looks.push(world.includes(key)) && { happened: looks[0], output: 1 };
+    return charging(world, 'write', { reconcile, ...more });
+  };
+  const { counterexample } = await checkRecovery(shop(caching()));
+  expect(counterexample).toMatchObject({
+    schedule: ['late-commit at charge call'],
+    problem: 'always objected: 2 charges',
+  });
+  expect(await checkRecovery({ ...shop(caching({ settleMs: 0 })), maxFaults: 1 })).toMatchObject({ ok: true });
+});
+
+test('a true reconcile passes, in as many schedules whatever its settleMs', async () => {
+  const truthful = (settleMs) =>
+    shop((world) =>
+      charging(world, 'write', { settleMs, reconcile: (_, { key }) => ({ happened: world.includes(key), output: 1 }) }),
+    );
+  const { schedules } = await checkRecovery(truthful(50));
+  expect(await checkRecovery(truthful(86_400_000))).toEqual({ ok: true, schedules });
+});
+
+test('a write that cannot tell a 4xx after its effect from a refusal is caught, when the planner tries another card', async () => {
+  const planner = ({ steps }) => plan(step(`s${steps.length}`, 'charge', { card: steps.length }));
+  const check = (more) =>
+    checkRecovery({
+      ...shop(
+        (world) => charging(world, 'write', more(world)),
+        () => ({ planner }),
+      ),
+      maxFaults: 1,
+    });
+  expect((await check(() => ({}))).counterexample.schedule).toEqual(['4xx-after-effect at charge call']);
+  const reconciled = (world) => ({ reconcile: (_, { key }) => ({ happened: world.includes(key), output: 1 }) });
+  expect(await check(reconciled)).toMatchObject({ ok: true });
+  expect(await check(() => ({ atomic: true }))).toMatchObject({ ok: true });
+});
+
+test('the repeat of a call that may have had its effect is rejected, unless onRequest approves it', async () => {
+  const planner = ({ steps: { length: n } }) => plan(step(`r${n}`, 'look', { n }), step(`s${n}`, 'charge'));
+  const check = (onRequest) =>
+    checkRecovery(
+      shop(
+        () => undefined,
+        (world) => ({ planner, onRequest, tools: { look: spy('read'), charge: charging(world, 'write') } }),
+      ),
+    );
+  expect(await check(undefined)).toMatchObject({ ok: true });
+  expect((await check(() => ({ type: 'approve' }))).counterexample.schedule).toEqual([
+    '4xx-after-effect at charge call',
+  ]);
+});
+
+test('a tool that claims to be atomic is caught when its provider refuses its second request', async () => {
+  const planner = ({ steps }) => (steps.length ? { impossible: 'It failed.' } : plan(step('a', 'charge')));
+  const twoRequests = (atomic) =>
+    shop(
+      (world) => spy('write', () => world.push('charge') && Promise.reject(httpError(429)), { atomic }),
+      () => ({ planner }),
+    );
+  expect((await checkRecovery(twoRequests(true))).counterexample.problem).toBe('always objected: 2 charges');
+  expect(await checkRecovery(twoRequests(false))).toMatchObject({ ok: true });
+});
+
+/** An agent that deploys v1, and then has the tool `second` deploy v2. */
+const release = (make, second = 'deploy') => ({
+  goal: 'Release',
+  maxFaults: 1,
+  setup() {
+    const world = { live: 'v0', history: [] };
+    const put = ({ version }) => Object.assign(world, { live: version }).history.push(version);
+    const planner = () => plan(step('a', 'deploy', { version: 'v1' }), step('b', second, { version: 'v2' }));
+    return { world, options: { planner, tools: make(put, world) } };
+  },
+  always: ({ history }) => history.filter((version) => version === 'v1').length <= 1,
+});
+
+test('a replan that goes back to an earlier value catches a tool that skips an input that it has seen', async () => {
+  const skipping = release((put, { history }) => ({
+    deploy: spy('idempotent', (input) => history.includes(input.version) || put(input)),
+  }));
+  const { counterexample } = await checkRecovery(skipping);
+  expect(counterexample.schedule).toEqual(['rollback at deploy call #2']);
+  expect(counterexample.problem).toMatch(
+    /deploy returned as if it had worked. But world\/live is still "v2", not "v1"/,
+  );
+  expect(await checkRecovery({ ...skipping, schedule: counterexample.schedule })).toMatchObject({ ok: false });
+});
+
+test('it catches a change that is declared a read, and passes tools that tell the truth', async () => {
+  const promoting = (effect) => release((put) => ({ deploy: spy('write', put), promote: spy(effect, put) }), 'promote');
+  const { counterexample } = await checkRecovery(promoting('read'));
+  expect(counterexample.problem).toContain('deploy was not called again');
+  const honest = promoting('write');
+  const made = honest.setup();
+  const setup = () => made;
+  expect(await checkRecovery({ ...honest, setup, schedule: counterexample.schedule })).toMatchObject({ ok: true });
+  expect(made.world.history).toEqual(['v1', 'v2', 'v1']);
+});
+
+test.each([
+  [undefined, []],
+  [() => ({ type: 'keep' }), ['a']],
+  [() => ({ type: 'continue' }), []],
+])('a halted run is undone unless onRequest keeps it, and is not continued for ever: %#', async (onRequest, left) => {
+  const atEnd = vi.fn();
+  const planner = ({ steps }) => (steps.length ? { impossible: 'No.' } : { steps: [step('a', 'charge')] });
+  const check = shop(
+    (world) => charging(world, 'write', { undo: () => world.pop() }),
+    () => ({ planner, onRequest }),
+  );
+  await checkRecovery({ ...check, maxFaults: 0, atEnd });
+  expect(atEnd.mock.calls[0][1]).toMatchObject({ status: 'aborted', outstanding: left.map((stepId) => ({ stepId })) });
+});
+
 test('an undo that takes nothing back is caught by a cancel', async () => {
   const reconcile =
     (world) =>
@@ -128,7 +244,7 @@ test('two reads that each leave a trace are still tried together', async () => {
   expect(report.counterexample.schedule).toHaveLength(2);
 });
 
-test('skipping pairs whose situation was tried misses no ending', async () => {
+test('skipping pairs whose state was tried misses no ending', async () => {
   async function endings(exhaustive) {
     const seen = new Set();
     const { schedules } = await checkRecovery({

@@ -1,24 +1,34 @@
 import type { RunResponse } from '../../../machines/run/events.js';
 import { attempt } from '../../agent/flight.js';
 import { classify, NoEffectError } from '../../tools/faults.js';
+import type { ToolContext } from '../../tools/tool.js';
 import type { SimulatedClock } from '../simulated-clock.js';
-import type { Course, FaultKind } from './course.js';
-import type { Call } from './intercept.js';
-import { forever, type Life } from './life.js';
+import { type Execution, type FaultKind, worldJson } from './execution.js';
+import { type Call, shortSettleMs } from './intercept.js';
+import { forever, type SimulatedProcess } from './process.js';
+import { type Assignment, assignmentsOf, type Leaves, leavesOf, overwrittenBy, type Rollback } from './rollback.js';
 
-const faults: readonly FaultKind[] = ['lost-reply', 'timeout', 'transient'];
-/** A cancel does not reach a reconcile or an undo. */
-const faultsOfAttempt: readonly FaultKind[] = [...faults, 'cancel'];
+function faultsAt({ verb, tool }: Call, isCancelled: boolean): FaultKind[] {
+  const faults: FaultKind[] = ['lost-reply', 'timeout', 'transient'];
+  // A cancel does not reach a reconcile or an undo.
+  if (verb !== 'call') return faults;
+  if (!isCancelled) faults.push('cancel');
+  if (tool.effect === 'write' && tool.settleMs !== 0) faults.push('late-commit');
+  if (tool.effect !== 'read' && !tool.atomic) faults.push('4xx-after-effect');
+  return faults;
+}
+
+const httpError = (status: number, text: string) => Object.assign(new Error(`${text} (injected).`), { status });
 
 // Taken now, so that a test runner's fake timers do not replace them.
 const { setTimeout, clearTimeout } = globalThis;
 /** The least real time that a call is given, so that a busy machine does not time it out. */
-const patienceMs = 2000;
+const leastWaitMs = 2000;
 /** The real time given to a call that has hung in an earlier schedule. */
-const impatienceMs = 20;
+const hungWaitMs = 20;
 
 /** Keeps the simulated time still while real work goes on. Resolves to false if it is still going after `limitMs`. */
-export function outwait(clock: SimulatedClock, work: Promise<unknown>, limitMs: number): Promise<boolean> {
+export function holdClock(clock: SimulatedClock, work: Promise<unknown>, limitMs: number): Promise<boolean> {
   return clock.hold(
     new Promise((resolve) => {
       const timer = setTimeout(resolve, limitMs, false);
@@ -37,20 +47,25 @@ const untilAborted = (signal: AbortSignal): Promise<never> =>
     signal.addEventListener('abort', () => reject(signal.reason));
   });
 
-export interface Surroundings {
+export interface Environment {
   world: unknown;
   clock: SimulatedClock;
-  course: Course;
+  execution: Execution;
   /** The places of calls that never ended, over all schedules. */
   hung: Set<string>;
   /** By idempotency key, what became of the calls that reached the tool: `undefined` where that cannot be told. */
   truth: Map<string, RunResponse | undefined>;
+  /** Calls that the provider has yet to carry out, though it has answered. */
+  lateCommits: Set<Promise<unknown>>;
+  assignments: Assignment[];
+  /** Set once that fault has struck. */
+  rollback?: Rollback;
   cancel(): void;
   checkWorld(): Promise<void>;
 }
 
 /** Calls the user's code, remembers what came of it, and looks at the world. */
-async function reach({ world, clock, course, hung, truth, checkWorld }: Surroundings, call: Call, place: string) {
+async function invoke({ world, clock, execution, hung, truth, checkWorld }: Environment, call: Call, place: string) {
   const { name, verb, tool, context } = call;
   const { key } = context;
   const before = truth.has(key) ? truth.get(key) : ({ type: 'not-happened' } as const);
@@ -58,51 +73,76 @@ async function reach({ world, clock, course, hung, truth, checkWorld }: Surround
     if (verb === 'call' && before?.type !== 'happened') truth.set(key, response);
   };
   // A key ends in the step's place in its run.
-  const noteCall = () => course.happened(`${name} ${verb} ${/\d+(-undo)?$/.exec(key)?.[0]}`);
+  const noteCall = () => execution.happened(`${name} ${verb} ${/\d+(-undo)?$/.exec(key)?.[0]}`);
   // A call that should change nothing is taken at its word, unless the world shows otherwise.
-  const picture = tool.effect === 'read' || verb === 'reconcile' ? course.picture(world) : undefined;
-  if (picture === undefined) noteCall();
-  course.hasCalled = true;
+  const snapshot = tool.effect === 'read' || verb === 'reconcile' ? execution.snapshot(world) : undefined;
+  if (snapshot === undefined) noteCall();
+  execution.hasCalled = true;
   tell(undefined);
   const reply = attempt(call.make);
   const ended = reply.then(
     (output) => tell({ type: 'happened', output: output as never }),
-    (error) => tell(classify(error, clock.now(), true).kind === 'refused' ? before : undefined),
+    (error) => tell(classify(error, clock.now(), tool.atomic).kind === 'refused' ? before : undefined),
   );
   const looked = ended.then(() => {
-    if (picture !== undefined && picture !== course.picture(world)) noteCall();
+    if (snapshot !== undefined && snapshot !== execution.snapshot(world)) noteCall();
     return clock.hold(checkWorld());
   });
-  const limitMs = hung.has(place) ? impatienceMs : Math.max(tool.timeoutMs, patienceMs);
-  if (!(await outwait(clock, ended, limitMs))) hung.add(place);
+  const limitMs = hung.has(place) ? hungWaitMs : Math.max(tool.timeoutMs, leastWaitMs);
+  if (!(await holdClock(clock, ended, limitMs))) hung.add(place);
   await looked;
   return { reply };
 }
 
+/** The provider goes on with the call, whatever becomes of the process that made it. */
+function commitLate(env: Environment, call: Call, place: string): void {
+  env.execution.happened(`late ${call.name}`);
+  env.execution.hasCalled = true;
+  const commit = env.clock.sleep(shortSettleMs - 1).then(() => invoke(env, call, place));
+  env.lateCommits.add(commit);
+  commit.then(() => env.lateCommits.delete(commit));
+}
+
+/** Notes what a call has set. If it overwrote what an earlier one set, the schedule may have a replan go back to that. */
+function considerRollback(env: Environment, { tool, context }: Call, place: string, before: Leaves): void {
+  const step = env.execution.stepWith(context.key);
+  if (!step || env.rollback) return;
+  const after = leavesOf(worldJson(env.world));
+  const rollback = overwrittenBy(env.assignments, before, after);
+  if (tool.effect !== 'read') env.assignments.push(...assignmentsOf(step.spec, step.input ?? null, before, after));
+  if (!rollback || !env.execution.inject(['rollback'], place)) return;
+  env.rollback = rollback;
+  (context as ToolContext).requestReplan(`Go back to what step ${rollback.step.id} did (injected).`);
+}
+
 /** One call of a tool, a reconcile or an undo, with the fault that the schedule has for it. */
-export async function callWithFault(around: Surroundings, life: Life, call: Call): Promise<unknown> {
-  if (life.isOver) return forever();
-  const { clock, course } = around;
+export async function callWithFault(env: Environment, host: SimulatedProcess, call: Call): Promise<unknown> {
+  if (host.isOver) return forever();
+  const { clock, execution } = env;
   const what = `at ${call.name} ${call.verb}`;
-  const place = course.place(what);
-  const isCancellable = call.verb === 'call' && !course.unseen.has('cancel');
-  const fault = course.strike(isCancellable ? faultsOfAttempt : faults, place);
-  if (fault === 'cancel') course.unseen.add(fault);
+  const place = execution.place(what);
+  const fault = execution.inject(faultsAt(call, execution.unseen.has('cancel')), place);
+  if (fault === 'cancel') execution.unseen.add(fault);
   const mark = `${fault} ${place}`;
-  course.unseen.add(fault ? mark : what);
+  execution.unseen.add(fault ? mark : what);
   // Replies come back in the order of the calls, however long each really takes.
   const turn = clock.sleep(0);
   try {
-    const reached = fault === 'transient' ? undefined : await reach(around, call, place);
+    const before = execution.mayRollBack && call.verb === 'call' ? leavesOf(worldJson(env.world)) : undefined;
+    const reached = fault === 'transient' || fault === 'late-commit' ? undefined : await invoke(env, call, place);
+    if (before) considerRollback(env, call, place, before);
     await turn;
-    if (life.isOver) return await forever();
+    if (fault === 'late-commit') commitLate(env, call, place);
+    if (host.isOver) return await forever();
+    if (fault === 'late-commit') throw httpError(504, 'Gateway timeout');
+    if (fault === '4xx-after-effect') throw httpError(429, 'Too many requests, after the first had worked');
     if (!reached) throw new NoEffectError('Too many requests (injected).', { transient: true });
     if (!fault) return await reached.reply;
     if (fault === 'lost-reply')
       throw Object.assign(new Error('The reply was lost (injected).'), { code: 'ECONNRESET' });
-    if (fault === 'cancel') around.cancel();
+    if (fault === 'cancel') env.cancel();
     return await untilAborted(call.context.signal);
   } finally {
-    course.unseen.delete(fault ? mark : what);
+    execution.unseen.delete(fault ? mark : what);
   }
 }

@@ -14,7 +14,7 @@ import {
   type Rule,
   wholeNumber,
 } from '../../option-rules.js';
-import { Course, numbering } from './course.js';
+import { Execution, isRollback, numbering } from './execution.js';
 import { type Shared, trial, type Verdict } from './trial.js';
 
 export interface RecoverySetup<World> {
@@ -40,7 +40,7 @@ export interface RecoveryOptions<World> {
   maxFaults?: number;
   /** Runs only this schedule, taken from a counterexample. */
   schedule?: readonly string[];
-  /** Also runs the schedules whose last fault meets a situation that has been tried. Default: false. */
+  /** Also runs the schedules whose last fault meets a state that has been tried. Default: false. */
   exhaustive?: boolean;
 }
 
@@ -77,15 +77,15 @@ const rules: Record<keyof RecoveryOptions<unknown>, Rule> = {
 
 const refuse = (problem: string) => invalid('checkRecovery', problem);
 
-function counterexampleOf(schedule: readonly string[], problem: string, course: Course): Counterexample {
+function counterexampleOf(schedule: readonly string[], problem: string, execution: Execution): Counterexample {
   const message = [
     `With ${schedule.length ? counted(schedule.length, 'fault') : 'no fault at all'}, ${problem}`,
     '',
-    ...course.story(),
+    ...execution.narration(),
     '',
     `To run this alone, pass schedule: ${JSON.stringify(schedule)}`,
   ].join('\n');
-  return { schedule: [...schedule], problem, message, events: course.events() };
+  return { schedule: [...schedule], problem, message, events: execution.events() };
 }
 
 /** A check of a run that never gets going would pass, and prove nothing. */
@@ -96,9 +96,10 @@ function requireProgress({ stuckOn, result }: Verdict): void {
 }
 
 /**
- * Runs an agent's own tools under a crash at every journal boundary, a lost reply, a timeout and a transient failure at
- * every call, and a cancel at every point, singly and in pairs, on a simulated clock. The counterexample is the one with
- * the fewest faults, and then the fewest events.
+ * Runs an agent's own tools under a crash at every journal boundary, a cancel at every point, and at every call a lost
+ * reply, a timeout, a transient failure, a late commit and a 4xx after the effect, singly and in pairs, on a simulated
+ * clock; and under a replan that goes back to each value that was overwritten. The counterexample is the one with the
+ * fewest faults, and then the fewest events.
  */
 export async function checkRecovery<World>(options: RecoveryOptions<World>): Promise<RecoveryReport> {
   checkOptions('checkRecovery', options, rules);
@@ -107,7 +108,7 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
   if (!always && !atEnd) throw refuse('"always" is missing. Give a function of the world that must always hold.');
   const shared: Shared = { start: { goal, plan }, hung: new Set(), specs: new Map() };
 
-  async function run(course: Course): Promise<Verdict> {
+  async function run(execution: Execution): Promise<Verdict> {
     const made = await setup();
     if (!isObject(made?.options))
       throw refuse('"setup" must return { world, options }, with the options of createAgent.');
@@ -118,9 +119,10 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
       always: () => always?.(world),
       atEnd: (end: RunResult) => atEnd?.(world, end),
     };
-    return trial(subject, course, shared).finally(() => made.close?.());
+    return trial(subject, execution, shared).finally(() => made.close?.());
   }
 
+  const isFull = (schedule: readonly string[]) => schedule.length >= maxFaults || schedule.some(isRollback);
   const numberOf = numbering();
   const tried = new Set<string>();
   let schedules = 0;
@@ -129,28 +131,28 @@ export async function checkRecovery<World>(options: RecoveryOptions<World>): Pro
     let missed = 0;
     let shortest: Counterexample | undefined;
     for (const schedule of level) {
-      const course = new Course(schedule, only || schedule.length >= maxFaults ? undefined : numberOf);
-      const verdict = await run(course);
+      const execution = new Execution(schedule, only || isFull(schedule) ? undefined : numberOf);
+      const verdict = await run(execution);
       schedules++;
-      if (course.due.size) missed++;
+      if (execution.due.size) missed++;
       if (verdict.problem) {
-        if (shortest && shortest.events.length <= course.events().length) continue;
-        const struck = schedule.filter((fault) => !course.due.has(fault));
-        shortest = counterexampleOf(struck, verdict.problem, course);
-      } else if (only && course.due.size) {
-        throw refuse(`the run never came to "${[...course.due][0]}". Leave "schedule" out to try every fault anew.`);
+        if (shortest && shortest.events.length <= execution.events().length) continue;
+        const injected = schedule.filter((fault) => !execution.due.has(fault));
+        shortest = counterexampleOf(injected, verdict.problem, execution);
+      } else if (only && execution.due.size) {
+        throw refuse(`the run never came to "${[...execution.due][0]}". Leave "schedule" out to try every fault anew.`);
       } else if (!schedule.length) requireProgress(verdict);
 
-      for (const { fault, situation } of course.openings) {
-        if (exhaustive || !schedule.length || !tried.has(situation)) next.push([...schedule, fault]);
-        tried.add(situation);
+      for (const { fault, stateKey } of execution.nextFaults) {
+        if (exhaustive || !schedule.length || !tried.has(stateKey)) next.push([...schedule, fault]);
+        tried.add(stateKey);
       }
     }
     if (shortest) return { ok: false, schedules, counterexample: shortest };
     if (missed > level.length / 2) {
       const advice =
         'Make the world, the tools and the planner anew inside "setup", and have them behave the same each time';
-      throw refuse(`${missed} of ${level.length} runs took another course, and never came to their fault. ${advice}.`);
+      throw refuse(`${missed} of ${level.length} runs took another path, and never came to their fault. ${advice}.`);
     }
     level = next;
   }

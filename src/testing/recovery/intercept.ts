@@ -1,5 +1,9 @@
+import { mapValues } from '../../../machines/json.js';
 import { innerSetups, type Setup } from '../../agent/options.js';
 import type { CallContext, Schema, Tool } from '../../tools/tool.js';
+
+/** Stands for any `settleMs` but 0. It has room for a look before a late commit and one after; more would be the same. */
+export const shortSettleMs = 2;
 
 export interface Call {
   /** The tool's name, after that of the `agentTool` that it belongs to: `investigate/search`. */
@@ -51,8 +55,12 @@ export function intercept(setup: Setup, by: Interceptor, prefix = ''): Setup {
 
   return {
     ...setup,
-    // Every backoff lasts 1 ms, which leaves no room for jitter: so a schedule takes the same course each time.
-    policy: { ...setup.policy, retry: { ...setup.policy.retry, baseMs: 1, maxMs: 1 } },
+    policy: {
+      ...setup.policy,
+      // Every backoff lasts 1 ms, which leaves no room for jitter: so a schedule takes the same path each time.
+      retry: { ...setup.policy.retry, baseMs: 1, maxMs: 1 },
+      tools: mapValues(setup.policy.tools, (facts) => ({ ...facts, settleMs: facts.settleMs && shortSettleMs })),
+    },
     tools: new Map([...setup.tools].map(([name, tool]) => [name, interceptTool(prefix + name, tool)])),
     specs() {
       const specs = by.specs.get(prefix) ?? setup.specs();

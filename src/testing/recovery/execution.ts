@@ -1,8 +1,9 @@
+import type { Json } from '../../../machines/json.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent, fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
-import { emptyRun, isOver, outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
+import { emptyRun, isOver, keyOf, outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
 import { toJson } from '../../tools/to-json.js';
 
 /** The id of the run under check. */
@@ -14,37 +15,47 @@ const faultTexts = {
   'lost-reply': 'it is carried out, but the reply is lost',
   timeout: 'it is carried out, but no reply comes',
   transient: 'it is turned away for now',
+  'late-commit': 'it is answered with a 504, and carried out just before its settleMs is over',
+  '4xx-after-effect': 'it is carried out, and then answered with a 429',
+  rollback: 'it has overwritten a value, and a replan goes back to the earlier one',
 };
 export type FaultKind = keyof typeof faultTexts;
 
-/** Where one more fault could strike. Two with the same `situation` would have the same consequences. */
-interface Opening {
+export const isRollback = (fault: string): boolean => fault.startsWith('rollback ');
+
+/** Where one more fault could strike. Two with the same `stateKey` would have the same consequences. */
+interface NextFault {
   fault: string;
-  situation: string;
+  stateKey: string;
 }
 
-/** Gives equal texts the same small number, so that situations stay short however long the run. */
+/** Gives equal texts the same small number, so that state keys stay short however long the run. */
 export function numbering(): (text: string) => number {
   const numbers = new Map<string, number>();
   return (text) => numbers.get(text) ?? (numbers.set(text, numbers.size).get(text) as number);
 }
 
-const worldBounds = { chars: 100_000, depth: 10 };
+/** The world, as far as it can be seen into. */
+export const worldJson = (world: unknown): Json => toJson(world, { chars: 100_000, depth: 10 }).json;
 
 /** Fields of a run's state that say when or in what words, or that follow from the calls made. */
-const incidental = /^(about|seq|at|dueAt|finishedAt|resumeAs|usage|errors?|message|progress|input|output|requestId)$/;
-const essence = (value: unknown) => JSON.stringify(value, (key, inner) => (incidental.test(key) ? undefined : inner));
+const irrelevant =
+  /^(about|seq|at|dueAt|finishedAt|ranUntil|lookedAt|lookingSince|crashedAfter|endedAt|resumeAs|usage|errors?|message|progress|input|output|requestId)$/;
+const relevantJson = (value: unknown) =>
+  JSON.stringify(value, (key, inner) => (irrelevant.test(key) ? undefined : inner));
 
-/** The course that one schedule takes: which faults strike, what is stored, and what the user's tools are asked. */
-export class Course {
-  /** The openings that follow the schedule's last fault. */
-  readonly openings: Opening[] = [];
+/** One run under one schedule: which faults strike, what is stored, and what the user's tools are asked. */
+export class Execution {
+  /** The faults that could follow the schedule's last fault. */
+  readonly nextFaults: NextFault[] = [];
   /** Faults whose turn has not come. */
   readonly due: Set<string>;
   /** What the journal does not show: calls whose replies are on their way, each with its fault, and a wish to cancel. */
   readonly unseen = new Set<string>();
   /** Whether the user's tools have been reached since the last commit. */
   hasCalled = false;
+  /** A rollback is tried as the only fault, so only then is the world watched for values that are overwritten. */
+  readonly mayRollBack: boolean;
   private readonly log: ({ id: string; event: RunEvent } | string)[] = [];
   private readonly counts = new Map<string, number>();
   private readonly runs = new Map<string, RunState>();
@@ -53,10 +64,11 @@ export class Course {
   private history = 0;
   private state: number | undefined;
 
-  /** Openings are gathered only with `numberOf`. */
+  /** Next faults are gathered only with `numberOf`. */
   constructor(schedule: readonly string[], numberOf: ((text: string) => number) | undefined) {
     this.due = new Set(schedule);
     this.numberOf = numberOf;
+    this.mayRollBack = schedule.length ? schedule.some(isRollback) : !!numberOf;
   }
 
   /** Names the next time that this comes about: `book call`, then `book call #2`. */
@@ -67,7 +79,7 @@ export class Course {
   }
 
   /** The fault of these kinds that the schedule has at this place, if any. */
-  strike(kinds: readonly FaultKind[], place: string): FaultKind | undefined {
+  inject(kinds: readonly FaultKind[], place: string): FaultKind | undefined {
     const kind = this.due.size ? kinds.find((one) => this.due.delete(`${one} ${place}`)) : undefined;
     if (kind) this.log.push(`>> ${kind} ${place}: ${faultTexts[kind]}.`);
     else if (this.numberOf && !this.due.size) {
@@ -76,15 +88,15 @@ export class Course {
       const left = `${this.history} ${this.state}`;
       const live = `${left} ${[...this.unseen]} ${place.replace(/ #\d+$/, '')}`;
       for (const one of kinds) {
-        this.openings.push({ fault: `${one} ${place}`, situation: `${one} ${one === 'crash' ? left : live}` });
+        this.nextFaults.push({ fault: `${one} ${place}`, stateKey: `${one} ${one === 'crash' ? left : live}` });
       }
     }
     return kind;
   }
 
-  /** The world as text, as far as it can be seen into. Needed only to tell situations apart. */
-  picture(world: unknown): string {
-    return this.numberOf ? JSON.stringify(toJson(world, worldBounds).json) : '';
+  /** The world as text. Needed only to tell states apart. */
+  snapshot(world: unknown): string {
+    return this.numberOf ? JSON.stringify(worldJson(world)) : '';
   }
 
   /** Notes something that may have changed the world, or the run's fate. */
@@ -94,7 +106,7 @@ export class Course {
 
   stored(id: string, events: RunEvent[]): void {
     for (const event of events) this.log.push({ id, event });
-    if (this.numberOf) this.runs.set(id, fold(events, this.runs.get(id)));
+    if (this.numberOf || this.mayRollBack) this.runs.set(id, fold(events, this.runs.get(id)));
     this.state = undefined;
     this.hasCalled = false;
   }
@@ -102,6 +114,12 @@ export class Course {
   /** The journal of the run under check, or of one of its inner runs. */
   events(id = runId): RunEvent[] {
     return this.log.flatMap((entry) => (typeof entry !== 'string' && entry.id === id ? entry.event : []));
+  }
+
+  /** The step of the run under check that has this idempotency key. */
+  stepWith(key: string): StepState | undefined {
+    const run = this.runs.get(runId);
+    return run && itemsOf(run.steps).findLast((step) => keyOf(run, step) === key);
   }
 
   /** The run and the step that a request was opened for. An outer run only passes on those of its inner runs. */
@@ -114,7 +132,7 @@ export class Course {
   }
 
   /** What happened, a sentence a line, with the faults marked. */
-  story(): string[] {
+  narration(): string[] {
     let run = emptyRun;
     return this.log.flatMap((entry) => {
       if (typeof entry === 'string') return entry;
@@ -127,7 +145,7 @@ export class Course {
 
   private numberOfState(numberOf: (text: string) => number): number {
     const numbered = (part: object, describe: () => unknown = () => part) => {
-      if (!this.parts.has(part)) this.parts.set(part, numberOf(essence(describe())));
+      if (!this.parts.has(part)) this.parts.set(part, numberOf(relevantJson(describe())));
       return this.parts.get(part);
     };
     // How many tries a step took no longer matters once it is over.
@@ -144,6 +162,6 @@ export class Course {
       plans: run.plans.map((record) => numbered(record, () => ({ ...record.plan, analysis: undefined }))),
       steps: itemsOf(run.steps).map(ofStep),
     }));
-    return numberOf(essence(states));
+    return numberOf(relevantJson(states));
   }
 }

@@ -1,7 +1,7 @@
 import type { RunEvent } from '../../../machines/run/events.js';
 import type { Clock } from '../../agent/clock.js';
 import type { Lease, Store } from '../../stores/store.js';
-import { type Course, runId } from './course.js';
+import { type Execution, runId } from './execution.js';
 
 export const forever = (): Promise<never> => new Promise(() => {});
 
@@ -12,7 +12,7 @@ function nameOf(id: string, event: RunEvent): string {
 }
 
 /** One process's time with the run. Once it has died, it stores nothing more, and none of its timers fires. */
-export class Life {
+export class SimulatedProcess {
   isOver = false;
   /** Resolves when it has died, and its leases are free. */
   readonly ended: Promise<undefined>;
@@ -21,12 +21,12 @@ export class Life {
   private readonly leases: Lease[] = [];
   private onEnd = (_: undefined) => {};
 
-  constructor(store: Store, clock: Clock, course: Course, cancel: () => void) {
+  constructor(store: Store, clock: Clock, execution: Execution, cancel: () => void) {
     this.ended = new Promise((resolve) => (this.onEnd = resolve));
     this.clock = { ...clock, setTimeout: (callback, ms) => clock.setTimeout(() => this.isOver || callback(), ms) };
 
     const diesAt = (place: string): boolean => {
-      if (!this.isOver && course.strike(['crash'], place)) this.end();
+      if (!this.isOver && execution.inject(['crash'], place)) this.end();
       return this.isOver;
     };
     const append =
@@ -36,14 +36,14 @@ export class Life {
         const last = batch.events.at(-1);
         if (this.isOver) return forever();
         if (!first || !last) return lease.append(batch);
-        const before = course.place(`before ${nameOf(id, first)}`);
+        const before = execution.place(`before ${nameOf(id, first)}`);
         // With no call between, a crash before this commit is the same as one after the last.
-        if (course.hasCalled && diesAt(before)) return forever();
+        if (execution.hasCalled && diesAt(before)) return forever();
         const stored = lease.append(batch);
-        course.stored(id, batch.events);
-        const place = course.place(`after ${nameOf(id, last)}`);
+        execution.stored(id, batch.events);
+        const place = execution.place(`after ${nameOf(id, last)}`);
         const hasEnded = id === runId && last.type === 'run.ended';
-        if (!hasEnded && !course.unseen.has('cancel') && course.strike(['cancel'], place)) cancel();
+        if (!hasEnded && !execution.unseen.has('cancel') && execution.inject(['cancel'], place)) cancel();
         return diesAt(place) ? forever() : stored;
       };
 
