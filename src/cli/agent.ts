@@ -1,4 +1,4 @@
-// Builds an agent from flags, for every command that drives runs.
+// Builds an agent from flags, for every command that starts or carries on a run.
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject, setFields } from '../../machines/json.js';
 import { type Agent, createAgent } from '../agent/agent.js';

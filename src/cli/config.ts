@@ -6,7 +6,7 @@ import type { AgentOptions } from '../agent/options.js';
 import { misuse } from './lifetime.js';
 import { note } from './output.js';
 
-const wanted = 'Its default export must be the options of createAgent, as in: export default { model, tools }.';
+const advice = 'Its default export must be the options of createAgent, as in: export default { model, tools }.';
 
 async function defaultExport(file: string): Promise<unknown> {
   if (!existsSync(file)) throw misuse(`${file} does not exist. Check the path.`);
@@ -25,7 +25,7 @@ async function defaultExport(file: string): Promise<unknown> {
 /** The options that an agent was made with, so that it can be made again over the command's own store. */
 function optionsOf(agent: Agent, file: string): Partial<AgentOptions> {
   const setup = setups.get(agent.machine);
-  if (!setup) throw misuse(`${file} exports an agent made by another copy of planchart. ${wanted}`);
+  if (!setup) throw misuse(`${file} exports an agent made by another copy of planchart. ${advice}`);
   const { policy, specs, deriver, store, tools, ...options } = setup;
   return { ...options, tools: Object.fromEntries(tools) };
 }
@@ -33,7 +33,7 @@ function optionsOf(agent: Agent, file: string): Partial<AgentOptions> {
 /** Runs a `--config` module, which exports the options of `createAgent`, an agent, or a function that gives either. */
 export async function loadConfig(file: string): Promise<Partial<AgentOptions>> {
   const exported = await defaultExport(file);
-  if (!isObject(exported) || !Object.keys(exported).length) throw misuse(`${file} exports no options. ${wanted}`);
+  if (!isObject(exported) || !Object.keys(exported).length) throw misuse(`${file} exports no options. ${advice}`);
   if ('machine' in exported) return optionsOf(exported as unknown as Agent, file);
   const { store, ...options } = exported;
   if (store) note(`The store in ${file} is not used: --db says where the command keeps runs.`);

@@ -37,8 +37,8 @@ export interface RunningFlags extends StoreFlags {
 
 type Parser<T> = (text: string) => T;
 
-function refuse(wanted: string): never {
-  throw new InvalidArgumentError(`Give ${wanted}.`);
+function refuse(expected: string): never {
+  throw new InvalidArgumentError(`Give ${expected}.`);
 }
 
 export const wholeNumber =

@@ -204,7 +204,7 @@ command(
     new Option('--namespace <name>', "Temporal's (default: default)").env('TEMPORAL_NAMESPACE'),
     new Option('--task-queue <name>', 'one for each agent (default: planchart)').argParser(someText),
     new Option('--tls', 'connect with TLS; a key in TEMPORAL_API_KEY implies it'),
-    new Option('--max-runs <n>', 'runs driven at once (default: 100)').argParser(wholeNumber(1)),
+    new Option('--max-runs <n>', 'runs in progress at once (default: 100)').argParser(wholeNumber(1)),
     new Option('--grace <duration>', 'on a stop, for calls in flight to finish (default: 5s)').argParser(duration),
     new Option('--db <file|url>', 'the store that the clients use').env('PLANCHART_DB').argParser(someText),
     ...agentOptions,

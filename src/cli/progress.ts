@@ -27,7 +27,7 @@ const pictured: Types = new Set([
   'step.dropped',
 ]);
 
-/** Follows one run as it is driven: a live plan at a terminal, and otherwise a plain line for each thing that happens. */
+/** Follows one run as it goes: a live plan at a terminal, and otherwise a plain line for each thing that happens. */
 export class Progress {
   private run: RunState;
   private readonly store: Store;
@@ -52,12 +52,12 @@ export class Progress {
     if (line) note(line);
   };
 
-  /** Shows the run for as long as one call of the agent drives it. */
-  async during(drive: () => Promise<RunResult>): Promise<RunResult> {
+  /** Shows the run for as long as one call of the agent lasts. */
+  async during(call: () => Promise<RunResult>): Promise<RunResult> {
     const stop = this.isLive ? (await import('./live.js')).showLive(() => this.run) : undefined;
     let result: RunResult | undefined;
     try {
-      result = await drive();
+      result = await call();
       for (const event of await this.store.read(result.id, this.run.seq)) this.hear(event, result.id);
       return result;
     } finally {

@@ -16,7 +16,7 @@ export async function reopen(run: RunState, given: ReopenFlags, { aborts = false
   const { id } = run.about;
   const { flags, folder } = recall(run, given);
   if (working && folder !== process.cwd()) {
-    throw misuse(`Run "${id}" works in ${folder}, and a run of another folder is being driven. Try again after it.`);
+    throw misuse(`Run "${id}" works in ${folder}, and a run of another folder is in progress. Try again after it.`);
   }
   process.chdir(folder);
   working++;

@@ -6,19 +6,19 @@ import type { RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
 import { refusal } from '../stores/refusals.js';
 import { failureOf } from '../tools/faults.js';
-import type { Activities, Errand, Standing } from './protocol.js';
+import type { Activities, RunProgress, Task } from './protocol.js';
 
 const heartbeatMs = 1000;
 /** How long a run that a client has announced may take to appear: longer than a store waits out an outage. */
 const appearMs = 60_000;
 
 /** What may go better on another try, with the wait before it in ms. A step's retries are the chart's alone. */
-const passing: Partial<Record<ErrorCode, number>> = { 'run-busy': 100, 'lease-lost': 100, 'store-failed': 2000 };
+const retryDelays: Partial<Record<ErrorCode, number>> = { 'run-busy': 100, 'lease-lost': 100, 'store-failed': 2000 };
 
-const standingOf = (status: RunStatus): Standing => (status === 'done' || status === 'aborted' ? status : 'open');
+const progressOf = (status: RunStatus): RunProgress => (status === 'done' || status === 'aborted' ? status : 'open');
 
 /** Pauses a run once `stop` aborts and no call is in flight, or after `graceMs`: a write that is cut short is in doubt. */
-function gentlePause(stop: AbortSignal, graceMs: number) {
+function gracefulPause(stop: AbortSignal, graceMs: number) {
   const pause = new AbortController();
   const calls = new Set<string>();
   const pauseIfQuiet = () => stop.aborted && calls.size === 0 && pause.abort();
@@ -56,7 +56,7 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
     });
   const handOver = () => retry('handed-over', 'This worker has let go of the run, for another to take up.', 1);
 
-  /** Waits out the lease of the client that is still writing, or of the last driver, which may be dead or frozen. */
+  /** Waits out the lease of the client that is still writing, or of the last worker, which may be dead or frozen. */
   async function awaitTurn(runId: string, stop: AbortSignal): Promise<RunStatus | undefined> {
     const since = performance.now();
     for (let waitMs = 10; !stop.aborted; waitMs = Math.min(waitMs * 2, 500)) {
@@ -68,30 +68,30 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
     return undefined;
   }
 
-  async function drive(runId: string, errand: Errand, stop: AbortSignal): Promise<Standing> {
-    if (errand === 'look') {
+  async function execute(runId: string, task: Task, stop: AbortSignal): Promise<RunProgress> {
+    if (task === 'look') {
       const summary = await store.summary(runId);
-      if (summary?.status !== 'paused') return summary ? standingOf(summary.status) : 'deleted';
+      if (summary?.status !== 'paused') return summary ? progressOf(summary.status) : 'deleted';
     }
-    if (errand === 'cancel') await store.requestCancel(runId);
+    if (task === 'cancel') await store.requestCancel(runId);
     const found = await awaitTurn(runId, stop);
     if (stop.aborted) throw handOver();
-    // A client's own resume leaves the run paused. This is a repeat, and driving would get in the way of a response.
-    if (found === 'waiting' && errand !== 'cancel') {
+    // A client's own resume leaves the run paused. This is a repeat, and resuming would get in the way of a response.
+    if (found === 'waiting' && task !== 'cancel') {
       const { status, requests } = await agent.get(runId);
       if (status === 'waiting' && !requests.some(({ kind }) => kind === 'blocked')) return 'open';
     }
-    const { status } = await agent[errand === 'cancel' ? 'cancel' : 'resume'](runId, gentlePause(stop, graceMs));
-    if (stop.aborted && standingOf(status) === 'open') throw handOver();
-    return standingOf(status);
+    const { status } = await agent[task === 'cancel' ? 'cancel' : 'resume'](runId, gracefulPause(stop, graceMs));
+    if (stop.aborted && progressOf(status) === 'open') throw handOver();
+    return progressOf(status);
   }
 
   async function attempt<T>(work: (stop: AbortSignal) => Promise<T>): Promise<T> {
     const context = Context.current();
     const stop = new AbortController();
-    // The lease says who may drive, so a run goes on when Temporal merely cannot be heard from.
+    // The lease says who owns a run, so it goes on when Temporal merely cannot be heard from.
     context.cancelled.catch(() => context.cancellationDetails?.timedOut || stop.abort());
-    const heart = setInterval(() => {
+    const heartbeats = setInterval(() => {
       context.heartbeat();
       // An activity is cancelled only once, so one that timed out would not hear of a shutdown.
       if (isStopping()) stop.abort();
@@ -101,17 +101,17 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
     } catch (error) {
       if (error instanceof ApplicationFailure) throw error;
       if (!(error instanceof PlanchartError)) throw ApplicationFailure.nonRetryable(failureOf(error).message);
-      const waitMs = passing[error.code];
+      const waitMs = retryDelays[error.code];
       throw waitMs
         ? retry(error.code, error.message, waitMs)
         : ApplicationFailure.nonRetryable(error.message, error.code, 'PlanchartError');
     } finally {
-      clearInterval(heart);
+      clearInterval(heartbeats);
     }
   }
 
   return {
-    drive: (runId, errand) => attempt((stop) => drive(runId, errand, stop)),
+    drive: (runId, task) => attempt((stop) => execute(runId, task, stop)),
     requestCancel: (runId) => attempt(() => store.requestCancel(runId)),
   };
 }

@@ -8,9 +8,9 @@ import { type Agent, setups } from '../agent/agent.js';
 import { harmless } from '../agent/listeners.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
 import { connect } from './connection.js';
-import { type HandIn, handIn } from './hand-in.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
-import { type Placement, type Watch, watch } from './watch.js';
+import { type Submission, submitRun } from './submit.js';
+import { type RunWorkflow, type Watch, watch } from './watch.js';
 
 export interface WaitOptions {
   /** False resolves as soon as the store and Temporal have the call, with the run as it stands. Default: true. */
@@ -23,7 +23,7 @@ export interface WaitOptions {
 
 export type StartOptions = WaitOptions & Omit<StartInput, 'goal'>;
 
-/** An agent whose runs are driven by workers. Its calls resolve, and reject, as the agent's own do. */
+/** An agent whose runs are executed by workers. Its calls resolve, and reject, as the agent's own do. */
 export interface TemporalAgent extends Pick<Agent, 'get' | 'list' | 'events'> {
   run(goal: string, options?: StartOptions): Promise<RunResult>;
   resume(id: string, options?: WaitOptions): Promise<RunResult>;
@@ -47,13 +47,13 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
   const waits = new Map<AbortController, Promise<unknown>>();
   let isClosed = false;
 
-  async function outcome(run: RunState, placement: Placement, rests: Watch['rests'], given: WaitOptions) {
+  async function outcome(run: RunState, workflow: RunWorkflow, rests: Watch['rests'], given: WaitOptions) {
     const ending = new AbortController();
     const end = () => ending.abort();
     if (given.wait === false || given.signal?.aborted || isClosed) end();
     given.signal?.addEventListener('abort', end);
     const onEvent = given.onEvent && harmless('onEvent', given.onEvent);
-    const result = watch(store, run, placement, { rests, onEvent, signal: ending.signal });
+    const result = watch(store, run, workflow, { rests, onEvent, signal: ending.signal });
     waits.set(ending, result);
     return result.finally(() => {
       waits.delete(ending);
@@ -61,13 +61,13 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
     });
   }
 
-  const submit = async (target: HandIn['target'], answer: HandIn['answer'], given: WaitOptions) => {
-    let placement: Placement | undefined;
+  const submit = async (target: Submission['target'], answer: Submission['answer'], given: WaitOptions) => {
+    let workflow: RunWorkflow | undefined;
     const announce = async (id: string) => {
-      placement = await workflows.signal(id, 'resume');
+      workflow = await workflows.signal(id, 'resume');
     };
-    const run = await handIn(setup, machine, { target, answer, onEvent: given.onEvent, announce });
-    return placement ? outcome(run, placement, setup.onRequest ? 'idle' : 'waiting', given) : resultOf(run);
+    const run = await submitRun(setup, machine, { target, answer, onEvent: given.onEvent, announce });
+    return workflow ? outcome(run, workflow, setup.onRequest ? 'idle' : 'waiting', given) : resultOf(run);
   };
 
   return {
@@ -89,10 +89,10 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
       const run = fold(await store.read(id));
       // There is nothing for a worker to do: the agent returns the result of the one, and refuses the other.
       if (hasEnded(run) || run.about.parent !== undefined) return agent.cancel(id);
-      const placement = await workflows.signal(id, 'cancel');
+      const workflow = await workflows.signal(id, 'cancel');
       // The workflow would set the flag too, but only once a worker has room.
       await store.requestCancel(id);
-      return outcome(run, placement, 'never', given);
+      return outcome(run, workflow, 'never', given);
     },
     get: agent.get,
     list: agent.list,

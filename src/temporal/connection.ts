@@ -4,14 +4,14 @@ import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import type { resolveTemporal } from './options.js';
 import { loadClientSdk } from './peers.js';
 import type { Signal } from './protocol.js';
-import type { Placement } from './watch.js';
+import type { RunWorkflow } from './watch.js';
 import type { planchartRun } from './workflow.js';
 
 /** A run's lease is held meanwhile, so a server that does not answer is not waited for long. */
 const callMs = 10_000;
 
 interface Workflows {
-  signal(runId: string, signal: Signal): Promise<Placement>;
+  signal(runId: string, signal: Signal): Promise<RunWorkflow>;
   close(): Promise<void>;
 }
 

@@ -1,14 +1,15 @@
 // All that passes through Temporal. Running workflows replay against it, so it may be added to but never changed.
 
-/** `look` drives a run only if it was left paused, and so asks nobody anything a second time. */
-export type Errand = 'resume' | 'cancel' | 'look';
+/** `look` resumes a run only if it was left paused, and so asks nobody anything a second time. */
+export type Task = 'resume' | 'cancel' | 'look';
 
-/** `open`: the run waits, or is driven from outside Temporal. */
-export type Standing = 'open' | 'done' | 'aborted' | 'deleted';
+/** `open`: the run waits, or is running outside Temporal. */
+export type RunProgress = 'open' | 'done' | 'aborted' | 'deleted';
 
-export type Signal = Exclude<Errand, 'look'>;
+export type Signal = Exclude<Task, 'look'>;
 
 export interface Activities {
-  drive(runId: string, errand: Errand): Promise<Standing>;
+  /** Executes the run until it ends or waits. Recorded histories hold this name. */
+  drive(runId: string, task: Task): Promise<RunProgress>;
   requestCancel(runId: string): Promise<void>;
 }

@@ -6,8 +6,8 @@ import { open } from '../agent/open.js';
 import type { Setup } from '../agent/options.js';
 import { type Link, Session } from '../agent/session.js';
 
-export interface HandIn extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link, 'onEvent'> {
-  /** Tells Temporal that the run is to be driven. */
+export interface Submission extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link, 'onEvent'> {
+  /** Tells Temporal that the run is ready for a worker. */
   announce(runId: string): Promise<void>;
 }
 
@@ -15,7 +15,7 @@ export interface HandIn extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link,
  * Opens a run just as the chart would, with the same checks and errors, but leaves it paused for a worker. So a goal or a
  * response is stored once, by the one who gave it, and no retry of a worker's can find it there already.
  */
-export async function handIn(setup: Setup, machine: AgentMachine, given: HandIn): Promise<RunState> {
+export async function submitRun(setup: Setup, machine: AgentMachine, given: Submission): Promise<RunState> {
   const { target, answer, onEvent, announce } = given;
   const session = new Session(setup, { onEvent }, machine, () => {});
   try {

@@ -9,7 +9,7 @@ import type { Store } from '../stores/store.js';
 type Closed = { error?: Error | undefined };
 
 /** A run's workflow, as one who waits for the run sees it. */
-export interface Placement {
+export interface RunWorkflow {
   /** Resolves when the workflow closes, with the error that it failed with, if any; or to nothing once `signal` aborts. */
   closed(signal: AbortSignal): Promise<Closed | undefined>;
   /** Whether a worker has the run in hand, or is about to. */
@@ -26,13 +26,13 @@ export interface Watch {
 const longestPollMs = 1000;
 
 /** Follows a run in the store until it is at rest. It needs no worker, and outlasts an outage of Temporal. */
-export async function watch(store: Store, from: RunState, placement: Placement, how: Watch): Promise<RunResult> {
+export async function watch(store: Store, from: RunState, workflow: RunWorkflow, how: Watch): Promise<RunResult> {
   const { rests, onEvent, signal } = how;
   const { id } = from.about;
   const over = new AbortController();
   const wake = () => over.abort();
   let closed: Closed | undefined;
-  void placement.closed(over.signal).then((news) => {
+  void workflow.closed(over.signal).then((news) => {
     closed = news;
     wake();
   });
@@ -41,7 +41,7 @@ export async function watch(store: Store, from: RunState, placement: Placement, 
   /** The lease is let go of just after the last event, and until then a response would find the run busy. */
   async function isAtRest(run: RunState): Promise<boolean> {
     if (!closed && (run.status !== 'waiting' || rests === 'never')) return false;
-    if (!closed && rests === 'idle' && (await placement.isBusy())) return false;
+    if (!closed && rests === 'idle' && (await workflow.isBusy())) return false;
     const summary = await store.summary(id);
     return summary?.status !== 'running' && summary?.seq === run.seq;
   }

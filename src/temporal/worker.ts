@@ -6,7 +6,7 @@ import { resolveTemporal, type TemporalOptions } from './options.js';
 import { loadWorkerSdk } from './peers.js';
 
 export interface TemporalWorkerOptions extends TemporalOptions {
-  /** How many runs this worker drives at once. Waiting runs do not count. Default: 100. */
+  /** How many runs this worker executes at once. Waiting runs do not count. Default: 100. */
   maxRuns?: number;
   /** How long a worker that is stopping lets calls in flight finish before it signals them. Default: 5,000 ms. */
   graceMs?: number;
@@ -21,7 +21,7 @@ export interface TemporalWorker {
 
 const rules = { maxRuns: wholeNumber(1), graceMs: anAmount };
 
-/** Starts a worker that drives the agent's runs as Temporal hands them out. It does not close the agent's store. */
+/** Starts a worker that executes the agent's runs as Temporal hands them out. It does not close the agent's store. */
 export async function temporalWorker(options: TemporalWorkerOptions): Promise<TemporalWorker> {
   const { agent, namespace, taskQueue, connectionOptions, reach } = resolveTemporal('temporalWorker', options, rules);
   const { maxRuns = 100, graceMs = 5000 } = options;

@@ -8,7 +8,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities, Errand, Signal, Standing } from './protocol.js';
+import type { Activities, RunProgress, Signal, Task } from './protocol.js';
 
 const { drive, requestCancel } = proxyActivities<Activities>({
   // The run's own budget is its deadline, but Temporal insists on one.
@@ -18,36 +18,36 @@ const { drive, requestCancel } = proxyActivities<Activities>({
   retry: { initialInterval: '100 ms', maximumInterval: '1 second' },
 });
 
-const firstLookMs = 10_000;
-const longestLookMs = 3_600_000;
+const firstPollMs = 10_000;
+const longestPollMs = 3_600_000;
 const maxHistoryEvents = 200;
 
-/** Sees that a worker drives the run whenever it can go on. Knows the run's id, and nothing else about it. */
-export async function planchartRun(runId: string, next: Errand = 'resume', lookMs = firstLookMs): Promise<Standing> {
-  const ask = (errand: Signal) => () => {
-    if (next !== 'cancel') next = errand;
+/** Sees that a worker executes the run whenever it can go on. Knows the run's id, and nothing else about it. */
+export async function planchartRun(runId: string, next: Task = 'resume', pollMs = firstPollMs): Promise<RunProgress> {
+  const ask = (task: Signal) => () => {
+    if (next !== 'cancel') next = task;
   };
   for (const signal of ['resume', 'cancel'] as const) setHandler(defineSignal(signal), ask(signal));
   // A cancel from Temporal's own tools aborts the run too, and its effects are undone before the workflow closes.
   CancellationScope.current().cancelRequested.catch(ask('cancel'));
 
-  async function perform(errand: Errand): Promise<Standing> {
-    const driving = drive(runId, errand);
-    const wasFirst = await Promise.race([driving, condition(() => next === 'cancel')]);
+  async function perform(task: Task): Promise<RunProgress> {
+    const activity = drive(runId, task);
+    const wasFirst = await Promise.race([activity, condition(() => next === 'cancel')]);
     if (!wasFirst) await requestCancel(runId);
-    return driving;
+    return activity;
   }
 
   return CancellationScope.nonCancellable(async () => {
     while (workflowInfo().historyLength < maxHistoryEvents) {
-      const errand = next;
+      const task = next;
       next = 'look';
-      const standing = await perform(errand);
-      if (standing !== 'open' && next === 'look') return standing;
+      const progress = await perform(task);
+      if (progress !== 'open' && next === 'look') return progress;
       // Whoever answers the run from outside Temporal sends no signal, so the store is looked at now and then.
-      lookMs = errand === 'look' ? Math.min(lookMs * 2, longestLookMs) : firstLookMs;
-      await condition(() => next !== 'look', lookMs);
+      pollMs = task === 'look' ? Math.min(pollMs * 2, longestPollMs) : firstPollMs;
+      await condition(() => next !== 'look', pollMs);
     }
-    return continueAsNew<typeof planchartRun>(runId, next, lookMs);
+    return continueAsNew<typeof planchartRun>(runId, next, pollMs);
   });
 }

@@ -6,7 +6,7 @@ import type { Lease, RunEvent, Store } from 'planchart';
 import { fold } from 'planchart/machines';
 import type { CrashInput } from './doomed.js';
 
-/** Resolves when the process that drove the run is gone. */
+/** Resolves when the process that had the run is gone. */
 export async function runUntilKilled(input: CrashInput): Promise<void> {
   const root = dirname(createRequire(import.meta.url).resolve('planchart/package.json'));
   const args = [join(root, 'dist/story-crash.js'), JSON.stringify(input)];

@@ -1,4 +1,4 @@
-// A process of its own that takes the response to the plan, drives the run, and is killed in the middle of step six.
+// A process of its own that takes the response to the plan, carries the run on, and is killed in the middle of step six.
 import { createAgent, PlanchartError, type RunResponse, type Tool } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import { codeChangePlanner } from './planner.js';

@@ -12,15 +12,28 @@ export const planOf = (id, tools, ms = 0) => ({
 });
 
 /** The agent that clients and workers share. Its goal is its plan, as JSON; any other goal gets a question. */
-export function fleetAgent({ database, provider, store, without, approves, beforeCall, onEvent }) {
+export function fleetAgent({
+  database,
+  provider,
+  store,
+  without,
+  approves,
+  settleMs = 500,
+  toolCalls = Infinity,
+  beforeCall,
+  onEvent,
+}) {
   async function post(path, body, signal) {
     const request = { method: 'POST', body: JSON.stringify({ ...body, pid: process.pid }), signal };
-    return (await fetch(`${provider}${path}`, request)).json();
+    const response = await fetch(`${provider}${path}`, request);
+    if (!response.ok) throw response;
+    return response.json();
   }
   const write = {
     description: 'Has an effect at the provider',
     input,
     effect: 'write',
+    settleMs,
     execute(call, { key, signal }) {
       beforeCall?.(call.name);
       return post('/do', { ...call, key }, signal);
@@ -42,13 +55,14 @@ export function fleetAgent({ database, provider, store, without, approves, befor
   return createAgent({
     tools: Object.fromEntries(kept.map(([name, definition]) => [name, defineTool(definition)])),
     async planner({ goal, answers }) {
+      if (goal === 'Book, then give up' && !answers.length) return { impossible: 'Sold out.' };
       if (goal.startsWith('{')) return JSON.parse(goal);
       if (goal === 'unplannable' && !(await post('/find', { key: 'mended' }))) throw new Error('No quota.');
       return answers.length ? { steps: [], answer: answers[0].text } : { question: 'Which one?' };
     },
     store: postgresStore(database, store),
     retry: { baseMs: 100, maxAttempts: 10 },
-    budget: { toolCalls: Infinity },
+    budget: { toolCalls },
     onRequest: approves && (({ kind }) => (kind === 'approval' ? sleep(500, { type: 'approve' }) : undefined)),
     onEvent,
   });

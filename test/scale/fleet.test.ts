@@ -171,6 +171,27 @@ describe.concurrent('a worker that is told to stop', () => {
     expect(pidsOf('gentle').at(-1)).toBe(heir.pid);
   });
 
+  test('hands over a run that waits for a late commit, which the next worker finds and does not repeat', async () => {
+    const agent = { store: { leaseMs: 3_600_000 }, settleMs: 3_600_000 };
+    const client = await fleet.client('settling');
+    const leaving = await fleet.worker('settling', { agent, graceMs: 3_600_000 });
+    const commit = fleet.provider.commitLate('settling/1');
+    const running = client.run(goalOf('settling', ['book', 'book']), { id: 'settling' });
+    const looks = async () =>
+      (await journalOf(client, 'settling').catch(() => [])).filter(({ finding }) => finding).length;
+    await until(looks);
+    expect(await leaving.end('SIGTERM')).toBe(0);
+    expect(leaving.failures).toEqual(['handed-over']);
+    expect(await client.get('settling')).toMatchObject({ status: 'paused', steps: [{ status: 'unknown' }, {}] });
+
+    const before = await looks();
+    const heir = await fleet.worker('settling', { agent });
+    await until(async () => (await looks()) > before);
+    commit();
+    expect(await running).toMatchObject({ status: 'done', steps: [{ attempts: 1 }, { attempts: 1 }] });
+    expect(pidsOf('settling')).toEqual([leaving.pid, heir.pid]);
+  });
+
   test('cuts short a write that outlasts its grace, which the next worker reconciles', async () => {
     const { leaving, heir, running, exited } = await handingOver('brisk', ['book', 'book'], 100);
     expect(await exited).toBe(0);

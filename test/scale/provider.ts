@@ -14,10 +14,12 @@ interface Call {
 export async function startProvider() {
   const calls: Call[] = [];
   const gates = new Map<string | number, Promise<void>>();
+  const queues = new Map<string, Call[]>();
   const server = createServer(async (request, response) => {
     const call = (await json(request).catch(() => undefined)) as (Call & { ms?: number }) | undefined;
     if (!call) return;
     if (request.url === '/find') return response.end(JSON.stringify(calls.some(({ key }) => key === call.key)));
+    if (queues.get(call.name)?.push(call)) return response.writeHead(504).end();
     // The effect comes before the reply, so a caller that dies meanwhile never hears of it.
     const count = calls.push(call);
     for (const [which, gate] of gates) if (typeof which === 'number' ? count > which : call.name === which) await gate;
@@ -36,6 +38,12 @@ export async function startProvider() {
       let release = () => {};
       gates.set(which, new Promise((resolve) => (release = resolve)));
       return release;
+    },
+    /** Answers calls of this name with a 504, and carries them out only when the function that it returns is called. */
+    commitLate(name: string) {
+      const queued: Call[] = [];
+      queues.set(name, queued);
+      return () => calls.push(...queued);
     },
     stop() {
       server.close();

@@ -97,6 +97,16 @@ describe.concurrent('the client', () => {
     expect([...payloads].sort()).toEqual(['"done"', '"large"', '"open"', '"resume"']);
   });
 
+  test('passes on an approval that skips one call and includes a pending one', async () => {
+    const { steps } = planOf('some', ['pay', 'pay']);
+    const pending = { id: 's3', tool: 'pay', args: { name: { $template: 'some/{{s1}}' } } };
+    const { requests } = await client.run('Pay', { id: 'some', plan: { steps: [...steps, pending] } });
+    expect(requests[0].calls).toMatchObject([{ stepId: 's1' }, { stepId: 's2' }, { pending: ['name'] }]);
+    const run = await client.respond('some', requests[0].id, { type: 'approve', skip: [1], includePending: true });
+    expect(run.steps.map(({ status }) => status)).toEqual(['succeeded', 'failed', 'succeeded']);
+    expect(namesOf('some')).toEqual(['some/1', 'some/true']);
+  });
+
   test('takes any id that the agent takes', async () => {
     const id = `a/b ${'語'.repeat(196)}`;
     expect(await client.run(goalOf('odd', ['book']), { id })).toMatchObject({ id, status: 'done' });
@@ -130,6 +140,60 @@ describe.concurrent('the client', () => {
     await old.end('SIGTERM');
     await fleet.worker('lacking');
     expect((await lacking.resume('lacking')).status).toBe('done');
+  });
+});
+
+describe.concurrent('a halted run', () => {
+  async function halted(id) {
+    const { steps } = planOf(id, ['book', 'mail']);
+    const run = await client.run('Book, then give up', { id, plan: { steps } });
+    const effects = [
+      { stepId: 's1', undoable: true },
+      { stepId: 's2', undoable: false },
+    ];
+    expect(run.requests).toMatchObject([{ kind: 'halted', reason: { code: 'impossible' }, effects }]);
+    return (response) => client.respond(id, run.requests[0].id, response);
+  }
+
+  test.each([
+    ['keep', ['s1', 's2'], []],
+    ['undo', ['s2'], ['halted-undo/1 undone']],
+  ])('holds no worker, stays as it is on a resume, and aborts on %s', async (type, left, undone) => {
+    const id = `halted-${type}`;
+    const respond = await halted(id);
+    await untilIdle(id);
+    expect((await client.resume(id)).requests).toMatchObject([{ kind: 'halted' }]);
+    await expect(respond({ type: 'approve' })).rejects.toMatchObject({ code: 'invalid-response' });
+    const run = await respond({ type });
+    expect([run.reason.code, run.outstanding.map(({ stepId }) => stepId)]).toEqual(['impossible', left]);
+    expect(namesOf(id)).toEqual([`${id}/1`, `${id}/2`, ...undone]);
+    expect(await workflowOf(id).result()).toBe('aborted');
+  });
+
+  test('goes on with feedback', async () => {
+    const respond = await halted('halted-continue');
+    expect(await respond({ type: 'continue', feedback: 'Enough' })).toMatchObject({ status: 'done', answer: 'Enough' });
+    expect(namesOf('halted-continue')).toHaveLength(2);
+  });
+
+  test('is undone by a cancel', async () => {
+    await halted('halted-cancel');
+    expect(await client.cancel('halted-cancel')).toMatchObject({ status: 'aborted', outstanding: [{ stepId: 's2' }] });
+    expect(namesOf('halted-cancel').at(-1)).toBe('halted-cancel/1 undone');
+  });
+
+  test("gets the worker's budget again when it is continued", async () => {
+    const [thrifty] = await Promise.all([
+      fleet.client('thrifty'),
+      fleet.worker('thrifty', { agent: { toolCalls: 2 } }),
+    ]);
+    const goal = goalOf('thrifty-more', ['book', 'book']);
+    const { id, requests } = await thrifty.run(goal, {
+      plan: { steps: [{ id: 'a', tool: 'book', args: { name: 'thrifty/a' } }] },
+    });
+    expect(requests).toMatchObject([{ kind: 'halted', reason: { code: 'budget' } }]);
+    const run = await thrifty.respond(id, requests[0].id, { type: 'continue' });
+    expect(run).toMatchObject({ status: 'done', usage: { toolCalls: 3 } });
   });
 });
 

@@ -2,14 +2,14 @@ import { createAgent, defineTool } from 'planchart';
 import { expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { setups } from '../../src/agent/agent.js';
-import { handIn } from '../../src/temporal/hand-in.js';
+import { submitRun } from '../../src/temporal/submit.js';
 
 function shop() {
   const execute = vi.fn(() => 'paid');
   const pay = defineTool({ description: 'Pay', input: z.object({}), effect: 'write', risk: 'high', execute });
   const planner = vi.fn(() => ({ steps: [{ id: 's1', tool: 'pay' }], answer: { $from: 's1' } }));
   const agent = createAgent({ tools: { pay }, planner });
-  const give = (given) => handIn(setups.get(agent.machine), agent.machine, { announce: async () => {}, ...given });
+  const give = (given) => submitRun(setups.get(agent.machine), agent.machine, { announce: async () => {}, ...given });
   return { agent, give, execute, planner };
 }
 const approval = ({ id, requests }) => ({

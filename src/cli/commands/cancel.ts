@@ -14,11 +14,11 @@ const pollMs = 100;
 /** The run's own agent is loaded only if this process has something to undo or to look for. */
 export async function cancel(id: string, flags: CarryOnFlags): Promise<number> {
   const store = await openStore(flags);
-  const isDriven = async () => (await store.summary(id))?.status === 'running';
-  if (await isDriven()) {
+  const isRunning = async () => (await store.summary(id))?.status === 'running';
+  if (await isRunning()) {
     await store.requestCancel(id);
-    note('Waiting for the process that drives the run to abort it.');
-    while (await isDriven()) await setTimeout(pollMs);
+    note('Waiting for the process that has the run to abort it.');
+    while (await isRunning()) await setTimeout(pollMs);
   }
   const run = fold(await store.read(id));
   if (hasEnded(run)) return conclude(resultOf(run), flags);
