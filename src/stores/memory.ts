@@ -181,12 +181,12 @@ export function memoryStore({
     },
     async list({ status, search = '', limit = Number.POSITIVE_INFINITY, after } = {}) {
       const all = [...runs.values()].reverse();
-      const text = search.toLowerCase();
+      const words = search.toLowerCase().match(/\S+/g) ?? [];
       const page: RunSummary[] = [];
       for (const run of after === undefined ? all : all.slice(all.indexOf(existing(after)) + 1)) {
         if (page.length >= limit) break;
         if (run.parent !== undefined || run.events.length === 0) continue;
-        if (text && !run.id.toLowerCase().includes(text) && !run.goal.toLowerCase().includes(text)) continue;
+        if (!words.every((word) => `${run.id} ${run.goal}`.toLowerCase().includes(word))) continue;
         const summary = summarize(run);
         if (!status || summary.status === status) page.push(summary);
       }

@@ -20,7 +20,7 @@ export interface RunSummary {
 
 export interface ListQuery {
   status?: RunStatus;
-  /** Text to find in the id or the goal, in any letter case. */
+  /** Words that must all be in the id or the goal, in any order and letter case. */
   search?: string;
   /** Default: every run. */
   limit?: number;

@@ -32,14 +32,18 @@ export function travelPlanner({ reason, steps, replans }: PlanRequest): Decision
   if (reason === 'start') return firstPlan;
   const replan = reason === 'continue' ? undefined : replans.at(-1);
   const failed = steps.find(({ id }) => id === replan?.stepId);
-  if (replan && failed?.tool !== 'bookHotel') {
+  // These rules cannot read feedback, so they take any to mean that the hotel is not wanted.
+  const turnedDown = replans.filter(({ trigger }) => trigger === 'plan-rejected').length;
+  if (replan && replan.trigger !== 'plan-rejected' && failed?.tool !== 'bookHotel') {
     return { impossible: `These rules know a way round a hotel that fails, but not round this: ${replan.message}` };
   }
 
   const flight = outputOf<Order>(steps, 'bookFlight');
   const booked = outputOf<Order>(steps, 'bookHotel');
   const tried = steps.filter(({ tool }) => tool === 'bookHotel').map(({ input }) => input as { offerId: string });
-  const next = outputOf<Offer[]>(steps, 'searchHotels')?.find(({ id }) => !tried.some((one) => one?.offerId === id));
+  const next = outputOf<Offer[]>(steps, 'searchHotels')?.filter(({ id }) => !tried.some((one) => one?.offerId === id))[
+    turnedDown
+  ];
   const hotel = booked ? { ...booked, name: booked.item } : next;
   if (!flight || !hotel) return { impossible: `No hotel in ${city} can be booked.` };
 

@@ -141,7 +141,7 @@ export function tables(db: Database) {
       const params: Param[] = [];
       const param = (value: Param) => `$${params.push(value) + 2}`;
       if (status) filters.push(status === 'running' ? 'lease is not null' : `status = ${param(status)}`);
-      if (search) filters.push(contains('search', param(searchable(search))));
+      for (const word of search?.match(/\S+/g) ?? []) filters.push(contains('search', param(searchable(word))));
       const sql = `${summaries} and ${filters.join(' and ')} order by n desc limit $2`;
 
       // Whether a lease is live is known only out here, so a page of rows can come up short.
