@@ -4,9 +4,9 @@ import { useState } from 'react';
 import { ChartView } from '../src/inspector/ui/chart-view.js';
 import { Pane } from '../src/inspector/ui/parts.js';
 import { StateDetail } from '../src/inspector/ui/state-detail.js';
-import '../src/inspector/ui/styles/index.css';
+import { styled } from './styled.js';
 
-export default { title: 'Chart' } satisfies Meta;
+export default { title: 'Chart', decorators: [styled] } satisfies Meta;
 
 const never = () => 0;
 

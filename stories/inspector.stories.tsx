@@ -2,8 +2,9 @@ import recordings from 'virtual:planchart/recordings';
 import type { Meta, StoryObj } from '@storybook/react-vite';
 import { App } from '../src/inspector/ui/app.js';
 import { archiveSource } from '../src/inspector/ui/source.js';
+import { styled } from './styled.js';
 
-export default { title: 'Inspector', parameters: { layout: 'fullscreen' } } satisfies Meta;
+export default { title: 'Inspector', decorators: [styled], parameters: { layout: 'fullscreen' } } satisfies Meta;
 
 function recorded(name: string): StoryObj {
   const source = archiveSource(recordings[name] ?? []);

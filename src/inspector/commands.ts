@@ -1,25 +1,44 @@
 import { setMaxListeners } from 'node:events';
 import { isObject } from '../../machines/json.js';
+import { fold } from '../../machines/run/fold.js';
+import { findStep } from '../../machines/run/state.js';
 import type { Agent, DriveOptions } from '../agent/agent.js';
 import { warn } from '../agent/listeners.js';
 import { invalid } from '../option-rules.js';
+import type { Store } from '../stores/store.js';
 import { failureOf } from '../tools/faults.js';
 import type { Command } from './protocol.js';
 
-/** Finds or builds the agent that can drive a run. `close` is called when that drive is over. */
-export type AgentFor = (runId: string) => Promise<{ agent: Agent; close?(): unknown } | undefined>;
+/**
+ * Finds or builds the agent of a run. With `aborts`, it is needed only to end the run, and will ask no model.
+ * `close` is called when the run has ended or waits again.
+ */
+export type AgentFor = (
+  runId: string,
+  purpose: { aborts: boolean },
+) => Promise<{ agent: Agent; close?(): unknown } | undefined>;
 
 const isCommand = (value: unknown): value is Command =>
   isObject(value) && ['respond', 'resume', 'cancel'].includes(String(value.type));
 
-/** Carries out what the page asks for, and keeps driving each run after the page has had its reply. */
-export function commander(agentFor: AgentFor | undefined) {
+async function aborts(store: Store, runId: string, command: Command): Promise<boolean> {
+  if (command.type !== 'respond') return command.type === 'cancel';
+  const { requestId, response } = command;
+  if (response?.type !== 'reject' || response.feedback) return false;
+  // Turning down an inner run's plan may leave the outer one to replan.
+  const run = fold(await store.read(runId));
+  const stepId = run.requests.find(({ id }) => id === requestId)?.stepId;
+  return stepId === undefined || !findStep(run, stepId)?.spec.inner;
+}
+
+/** Carries out what the page asks for, and keeps each run going after the page has had its reply. */
+export function commander(store: Store, agentFor: AgentFor | undefined) {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const drives = new Set<Promise<unknown>>();
+  const running = new Set<Promise<unknown>>();
 
-  async function drive(runId: string, command: Command, options: DriveOptions): Promise<void> {
-    const found = await agentFor?.(runId);
+  async function execute(runId: string, command: Command, options: DriveOptions): Promise<void> {
+    const found = await agentFor?.(runId, { aborts: await aborts(store, runId, command) });
     if (!found) {
       const wayOut = 'Answer it from the program that started it, or start the inspector with its agent.';
       throw invalid(`Run ${JSON.stringify(runId)}`, `the inspector has no agent for it. ${wayOut}`);
@@ -42,15 +61,15 @@ export function commander(agentFor: AgentFor | undefined) {
           isTaken = true;
           resolve();
         };
-        const driving = drive(runId, command, { signal: closing.signal, onEvent })
+        const execution = execute(runId, command, { signal: closing.signal, onEvent })
           .then(resolve, (error) => (isTaken ? warn(failureOf(error).message) : reject(error)))
-          .finally(() => drives.delete(driving));
-        drives.add(driving);
+          .finally(() => running.delete(execution));
+        running.add(execution);
       }),
-    /** Pauses the runs that are being driven. */
+    /** Pauses the runs that it set going. */
     async close(): Promise<void> {
       closing.abort();
-      await Promise.all(drives);
+      await Promise.all(running);
     },
   };
 }

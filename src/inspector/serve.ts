@@ -1,8 +1,9 @@
-import { json } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import type { RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
 import { aFunction, anObject, aString, checkOptions, invalid } from '../option-rules.js';
 import type { Store } from '../stores/store.js';
+import { parseJson } from '../tools/parse-json.js';
 import { type AgentFor, commander } from './commands.js';
 import { exportRun } from './export.js';
 import { aPort, send, serveLoopback } from './loopback.js';
@@ -63,7 +64,7 @@ export async function serveInspector(options: InspectorOptions): Promise<Inspect
   const { agent, store = agent?.store, agentFor = agent && (async () => ({ agent })), port = 0, runId } = options;
   if (typeof store?.summary !== 'function') throw invalid(owner, 'it needs a "store" or an "agent" to read runs from.');
   const page = await readPage();
-  const commands = commander(agentFor);
+  const commands = commander(store, agentFor);
   const runOf = (query: URLSearchParams) => query.get('run') ?? '';
 
   const { url, close } = await serveLoopback(owner, port, {
@@ -79,7 +80,12 @@ export async function serveInspector(options: InspectorOptions): Promise<Inspect
       send(response.setHeader('content-disposition', 'attachment'), 'text/html', html);
     },
     async 'POST /command'(response, query, request) {
-      await commands.carryOut(runOf(query), await json(request).catch(() => undefined));
+      await commands.carryOut(
+        runOf(query),
+        await text(request)
+          .then(parseJson)
+          .catch(() => undefined),
+      );
       send(response, 'application/json', '{}');
     },
   });

@@ -2,7 +2,16 @@ import { useMachine } from '@xstate/react';
 import { type Agent, type RunRequest, type RunResponse, resultOf } from 'planchart';
 import { useState } from 'react';
 
-function Approval({ request, respond }: { request: RunRequest; respond(response: RunResponse): void }) {
+type Respond = (response: RunResponse) => void;
+
+/** The second click of a double click may land on the next request, which nobody has read, so it is ignored. */
+const Reply = ({ label, onClick }: { label: string; onClick(): void }) => (
+  <button type="button" style={{ marginRight: '0.5rem' }} onClick={(event) => event.detail <= 1 && onClick()}>
+    {label}
+  </button>
+);
+
+function Approval({ request, respond }: { request: RunRequest; respond: Respond }) {
   const [feedback, setFeedback] = useState('');
   // A plan comes with its scope. A single call, whose input was not known with the plan, stands for itself.
   const scope = request.kind === 'approval' ? request.scope : undefined;
@@ -17,12 +26,8 @@ function Approval({ request, respond }: { request: RunRequest; respond(response:
           </li>
         ))}
       </ul>
-      <button type="button" onClick={() => respond({ type: 'approve' })}>
-        Approve
-      </button>{' '}
-      <button type="button" onClick={() => respond({ type: 'reject', feedback })}>
-        Reject
-      </button>{' '}
+      <Reply label="Approve" onClick={() => respond({ type: 'approve' })} />
+      <Reply label="Reject" onClick={() => respond({ type: 'reject', feedback })} />
       <label>
         Feedback, to replan <input value={feedback} onChange={(event) => setFeedback(event.target.value)} />
       </label>

@@ -50,7 +50,7 @@ test.each(Object.keys(scenes))('the way read from the journal is the way that th
   expect(entries.filter(({ event, writer }) => writer?.guard !== event.guard || !writer)).toEqual([]);
 });
 
-test('any moment, visited in any order, is the fold of the events up to it', async () => {
+test('any point, visited in any order, is the fold of the events up to it', async () => {
   const { events } = await play('replanned');
   const recording = recordingOf(events);
   const seqs = events.map(({ seq }) => seq);
@@ -63,17 +63,17 @@ test('the timeline has each attempt, backoff and undo, and a replan has both its
     ({ name, spans }) => `${name}: ${spans.map(({ kind, ending }) => ending ?? kind).join(' ')}`,
   );
   expect(told).toEqual([
-    'planner: bad backoff ask ask',
+    'planner: bad backoff model model',
     's1: bad backoff good',
     's2: good undo',
     's3: bad',
     's4: good',
-    'verifier: ask',
+    'verifier: model',
   ]);
   expect(marked.map(({ mark }) => mark)).toEqual(['replan', 'undo']);
   expect(revisions).toMatchObject([
     {
-      cause: { trigger: 'tool-error', stepId: 's3' },
+      causes: [{ trigger: 'tool-error', stepId: 's3' }],
       before: { steps: { length: 3 } },
       after: { plan: { undo: ['s2'] } },
     },

@@ -31,9 +31,9 @@ const outage = () => {
   throw new AskError('transient', 'The model is down.');
 };
 
-/** Each takes the options of `createAgent` and of a drive, and runs as far as it can with the scene's name as its id. */
+/** Each takes the options of `createAgent` and of `run`, and runs as far as it can with the scene's name as its id. */
 export const scenes = {
-  async replanned(options, drive) {
+  async replanned(options, runOptions) {
     const tools = {
       search: spy('read', flaky(503)),
       hold: spy('write', undefined, { undo() {} }),
@@ -45,32 +45,38 @@ export const scenes = {
       step('s3', 'book', { hotel: 'Alfama' }),
     );
     const second = { ...plan(step('s4', 'book', { hotel: 'Baixa' })), undo: ['s2'], analysis: 'Alfama is full.' };
-    return agentWith(tools, [outage, first, second], { ...options, verifier: () => true }).run('Book a hotel', drive);
-  },
-  async reconciled(options, drive) {
-    const pay = spy('write', flaky(504), { reconcile: () => ({ happened: false }) });
-    return agentWith({ pay }, [plan(step('s1', 'pay'))], { ...options, observer: () => true }).run('Pay', drive);
-  },
-  async aborted(options, drive) {
-    const tools = { hold: spy('write', undefined, { undo() {} }), book: spy('write', failWith(400)) };
-    const decisions = [plan(step('s1', 'nope')), plan(step('s1', 'hold'), step('s2', 'book'))];
-    return agentWith(tools, decisions, { ...options, budget: { replans: 0 } }).run('Hold and book', drive);
-  },
-  async approved(options, drive) {
-    const tools = { send: spy('write', undefined, { risk: 'high' }) };
-    const onRequest = () => ({ type: 'approve' });
-    return agentWith(tools, [plan(step('s1', 'send'))], { ...options, onRequest }).run('Send it', drive);
-  },
-  async doubted(options, drive) {
-    return agentWith({ send: spy('write', failWith(504)) }, [plan(step('s1', 'send', { to: 'ana' }))], options).run(
-      'Send it',
-      drive,
+    return agentWith(tools, [outage, first, second], { ...options, verifier: () => true }).run(
+      'Book a hotel',
+      runOptions,
     );
   },
-  async nested(options, drive) {
+  async reconciled(options, runOptions) {
+    const pay = spy('write', flaky(504), { reconcile: () => ({ happened: false }) });
+    return agentWith({ pay }, [plan(step('s1', 'pay'))], { ...options, observer: () => true }).run('Pay', runOptions);
+  },
+  async aborted(options, runOptions) {
+    const tools = { hold: spy('write', undefined, { undo() {} }), book: spy('write', failWith(400)) };
+    const decisions = [plan(step('s1', 'nope')), plan(step('s1', 'hold'), step('s2', 'book'))];
+    return agentWith(tools, decisions, { ...options, budget: { replans: 0 } }).run('Hold and book', runOptions);
+  },
+  async approved(options, runOptions) {
+    const tools = { send: spy('write', undefined, { risk: 'high' }) };
+    const onRequest = () => ({ type: 'approve' });
+    return agentWith(tools, [plan(step('s1', 'send'))], { ...options, onRequest }).run('Send it', runOptions);
+  },
+  async doubted(options, runOptions) {
+    return agentWith({ send: spy('write', failWith(504)) }, [plan(step('s1', 'send', { to: 'ana' }))], options).run(
+      'Send it',
+      runOptions,
+    );
+  },
+  async nested(options, runOptions) {
     const model = modelWith({ steps: [modelStep('s1', 'look')] }, { outcome: 'answer', message: 'Sunny' });
     const scout = agentTool(createAgent({ model, tools: { look: spy('read') } }));
-    return agentWith({ scout }, [plan(step('s1', 'scout', { goal: 'Find the weather' }))], options).run('Pack', drive);
+    return agentWith({ scout }, [plan(step('s1', 'scout', { goal: 'Find the weather' }))], options).run(
+      'Pack',
+      runOptions,
+    );
   },
 };
 

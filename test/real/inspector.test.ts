@@ -1,42 +1,15 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { createAgent, memoryStore } from 'planchart';
-import { serveInspector } from 'planchart/inspector';
 import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { agentWith, failWith, gate, plan, spy, step, storeWith, untilAborted } from '../agent/kit.js';
-import { launchChromium, watchedPage } from '../inspector/chromium.js';
+import { inspectorOpener, risky } from '../inspector/page.js';
 import { modelStep, modelWith, play, scenes } from '../inspector/scenes.js';
 import { tempFolder } from '../temp-folder.js';
 
-const browser = await launchChromium();
+const open = await inspectorOpener();
 const folder = tempFolder(afterAll);
-afterAll(async () => {
-  await browser.close();
-});
-
-async function open(options, pageOptions?) {
-  const { url, close } = await serveInspector(options);
-  const { page, faults } = await watchedPage(browser, pageOptions);
-  onTestFinished(async () => {
-    await page.context().close();
-    await close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url);
-  const pane = (name) => page.getByRole('region', { name });
-  return {
-    page,
-    faults,
-    close,
-    pane,
-    press: (name) => page.getByRole('button', { name, exact: true }).click(),
-    inState: (name) => page.locator(`[data-state=${name}][aria-current=true]`).waitFor(),
-    shows: (name, text) => pane(name).getByText(text).first().waitFor(),
-  };
-}
-
-const risky = (execute?) => spy('write', execute, { risk: 'high' });
 
 test('the page follows a live run, approves it, scrubs it, and exports a file that opens from disk', async () => {
   const [planned, paid] = [gate(), gate()];
@@ -52,7 +25,7 @@ test('the page follows a live run, approves it, scrubs it, and exports a file th
   planned.open(plan(step('s1', 'pay', { euros: 12 })));
   await running;
   await inState('waiting');
-  await shows('Details', '"euros": 12');
+  await shows('Details', 'euros 12');
   expect(pay.calls).toEqual([]);
   await press('Approve');
   await shows('Views', 'running');
@@ -60,7 +33,7 @@ test('the page follows a live run, approves it, scrubs it, and exports a file th
   await inState('done');
   expect(pay.calls).toEqual([{ euros: 12 }]);
 
-  await page.keyboard.press('Home');
+  await page.getByRole('slider').press('Home');
   await shows('Views', 'No steps yet');
   await page.keyboard.press('ArrowRight');
   await inState('planning');
@@ -87,7 +60,7 @@ test('a plan can be rejected with feedback, and the next one edited; each shows 
   const { page, press, inState, shows } = await open({ agent, runId: 'r' });
   await page.getByRole('textbox').fill('Too much');
   await press('Reject and replan');
-  await shows('Details', '"euros": 50');
+  await shows('Details', 'euros 50');
   await page.getByRole('tab', { name: 'Replans' }).click();
   await shows('Views', 'Too much');
   expect(await page.locator('del, ins').allTextContents()).toEqual(['{"euros":90}', '{"euros":50}']);
@@ -124,7 +97,7 @@ test('a question can be answered, a block resumed and a doubt settled', async ()
   expect((await agent.get('r')).steps[0].output).toEqual({ id: 7 });
 });
 
-test('a run that another caller drives can be cancelled, and its undo is marked', async () => {
+test('a run that another caller runs can be cancelled, and its undo is marked', async () => {
   const tools = { hold: spy('write', undefined, { undo() {} }), look: spy('read', untilAborted) };
   const agent = agentWith(tools, [plan(step('s1', 'hold'), step('s2', 'look'))]);
   const running = agent.run('Hold', { id: 'r' });
@@ -144,7 +117,7 @@ test('a crashed run says so, and can be resumed', async () => {
     agent: agentWith({ send: risky() }, [], { store }),
     runId: 'approved',
   });
-  await page.getByText('nobody is driving it').waitFor();
+  await page.getByText('no process is running it').waitFor();
   await press('Resume');
   await inState('done');
   await page.getByTitle(/^crash at event/).waitFor();

@@ -101,6 +101,17 @@ test('under StrictMode one run is made, shows its progress and is approved, and 
   expect(await requests('GET airline')).toHaveLength(1);
 });
 
+test('feedback leads to another hotel, and a double click does not answer the request that follows', async () => {
+  const { page, click, reaches, requests } = await mountTrip();
+  await page.getByLabel('Feedback').fill('Not that hotel');
+  await click('Reject');
+  await page.getByText('pay {"amountEur":720}').waitFor();
+  await page.getByRole('button', { name: 'Reject' }).dispatchEvent('click', { detail: 2 });
+  await click('Approve');
+  await reaches('done');
+  expect((await requests('POST')).slice(-2)).toEqual(['POST hotels chiado', 'POST payments']);
+});
+
 test.each(['Reject', 'Cancel'])('%s aborts the run, and the flight is given back', async (button) => {
   const { click, reaches, requests } = await mountTrip();
   await reaches('waiting');

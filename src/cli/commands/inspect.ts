@@ -21,8 +21,8 @@ export async function inspect(runId: string | undefined, flags: InspectFlags): P
   if (runId === undefined) await store.list({ limit: 1 });
   else if (!(await store.summary(runId))) throw refusal('run-not-found', runId);
 
-  async function agentFor(id: string) {
-    const loaded = await (await import('../reopen.js')).reopen(fold(await store.read(id)), flags);
+  async function agentFor(id: string, purpose: { aborts: boolean }) {
+    const loaded = await (await import('../reopen.js')).reopen(fold(await store.read(id)), flags, purpose);
     return { agent: loaded.on(store), close: loaded.close };
   }
 

@@ -1,7 +1,7 @@
 import { spent } from '../../../machines/run/budget.js';
 import { lastProgress } from '../../../machines/run/history.js';
 import { count, dollars, duration } from './format.js';
-import { useMoment } from './moment.js';
+import { usePlayback } from './playback.js';
 
 function Meter(props: { name: string; used: number; limit: number | undefined; show?: (value: number) => string }) {
   const { name, used, limit, show = count } = props;
@@ -23,7 +23,7 @@ function Meter(props: { name: string; used: number; limit: number | undefined; s
 
 /** What the run has used, against its limits. */
 export function Budgets() {
-  const { run } = useMoment();
+  const { run } = usePlayback();
   const { usage, budget, planning } = run;
   // An incremental run is allowed its replans afresh after each step that makes progress.
   const since = run.about.mode === 'incremental' && planning.replans.length ? lastProgress(run) : -1;

@@ -1,9 +1,9 @@
 import { ChartView } from './chart-view.js';
-import { useMoment } from './moment.js';
 import { Pane } from './parts.js';
+import { usePlayback } from './playback.js';
 
 export function ChartPane() {
-  const { recording, entry, run, focus, setFocus } = useMoment();
+  const { recording, entry, run, focus, setFocus } = usePlayback();
   const moves = entry.path.filter(({ to }) => to);
   const route = (
     <p className="route">
@@ -25,7 +25,6 @@ export function ChartPane() {
         selected={focus?.states}
         onSelect={(states) => setFocus(`${states}` === `${focus?.states}` ? undefined : { states })}
       />
-      <p className="hint">Select a state or line for its guards</p>
     </Pane>
   );
 }

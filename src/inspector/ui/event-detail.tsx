@@ -1,22 +1,21 @@
 import { resultOf } from '../../../machines/run/result.js';
 import { findStep } from '../../../machines/run/state.js';
-import { plainText } from '../../../machines/text.js';
-import { AskDetail } from './asks.js';
 import type { Transition } from './chart.js';
 import { dateTime } from './format.js';
-import { stepIdOf, useMoment } from './moment.js';
-import { Facts, Folded, Section, Some, Value } from './parts.js';
+import { guardValues } from './guard-values.js';
+import { ModelCallDetail } from './model-calls.js';
+import { Facts, Folded, Prose, Section, Some, Value } from './parts.js';
+import { stepIdOf, usePlayback } from './playback.js';
 import { StepData } from './step-detail.js';
-import { weighed } from './weighed.js';
 
-/** The transition that wrote the event: the guards that were tried, the one that held, and what they weighed. */
+/** The transition that wrote the event: the guards that were tried, the one that held, and what they read. */
 function Why({ writer }: { writer: Transition }) {
-  const { recording, entry } = useMoment();
+  const { recording, entry } = usePlayback();
   const rivals = recording.chart.transitions.filter(({ from, on }) => from === writer.from && on === writer.on);
   // An event that shares its transition with the one before was decided along with it.
   let { seq } = entry.event;
   while (seq > 1 && !recording.entryAt(seq).path.length) seq--;
-  const facts = weighed(entry.event, recording.runAt(seq - 1));
+  const facts = guardValues(entry.event, recording.runAt(seq - 1));
   return (
     <Section title={writer.to ? `Transition: ${writer.from ?? 'any state'} → ${writer.to}` : `Within ${entry.state}`}>
       <p className="guards">
@@ -34,13 +33,13 @@ function Why({ writer }: { writer: Transition }) {
 }
 
 function Ending() {
-  const { answer, reason, outstanding } = resultOf(useMoment().run);
+  const { answer, reason, outstanding } = resultOf(usePlayback().run);
   return (
     <>
       {reason ? (
-        <p className="notice" data-tone="failed">
-          {plainText(reason.message)}
-        </p>
+        <div className="notice" data-tone="failed">
+          <Prose text={reason.message} />
+        </div>
       ) : (
         <Section title="Answer">
           <Value of={answer} />
@@ -56,7 +55,7 @@ function Ending() {
 }
 
 export function EventDetail() {
-  const { entry, run } = useMoment();
+  const { entry, run } = usePlayback();
   const { event, text, writer } = entry;
   const stepId = stepIdOf(entry);
   const step = stepId === undefined ? undefined : findStep(run, stepId);
@@ -65,7 +64,12 @@ export function EventDetail() {
       <h3 className="subject">
         {event.type} <time>{dateTime(event.at)}</time>
       </h3>
-      {event.type === 'run.ended' ? <Ending /> : text && <p>{text}</p>}
+      {event.type === 'run.ended' ? <Ending /> : text && <Prose text={text} />}
+      {event.type === 'run.started' && (
+        <Section title="Goal">
+          <Prose text={event.goal} lines={40} />
+        </Section>
+      )}
       {writer ? (
         <Why writer={writer} />
       ) : (
@@ -76,7 +80,7 @@ export function EventDetail() {
           ]}
         />
       )}
-      {event.type === 'ask.ended' && <AskDetail ask={event} />}
+      {event.type === 'ask.ended' && <ModelCallDetail call={event} />}
       {step && <StepData step={step} />}
       <Folded title="As the journal has it">{() => <Value of={event} />}</Folded>
     </>

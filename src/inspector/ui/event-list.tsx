@@ -1,7 +1,7 @@
-import { useState } from 'react';
 import type { RunEvent } from '../../../machines/run/events.js';
-import { stepIdOf, useMoment } from './moment.js';
-import { Badge, Pane } from './parts.js';
+import { go, useAddress } from './address.js';
+import { Badge } from './parts.js';
+import { stepIdOf, usePlayback } from './playback.js';
 import { countUpTo } from './recording.js';
 import { Rows } from './rows.js';
 
@@ -19,44 +19,48 @@ const tones: Partial<Record<RunEvent['type'], string>> = {
   'undo.failed': 'failed',
 };
 
+export const EventTools = () => (
+  <label className="quiet">
+    <input
+      type="checkbox"
+      checked={useAddress().has('bookkeeping')}
+      onChange={(event) => go({ bookkeeping: event.target.checked ? 'yes' : undefined })}
+    />{' '}
+    with bookkeeping
+  </label>
+);
+
 export function EventList() {
-  const { recording, run, show } = useMoment();
-  const [isAll, setAll] = useState(false);
-  const entries = isAll ? recording.entries : recording.told;
+  const { recording, run, seek, show } = usePlayback();
+  const entries = useAddress().has('bookkeeping') ? recording.entries : recording.told;
   const current = countUpTo(entries, run.seq, ({ event }) => event.seq) - 1;
-  const toggle = (
-    <label className="quiet">
-      <input type="checkbox" checked={isAll} onChange={(event) => setAll(event.target.checked)} /> with bookkeeping
-    </label>
-  );
   return (
-    <Pane name="Events" tools={toggle}>
-      <Rows items={entries} height={44} current={current}>
-        {(entry, index) => {
-          const { event, text, mark } = entry;
-          return (
-            <button
-              type="button"
-              key={event.seq}
-              className="event row"
-              data-tone={event.type === 'run.ended' ? event.status : (mark ?? (text && tones[event.type]))}
-              data-later={event.seq > run.seq}
-              aria-current={index === current}
-              onClick={() => show(event.seq)}
-            >
-              <small>{event.seq}</small>
-              <span>
-                {mark && <Badge of={mark} />}{' '}
-                {text ?? (
-                  <code className="quiet">
-                    {event.type} {stepIdOf(entry)}
-                  </code>
-                )}
-              </span>
-            </button>
-          );
-        }}
-      </Rows>
-    </Pane>
+    <Rows label="Events" items={entries} height={44} current={current} onPick={({ event }) => seek(event.seq)}>
+      {(entry, index) => {
+        const { event, text, mark } = entry;
+        return (
+          <button
+            type="button"
+            key={event.seq}
+            className="event row"
+            tabIndex={-1}
+            data-tone={event.type === 'run.ended' ? event.status : (mark ?? (text && tones[event.type]))}
+            data-later={event.seq > run.seq}
+            aria-current={index === current}
+            onClick={() => show(event.seq)}
+          >
+            <small>{event.seq}</small>
+            <span>
+              {mark && <Badge of={mark} />}{' '}
+              {text ?? (
+                <code className="quiet">
+                  {event.type} {stepIdOf(entry)}
+                </code>
+              )}
+            </span>
+          </button>
+        );
+      }}
+    </Rows>
   );
 }

@@ -11,6 +11,3 @@ export const dollars = (usd: number): string => `$${usd > 0 && usd < 0.1 ? usd.t
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
 export const dateTime = (at: number): string => dates.format(at);
-
-/** The link to a run. */
-export const hashOf = (runId: string): string => `#${new URLSearchParams({ run: runId })}`;

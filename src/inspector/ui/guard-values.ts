@@ -44,8 +44,8 @@ function reviewOf(event: RunEvent, run: RunState): Fact[] {
   ];
 }
 
-/** The values that the guards of a state weighed, read from the run as it stood before the event. */
-export function weighed(event: RunEvent, run: RunState): Fact[] {
+/** The values that the guards of a state read, from the run as it stood before the event. */
+export function guardValues(event: RunEvent, run: RunState): Fact[] {
   const { planning, usage, budget, undoing } = run;
   const position = run.inbox[0];
   const named = 'stepId' in event && event.stepId !== undefined ? findStep(run, event.stepId) : undefined;

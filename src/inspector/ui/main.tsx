@@ -2,6 +2,7 @@ import { createRoot } from 'react-dom/client';
 import { App } from './app.js';
 import { Empty } from './parts.js';
 import { archiveSource, serverSource } from './source.js';
+import './styles/index.css';
 
 const archive = document.getElementById('archive')?.textContent;
 const token = new URLSearchParams(location.search).get('token') ?? '';

@@ -1,20 +1,20 @@
 import type { EventOf } from '../../../machines/run/events.js';
 import { promptsAt } from '../../../machines/run/saved.js';
 import { count, dollars } from './format.js';
-import { useMoment } from './moment.js';
 import { Badge, Empty, Facts, Folded, Section, Value } from './parts.js';
+import { usePlayback } from './playback.js';
 import { countUpTo } from './recording.js';
 import { Rows } from './rows.js';
 
-type Ask = EventOf<'ask.ended'>;
+type ModelCall = EventOf<'ask.ended'>;
 
 function Prompt({ seq, index }: { seq: number; index: number }) {
-  const { recording } = useMoment();
-  return <Value of={promptsAt(recording.asks, seq)[index] ?? ''} />;
+  const { recording } = usePlayback();
+  return <Value of={promptsAt(recording.modelCalls, seq)[index] ?? ''} />;
 }
 
 /** What a model was asked, what it said, and what that cost. */
-export function AskDetail({ ask: { seq, role, usage, traces = [], result } }: { ask: Ask }) {
+export function ModelCallDetail({ call: { seq, role, usage, traces = [], result } }: { call: ModelCall }) {
   const about = usage?.estimated ? 'about ' : '';
   return (
     <>
@@ -55,20 +55,20 @@ export function AskDetail({ ask: { seq, role, usage, traces = [], result } }: { 
   );
 }
 
-function gistOf({ result }: Ask): string {
+function gistOf({ result }: ModelCall): string {
   if ('failure' in result) return result.failure.kind;
   if ('verdict' in result) return result.verdict === true ? 'agreed' : 'dissented';
   return 'replied';
 }
 
-export function AskList() {
-  const { recording, run, show } = useMoment();
-  if (!recording.asks.length) {
+export function ModelCallList() {
+  const { recording, run, show } = usePlayback();
+  if (!recording.modelCalls.length) {
     return <Empty title="No model calls">No planner, observer or verifier has replied in this run.</Empty>;
   }
   return (
     <>
-      <div className="ask-row columns">
+      <div className="model-call columns">
         <span>Event</span>
         <span>Role</span>
         <span>Model</span>
@@ -77,27 +77,34 @@ export function AskList() {
         <span>Tokens out</span>
         <span>Cost</span>
       </div>
-      <Rows items={recording.asks} height={32} current={countUpTo(recording.asks, run.seq, ({ seq }) => seq) - 1}>
-        {(ask) => (
+      <Rows
+        label="Model calls"
+        onPick={({ seq }) => show(seq)}
+        items={recording.modelCalls}
+        height={32}
+        current={countUpTo(recording.modelCalls, run.seq, ({ seq }) => seq) - 1}
+      >
+        {(call) => (
           <button
             type="button"
-            key={ask.seq}
-            className="ask-row row"
-            data-later={ask.seq > run.seq}
-            aria-current={ask.seq === run.seq}
-            onClick={() => show(ask.seq)}
+            key={call.seq}
+            className="model-call row"
+            tabIndex={-1}
+            data-later={call.seq > run.seq}
+            aria-current={call.seq === run.seq}
+            onClick={() => show(call.seq)}
           >
-            <span className="quiet">{ask.seq}</span>
+            <span className="quiet">{call.seq}</span>
             <span>
-              {ask.role} <span className="quiet">{ask.stepId}</span>
+              {call.role} <span className="quiet">{call.stepId}</span>
             </span>
-            <span className="quiet">{ask.traces?.[0]?.model ?? 'a function'}</span>
+            <span className="quiet">{call.traces?.[0]?.model ?? 'a function'}</span>
             <span>
-              <Badge of={'failure' in ask.result ? 'failed' : gistOf(ask)}>{gistOf(ask)}</Badge>
+              <Badge of={'failure' in call.result ? 'failed' : gistOf(call)}>{gistOf(call)}</Badge>
             </span>
-            <span>{ask.usage ? count(ask.usage.inputTokens) : '–'}</span>
-            <span>{ask.usage ? count(ask.usage.outputTokens) : '–'}</span>
-            <span>{ask.usage?.usd === undefined ? '–' : dollars(ask.usage.usd)}</span>
+            <span>{call.usage ? count(call.usage.inputTokens) : '–'}</span>
+            <span>{call.usage ? count(call.usage.outputTokens) : '–'}</span>
+            <span>{call.usage?.usd === undefined ? '–' : dollars(call.usage.usd)}</span>
           </button>
         )}
       </Rows>

@@ -1,6 +1,7 @@
 // The small pieces that several panes are made of.
-import { type ReactNode, useMemo, useState } from 'react';
+import { type ComponentProps, type ReactNode, useMemo, useState } from 'react';
 import { count } from './format.js';
+import { readable, visible } from './text.js';
 
 export const Badge = ({ of, children = of }: { of: string; children?: ReactNode }) => (
   <span className="badge" data-tone={of}>
@@ -30,6 +31,12 @@ export const Pane = (props: { name: string; head?: ReactNode; tools?: ReactNode;
     </header>
     {props.children}
   </section>
+);
+
+/** A box that scrolls, also for the keyboard. */
+export const Scroller = (props: ComponentProps<'div'>) => (
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: only a box that has the focus scrolls by keys
+  <div {...props} className={`scroller ${props.className}`} tabIndex={0} />
 );
 
 export const Section = ({ title, children }: { title: string; children: ReactNode }) => (
@@ -66,6 +73,25 @@ export const Facts = ({ facts }: { facts: Fact[] }) => (
   </dl>
 );
 
+/** Turns the pages of `total` things, `size` at a time. With only one page it shows nothing. */
+export function Pager(props: { noun: string; start: number; size: number; total: number; onTurn(to: number): void }) {
+  const { noun, start, size, total, onTurn } = props;
+  if (total <= size) return null;
+  const turn = (label: string, to: number) => (
+    <button type="button" disabled={to < 0 || to >= total} onClick={() => onTurn(to)}>
+      {label}
+    </button>
+  );
+  return (
+    <div className="toolbar choices">
+      {noun} {count(start + 1)}
+      {size > 1 && `–${count(Math.min(total, start + size))}`} of {count(total)}
+      {turn('‹ Earlier', start - size)}
+      {turn('Later ›', start + size)}
+    </div>
+  );
+}
+
 /** The first few items, and a button for more. */
 export function Some<Item>(props: { items: readonly Item[]; children: (item: Item) => ReactNode }) {
   const [most, setMost] = useState(30);
@@ -82,31 +108,51 @@ export function Some<Item>(props: { items: readonly Item[]; children: (item: Ite
   );
 }
 
-const previewChars = 2500;
+/** A long line counts as several of this length. */
+const lineChars = 80;
+
+/** The start of a long text, and a button for the rest. */
+function useExcerpt(text: string, lines: number): [shown: string, more: ReactNode] {
+  const [expanded, expand] = useState<string>();
+  const shown =
+    expanded === text
+      ? text
+      : text
+          .slice(0, lines * lineChars)
+          .split('\n', lines)
+          .join('\n');
+  const more = shown.length < text.length && (
+    <button type="button" className="link" onClick={() => expand(text)}>
+      … Show all {count(text.length)} characters
+    </button>
+  );
+  return [shown, more];
+}
+
+/** A message, with its lines. */
+export function Prose({ text, lines = 12 }: { text: string; lines?: number }) {
+  const whole = useMemo(() => readable(text).trimEnd(), [text]);
+  const [shown, more] = useExcerpt(whole, lines);
+  return (
+    <p className="prose">
+      {shown}
+      {more}
+    </p>
+  );
+}
 
 /** Indented JSON, with the names of its fields set apart. */
 const withKeys = (json: string): ReactNode[] =>
   json.split(/(?<=^ +)("(?:[^"\\\n]|\\.)*":)/m).map((part, i) => (i % 2 ? <i key={i}>{part}</i> : part));
 
 /** Text as it is, and anything else as JSON. */
-export function Value({ of }: { of: unknown }) {
-  const text = useMemo(
-    // Characters that reorder text could make an input read as something that it is not.
-    () =>
-      (typeof of === 'string' ? of : JSON.stringify(of, null, 2)).replace(/[\u202a-\u202e\u2066-\u2069]/g, '\ufffd'),
-    [of],
-  );
-  const [expanded, expand] = useState<string>();
-  if (expanded === text) return <pre>{text}</pre>;
-  const preview = text.slice(0, previewChars);
+export function Value({ of, lines = 30 }: { of: unknown; lines?: number }) {
+  const text = useMemo(() => visible(typeof of === 'string' ? of : JSON.stringify(of, null, 2)), [of]);
+  const [shown, more] = useExcerpt(text, lines);
   return (
     <pre>
-      {typeof of === 'string' ? preview : withKeys(preview)}
-      {text.length > previewChars && (
-        <button type="button" className="link" onClick={() => expand(text)}>
-          … Show all {count(text.length)} characters
-        </button>
-      )}
+      {typeof of === 'string' || shown.length > lines * lineChars ? shown : withKeys(shown)}
+      {more}
     </pre>
   );
 }

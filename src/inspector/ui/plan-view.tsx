@@ -1,16 +1,14 @@
 import { useLayoutEffect, useMemo, useState } from 'react';
 import { findStep, type RunState, stepAt } from '../../../machines/run/state.js';
 import { plainText } from '../../../machines/text.js';
-import { count } from './format.js';
-import { statusOf, stepIdOf, useMoment } from './moment.js';
-import { Badge, Empty } from './parts.js';
+import { Badge, Empty, Pager } from './parts.js';
 import { card, type Listed, layOut, linksOf } from './plan-layout.js';
-import { useSize } from './size.js';
+import { statusOf, stepIdOf, usePlayback } from './playback.js';
+import { reveal, useSize } from './size.js';
+import { shortName } from './text.js';
 
 /** A run with more steps is drawn a page at a time. */
 const pageSize = 24;
-/** Of the name beside each plan, in pixels. */
-const nameWidth = 80;
 
 /** A plan with those that continue it, such as the steps of an incremental run. */
 type Band = { name: string; steps: Listed[] };
@@ -39,7 +37,7 @@ function restingPosition(run: RunState): number {
 }
 
 function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; activeId: string | undefined }) {
-  const moment = useMoment();
+  const playback = usePlayback();
   const order = useMemo(() => linksOf(steps), [steps]);
   // The pages of a long plan mostly have one shape, and then share a layout and their elements.
   const shape = JSON.stringify([steps.length, order]);
@@ -63,22 +61,22 @@ function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; act
         ))}
       </svg>
       {steps.map(({ spec: { id, tool, description, risk } }, index) => {
-        const step = findStep(moment.run, id);
-        const status = step ? statusOf(moment, step) : 'proposed';
+        const step = findStep(playback.run, id);
+        const status = step ? statusOf(playback, step) : 'proposed';
         return (
           <button
             type="button"
             key={index}
             className="step"
             style={{ ...card, left: corners[index]?.x, top: corners[index]?.y }}
-            title={plainText(`${id} (${tool}) ${description ?? ''}`)}
+            title={plainText(`${id} (${tool}, ${risk} risk) ${description ?? ''}`)}
             data-tone={status}
             aria-current={id === activeId}
-            onClick={() => moment.setFocus({ stepId: id })}
+            onClick={() => playback.setFocus({ stepId: id })}
           >
             <span>
-              <b>{tool}</b>
-              {risk === 'high' && <Badge of="high">risk</Badge>}
+              <b>{shortName(tool, playback.recording.tools)}</b>
+              {risk === 'high' && <Badge of="high">!</Badge>}
             </span>
             <span>
               <small>{id}</small>
@@ -96,7 +94,7 @@ function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; act
 
 /** Each plan so far as a graph. It follows the step in hand, until a person turns the page. */
 export function PlanView() {
-  const { run, entry, focus } = useMoment();
+  const { run, entry, focus } = usePlayback();
   const { proposal } = run.planning;
   const activeId = focus?.stepId ?? stepIdOf(entry);
   const position = (activeId === undefined ? undefined : findStep(run, activeId)?.position) ?? restingPosition(run);
@@ -107,30 +105,27 @@ export function PlanView() {
 
   const [box, { width, height }] = useSize();
   useLayoutEffect(() => {
-    box.current?.querySelectorAll('.step')[position - start]?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+    reveal(box.current, box.current?.querySelectorAll('.step')[position - start]);
   }, [position, start, width, height]);
 
+  // Where there is little room, the name of each plan goes above it.
+  const nameWidth = width < 480 ? 0 : 88;
   const total = run.steps.size + (proposal?.steps.length ?? 0);
-  const turn = (label: string, to: number) => (
-    <button type="button" disabled={to < 0 || to >= total} onClick={() => setPick({ seq: run.seq, start: to })}>
-      {label}
-    </button>
-  );
   return (
     <>
-      {total > pageSize && (
-        <div className="toolbar choices">
-          Steps {count(start + 1)}–{count(Math.min(total, start + pageSize))} of {count(total)}
-          {turn('‹ Earlier', start - pageSize)}
-          {turn('Later ›', start + pageSize)}
-        </div>
-      )}
+      <Pager
+        noun="Steps"
+        start={start}
+        size={pageSize}
+        total={total}
+        onTurn={(to) => setPick({ seq: run.seq, start: to })}
+      />
       <div className="plan" ref={box}>
         {!total && <Empty title="No steps yet">Steps appear here once a plan has passed the check.</Empty>}
         {width > 0 &&
           bands.map(({ name, steps }) => (
-            <div key={name} className="band">
-              <h3 style={{ width: nameWidth }}>{name}</h3>
+            <div key={name} className="band" data-stacked={!nameWidth}>
+              <h3 style={{ minWidth: nameWidth }}>{name}</h3>
               <Drawing steps={steps} room={width - nameWidth} activeId={activeId} />
             </div>
           ))}

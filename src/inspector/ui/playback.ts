@@ -7,26 +7,28 @@ import type { Entry, Recording } from './recording.js';
 export type Focus = { stepId: string; states?: undefined } | { states: string[]; stepId?: undefined };
 
 /** The point in a run that every pane shows. */
-export interface Moment {
+export interface Playback {
   recording: Recording;
   entry: Entry;
   run: RunState;
-  /** Somebody held the run at this point. */
-  isDriven: boolean;
+  /** Some process was running it at this point. */
+  isRunning: boolean;
   focus: Focus | undefined;
   setFocus(focus: Focus | undefined): void;
+  /** Moves to the event nearest to `seq`, and keeps the focus. */
+  seek(seq: number): void;
   /** Moves to an event, and shows it. */
   show(seq: number): void;
 }
 
-export const MomentContext = createContext<Moment | undefined>(undefined);
+export const PlaybackContext = createContext<Playback | undefined>(undefined);
 
-export const useMoment = (): Moment => use(MomentContext) as Moment;
+export const usePlayback = (): Playback => use(PlaybackContext) as Playback;
 
 export const stepIdOf = ({ event }: Entry): string | undefined => ('stepId' in event ? event.stepId : undefined);
 
-export function statusOf({ run, isDriven }: Moment, step: StepState): StepStatus {
+export function statusOf({ run, isRunning }: Playback, step: StepState): StepStatus {
   // A result is a copy, so it is spared the input and the output, which may be large.
   const outcome = outputOf(step) === undefined ? undefined : ({ kind: 'returned', output: null } as const);
-  return stepResult(run, { ...step, input: undefined, outcome }, isDriven).status;
+  return stepResult(run, { ...step, input: undefined, outcome }, isRunning).status;
 }

@@ -7,7 +7,7 @@ import type { Source } from './source.js';
 
 /**
  * Calls `look` now and again after as many ms as it resolves to, if any, until the returned function is called.
- * Polling holds none of a browser's few connections, and also notices a driver that died without writing a word.
+ * Polling holds none of a browser's few connections, and also notices a process that died without writing a word.
  */
 export function poll(look: (signal: AbortSignal) => Promise<number | undefined>): () => void {
   const stop = new AbortController();
@@ -46,8 +46,8 @@ export function useRecording(source: Source, runId: string, chart: Chart) {
         isReached = true;
         recording.add(events);
         tell({ status, canAct });
-        // An inner run that is done may yet be undone.
-        if (hasEnded(recording.run) && status !== 'running') return recording.run.about.parent ? slowMs : undefined;
+        // A run that has ended may yet be deleted, or undone if it is an inner run.
+        if (hasEnded(recording.run) && status !== 'running') return slowMs;
         return events.length > 200 && after > 0 ? slowMs : followMs;
       } catch (error) {
         tell({ problem: (error as Error).message });

@@ -5,6 +5,7 @@ import { applyEvent, fold } from '../../../machines/run/fold.js';
 import { emptyRun, type RunState } from '../../../machines/run/state.js';
 import type { Chart, Transition } from './chart.js';
 import { Lanes } from './spans.js';
+import { readable } from './text.js';
 import { type Move, tracker } from './trail.js';
 
 export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'abort' | 'undo';
@@ -22,7 +23,8 @@ export interface Entry extends Move {
 /** A replan, or a person's edit: the plan that was given up, why, and the one that followed. */
 export interface Revision {
   seq: number;
-  cause: Replan | undefined;
+  /** Every trigger that it took up; none for an edit. */
+  causes: readonly Replan[];
   before: CheckedPlan;
   after?: { seq: number; plan: CheckedPlan };
 }
@@ -50,14 +52,16 @@ export function countUpTo<Item>(items: readonly Item[], seq: number, seqOf: (ite
   return low;
 }
 
-/** A journal, indexed as it arrives so that every pane can show any moment of it at once. */
+/** A journal, indexed as it arrives so that every pane can show any point of it at once. */
 export class Recording {
   readonly chart: Chart;
   readonly entries: Entry[] = [];
   readonly told: Entry[] = [];
   readonly marked: Entry[] = [];
-  readonly asks: EventOf<'ask.ended'>[] = [];
+  readonly modelCalls: EventOf<'ask.ended'>[] = [];
   readonly revisions: Revision[] = [];
+  /** The names of the tools that its plans call. */
+  readonly tools = new Set<string>();
   readonly lanes = new Lanes();
   /** The run after the last event. */
   run = emptyRun;
@@ -94,10 +98,11 @@ export class Recording {
   #add(event: RunEvent, before: RunState, run: RunState): void {
     const isResume = event.type === 'run.resumed';
     const isCrash = isResume && before.status === 'running';
+    const told = narrate(event, run);
     const entry: Entry = {
       ...this.#track(event, before),
       event,
-      text: isCrash ? 'The run had stopped without warning, and resumed.' : narrate(event, run),
+      text: isCrash ? 'The run had stopped without warning, and resumed.' : told && readable(told),
       mark: isCrash ? 'crash' : marks[event.type],
       activeMs: run.usage.activeMs,
       breaks: (this.entries.at(-1)?.breaks ?? 0) + Number(isResume),
@@ -106,23 +111,25 @@ export class Recording {
     this.entries.push(entry);
     if (entry.text) this.told.push(entry);
     if (entry.mark) this.marked.push(entry);
-    if (event.type === 'ask.ended') this.asks.push(event);
+    if (event.type === 'ask.ended') this.modelCalls.push(event);
     if (event.seq % stride === 0) this.#kept.push(run);
     for (const transition of entry.path) {
       if (!this.#taken.get(transition)?.push(event.seq)) this.#taken.set(transition, [event.seq]);
     }
     this.lanes.add(event, before, run);
-    this.#revise(event);
+    this.#revise(event, before);
   }
 
-  #revise(event: RunEvent): void {
+  #revise(event: RunEvent, before: RunState): void {
     const { seq } = event;
-    if (event.type === 'replan.started') this.revisions.push({ seq, cause: event, before: this.#plan });
+    if (event.type === 'replan.started')
+      this.revisions.push({ seq, causes: before.planning.triggers, before: this.#plan });
     // An edit that is passed on to an inner run leaves no draft here.
     if (event.type === 'request.answered' && event.response.type === 'edit' && this.run.planning.drafts) {
-      this.revisions.push({ seq, cause: undefined, before: this.#plan });
+      this.revisions.push({ seq, causes: [], before: this.#plan });
     }
     if (event.type !== 'plan.proposed' && event.type !== 'plan.accepted') return;
+    for (const { tool } of event.plan.steps) this.tools.add(tool);
     const revision = this.revisions.at(-1);
     if (revision) revision.after ??= { seq, plan: event.plan };
     if (event.plan.steps.length) this.#plan = event.plan;

@@ -1,43 +1,58 @@
 import { useMemo, useState } from 'react';
 import { diffPlans, type StepChange } from '../../../machines/plan/diff.js';
-import type { Plan, Step } from '../../../machines/plan/plan.js';
-import { findStep, outputOf, type RunState } from '../../../machines/run/state.js';
+import type { CheckedPlan, Step } from '../../../machines/plan/plan.js';
+import type { Replan } from '../../../machines/run/events.js';
+import { findStep, isFinished, outputOf, type RunState } from '../../../machines/run/state.js';
 import { clip, listed, plainText } from '../../../machines/text.js';
-import { useMoment } from './moment.js';
-import { Badge, Empty, Section, Some, Value } from './parts.js';
+import { count } from './format.js';
+import { Badge, Empty, Folded, Prose, Scroller, Section, Some, Value } from './parts.js';
+import { usePlayback } from './playback.js';
 import { countUpTo, type Revision } from './recording.js';
+import { WordDiff } from './text-diff.js';
 
-const argsOf = ({ args = {} }: Step) => plainText(clip(JSON.stringify(args), 400));
+const argsOf = ({ args = {} }: Step) => JSON.stringify(args);
 
-function Change({ of: { change, before, after } }: { of: StepChange }) {
-  const { setFocus } = useMoment();
+function Change({ of: { change, before, after }, isReused }: { of: StepChange; isReused: boolean }) {
+  const { setFocus } = usePlayback();
   const step = after ?? before;
+  const Line = ({ kept: 'span', removed: 'del', added: 'ins', changed: 'span' } as const)[change];
   return (
     <button type="button" className="change row" onClick={() => setFocus({ stepId: step.id })}>
-      <Badge of={change} />
+      <Badge of={isReused ? 'reused' : change} />
       <span>
         <b>{step.tool}</b> <span className="quiet">{step.id}</span>
       </span>
       <code>
-        {before && change !== 'kept' && <del>{argsOf(before)}</del>}
-        {after && (change === 'kept' ? argsOf(after) : <ins>{argsOf(after)}</ins>)}
+        {change === 'changed' ? (
+          <WordDiff before={argsOf(before)} after={argsOf(after)} />
+        ) : (
+          <Line>{plainText(clip(argsOf(step), 400))}</Line>
+        )}
       </code>
     </button>
   );
 }
 
-/** Compares the new plan with what the old one had left to do. What has finished stands, unless it is undone. */
-function Diff({ before, after, run }: { before: Plan; after: Plan; run: RunState }) {
+/** What has finished stands, unless it is undone. What was left to do is kept, changed or removed. */
+function Diff({ before, after, run }: { before: CheckedPlan; after: CheckedPlan; run: RunState }) {
   const { undo = [] } = after;
-  const { changes, standing } = useMemo(() => {
-    const isDone = ({ id }: Step) => findStep(run, id)?.phase === 'succeeded';
-    const left = { steps: before.steps.filter((step) => !isDone(step)) };
-    return { changes: diffPlans(left, after), standing: before.steps.filter(isDone).map(({ id }) => id) };
+  const { changes, finished, reused } = useMemo(() => {
+    const states = before.steps.flatMap(({ id }) => findStep(run, id) ?? []);
+    const finished = states.filter(isFinished).map(({ spec }) => spec.id);
+    const reused = new Set<Step | undefined>(after.steps.filter(({ reuses }) => reuses));
+    return { changes: diffPlans(before, after, finished), finished, reused };
   }, [before, after, run]);
-  const stands = standing.filter((id) => !undo.includes(id));
+  const stands = finished.filter((id) => !undo.includes(id));
+  const isSame = ({ change, after }: StepChange) => change === 'kept' || reused.has(after);
+  const same = changes.filter(isSame);
+  const list = (items: StepChange[]) => (
+    <Some items={items}>
+      {(one) => <Change key={`${one.before?.id} ${one.after?.id}`} of={one} isReused={reused.has(one.after)} />}
+    </Some>
+  );
   return (
     <>
-      <Some items={changes}>{(change) => <Change key={`${change.before?.id} ${change.after?.id}`} of={change} />}</Some>
+      {list(changes.filter((change) => !isSame(change)))}
       {undo.length > 0 && (
         <p className="change">
           <Badge of="undo" /> {listed(undo)}
@@ -48,35 +63,48 @@ function Diff({ before, after, run }: { before: Plan; after: Plan; run: RunState
           <Badge of="stands" /> {listed(stands)}
         </p>
       )}
+      {same.length > 5 ? (
+        <Folded title={`${count(same.length)} unchanged steps`}>{() => list(same)}</Folded>
+      ) : (
+        list(same)
+      )}
     </>
   );
 }
 
+function Cause({ cause: { trigger, stepId, message }, run }: { cause: Replan; run: RunState }) {
+  const step = stepId === undefined ? undefined : findStep(run, stepId);
+  const errors = step?.errors.map((error) => error.message);
+  return (
+    <div className="cause">
+      <p>
+        <Badge of="replan">{trigger}</Badge> {step && `at ${step.spec.id} (${step.spec.tool})`}
+      </p>
+      <Prose text={message} lines={6} />
+      {step && (
+        <Folded title="Evidence">{() => <Value of={{ input: step.input, output: outputOf(step), errors }} />}</Folded>
+      )}
+    </div>
+  );
+}
+
 function RevisionView({ revision }: { revision: Revision }) {
-  const { recording, run } = useMoment();
-  const { seq, cause, before } = revision;
+  const { recording, run } = usePlayback();
+  const { seq, causes, before } = revision;
   const after = revision.after && revision.after.seq <= run.seq ? revision.after.plan : undefined;
   const then = useMemo(() => recording.runAt(seq), [recording, seq]);
-  const step = cause?.stepId === undefined ? undefined : findStep(then, cause.stepId);
-  const output = outputOf(step);
   return (
-    <div className="revision">
+    <Scroller className="revision">
       <div>
-        <Section title="Trigger">
-          <p>
-            <Badge of="replan">{cause?.trigger ?? 'edited by a person'}</Badge>{' '}
-            {step && `at ${step.spec.id} (${step.spec.tool})`}
-          </p>
-          {cause && <p>{plainText(cause.message)}</p>}
+        <Section title={causes.length > 1 ? 'Triggers' : 'Trigger'}>
+          <Some items={[...causes.entries()]}>
+            {([index, cause]) => <Cause key={index} cause={cause} run={then} />}
+          </Some>
+          {!causes.length && <Badge of="replan">edited by a person</Badge>}
         </Section>
-        {cause && after?.analysis && (
+        {causes.length > 0 && after?.analysis && (
           <Section title="The planner's analysis">
-            <p>{plainText(after.analysis)}</p>
-          </Section>
-        )}
-        {step && (
-          <Section title="Evidence">
-            <Value of={{ input: step.input, output, errors: step.errors.map(({ message }) => message) }} />
+            <Prose text={after.analysis} />
           </Section>
         )}
       </div>
@@ -87,13 +115,13 @@ function RevisionView({ revision }: { revision: Revision }) {
           <p className="quiet">No new plan has passed the check at this point.</p>
         )}
       </Section>
-    </div>
+    </Scroller>
   );
 }
 
 /** Each replan so far, as a diff with its trigger and evidence. */
 export function Replans() {
-  const { recording, run, show } = useMoment();
+  const { recording, run, show } = usePlayback();
   const { revisions } = recording;
   const begun = countUpTo(revisions, run.seq, ({ seq }) => seq);
   const [pick, setPick] = useState<{ seq: number; index: number }>();
@@ -116,14 +144,14 @@ export function Replans() {
       {begun > 1 && (
         <div className="toolbar">
           <div className="choices">
-            {revisions.slice(0, begun).map(({ seq, cause }, other) => (
+            {revisions.slice(0, begun).map(({ seq, causes }, other) => (
               <button
                 type="button"
                 key={seq}
                 aria-pressed={other === index}
                 onClick={() => setPick({ seq: run.seq, index: other })}
               >
-                {other + 1}. {cause?.trigger ?? 'edit'}
+                {other + 1}. {causes[0]?.trigger ?? 'edit'}
               </button>
             ))}
           </div>

@@ -1,29 +1,12 @@
-import { useState } from 'react';
-import type { Json } from '../../../machines/json.js';
-import type { Plan, Scope } from '../../../machines/plan/plan.js';
+import { useLayoutEffect, useRef, useState } from 'react';
+import type { Plan } from '../../../machines/plan/plan.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
-import { plainText } from '../../../machines/text.js';
-import type { Command } from '../protocol.js';
-import { Badge, Problem, Some, Value } from './parts.js';
-
-export type Send = (command: Command) => Promise<unknown>;
-
-/** Sends one command at a time, and keeps the reason if it is refused. */
-export function useCommand(send: Send | undefined) {
-  const [isBusy, setBusy] = useState(false);
-  const [problem, setProblem] = useState<string>();
-  async function act(commandOf: () => Command): Promise<void> {
-    setBusy(true);
-    setProblem(undefined);
-    try {
-      await send?.(commandOf());
-    } catch (error) {
-      setProblem(error instanceof SyntaxError ? `That is not JSON: ${error.message}` : (error as Error).message);
-    }
-    setBusy(false);
-  }
-  return { isBusy, problem, act };
-}
+import { passingDoubts } from '../../../machines/run/state.js';
+import { parseJson } from '../../tools/parse-json.js';
+import { type Action, Actions, type Send, useCommand } from './actions.js';
+import { type Call, CallTable } from './call-table.js';
+import { Pager, Problem, Prose, Scroller, Value } from './parts.js';
+import { usePlayback } from './playback.js';
 
 const titles: Record<RunRequest['kind'], string> = {
   approval: 'Needs approval',
@@ -39,67 +22,89 @@ const hints: Partial<Record<RunRequest['kind'], string>> = {
   question: 'Your answer',
 };
 
-function ScopeList({ scope, plan }: { scope: Scope; plan: Plan | undefined }) {
+const abortWarning = {
+  warning: 'This aborts the run for good, and by default undoes the effects that can be undone.',
+  label: 'Yes, abort it',
+};
+
+function useResponse(request: RunRequest, send: Send) {
+  const command = useCommand(send);
+  const respond = (responseOf: () => RunResponse) => () =>
+    command.act(() => ({ type: 'respond', requestId: request.id, response: responseOf() }));
+  return { ...command, respond };
+}
+
+function Editor({ request, plan, send, close }: { request: RunRequest; plan: Plan; send: Send; close(): void }) {
+  const { isBusy, problem, respond } = useResponse(request, send);
+  const [draft, setDraft] = useState(() => JSON.stringify(plan, null, 2));
+  const editor = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => editor.current?.focus(), []);
+  const edit = respond(() => ({ type: 'edit', plan: parseJson(draft) as unknown as Plan }));
   return (
-    <div className="scope">
-      <Some items={[...scope.steps.entries()]}>
-        {([index, { id, tool, risk, input, reuses }]) => (
-          <details key={id} open={risk === 'high'}>
-            <summary>
-              <b>{tool}</b> <span className="quiet">{id}</span>
-              {reuses ? (
-                <Badge of="kept">reuses {reuses}</Badge>
-              ) : (
-                risk !== 'low' && <Badge of={risk}>{risk} risk</Badge>
-              )}
-            </summary>
-            <Value of={input ?? plan?.steps[index]?.args ?? {}} />
-          </details>
-        )}
-      </Some>
-    </div>
+    <>
+      <textarea
+        ref={editor}
+        className="editor"
+        aria-label="The plan"
+        spellCheck={false}
+        value={draft}
+        onChange={(event) => setDraft(event.target.value)}
+      />
+      <Problem>{problem}</Problem>
+      <Actions
+        isBusy={isBusy}
+        actions={[
+          { label: 'Approve the edited plan', look: 'primary', run: edit },
+          { label: 'Discard edits', run: close },
+        ]}
+      />
+    </>
   );
 }
 
-function Form({ request, send }: { request: RunRequest; send: Send }) {
-  const { isBusy, problem, act } = useCommand(send);
+function Form({ request, send, edit }: { request: RunRequest; send: Send; edit(): void }) {
+  const { recording } = usePlayback();
+  const { isBusy, problem, act, respond } = useResponse(request, send);
   const [text, setText] = useState('');
-  const [draft, setDraft] = useState<string>();
-  const plan = request.kind === 'approval' ? request.plan : undefined;
-  const button = (label: string, onClick: () => void, className = '', isReady = true) => (
-    <button type="button" className={`button ${className}`} disabled={isBusy || !isReady} onClick={onClick}>
-      {label}
-    </button>
-  );
-  const reply = (responseOf: () => RunResponse) => () =>
-    act(() => ({ type: 'respond', requestId: request.id, response: responseOf() }));
-  const approve = reply(() => ({ type: 'approve' }));
-  const edit = reply(() => ({ type: 'edit', plan: JSON.parse(draft ?? '') as Plan }));
-  const reject = reply(() => ({ type: 'reject', ...(text.trim() && { feedback: text }) }));
-  const happened = reply(() => ({ type: 'happened', output: JSON.parse(text.trim() || 'null') as Json }));
-  const notHappened = reply(() => ({ type: 'not-happened' }));
-  const answer = reply(() => ({ type: 'answer', text }));
-  const hint = hints[request.kind];
+  const isEmpty = text.trim() === '';
+  const resume = () => act(() => ({ type: 'resume' }));
 
-  if (draft !== undefined) {
-    return (
-      <div className="form">
-        <textarea
-          className="code"
-          aria-label="The plan"
-          rows={12}
-          spellCheck={false}
-          value={draft}
-          onChange={(event) => setDraft(event.target.value)}
-        />
-        <Problem>{problem}</Problem>
-        {button('Approve the edited plan', edit, 'primary')}
-        {button('Discard edits', () => setDraft(undefined))}
-      </div>
-    );
+  function actionsOf(): Action[] {
+    switch (request.kind) {
+      case 'approval':
+        return [
+          { label: 'Approve', look: 'primary', run: respond(() => ({ type: 'approve' })) },
+          ...(request.plan ? [{ label: 'Edit', run: edit }] : []),
+          {
+            label: isEmpty ? 'Reject and abort' : 'Reject and replan',
+            look: 'danger',
+            confirm: isEmpty ? abortWarning : undefined,
+            run: respond(() => ({ type: 'reject', ...(!isEmpty && { feedback: text }) })),
+          },
+        ];
+      case 'doubt': {
+        const canLook = passingDoubts(recording.run).some(({ spec }) => spec.id === request.stepId);
+        return [
+          ...(canLook ? [{ label: 'Resume and look again', look: 'primary', run: resume } as const] : []),
+          {
+            label: 'It happened',
+            run: respond(() => ({ type: 'happened', ...(!isEmpty && { output: parseJson(text) }) })),
+          },
+          { label: 'It did not happen', run: respond(() => ({ type: 'not-happened' })) },
+        ];
+      }
+      case 'question':
+        return [
+          { label: 'Answer', look: 'primary', disabled: isEmpty, run: respond(() => ({ type: 'answer', text })) },
+        ];
+      case 'blocked':
+        return [{ label: 'Resume', look: 'primary', run: resume }];
+    }
   }
+
+  const hint = hints[request.kind];
   return (
-    <div className="form">
+    <>
       {hint && (
         <textarea
           aria-label={hint}
@@ -110,26 +115,73 @@ function Form({ request, send }: { request: RunRequest; send: Send }) {
         />
       )}
       <Problem>{problem}</Problem>
-      {request.kind === 'approval' && button('Approve', approve, 'primary')}
-      {plan && button('Edit', () => setDraft(JSON.stringify(plan, null, 2)))}
-      {request.kind === 'approval' && button(text.trim() ? 'Reject and replan' : 'Reject and abort', reject, 'danger')}
-      {request.kind === 'doubt' && button('It happened', happened)}
-      {request.kind === 'doubt' && button('It did not happen', notHappened)}
-      {request.kind === 'question' && button('Answer', answer, 'primary', text.trim() !== '')}
-      {request.kind === 'blocked' && button('Resume', () => act(() => ({ type: 'resume' })), 'primary')}
-    </div>
+      <Actions actions={actionsOf()} isBusy={isBusy} />
+    </>
   );
 }
 
-/** An open request. Without `send`, `why` says where it can be answered. */
-export function RequestCard({ request, send, why }: { request: RunRequest; send: Send | undefined; why: string }) {
+const callsOf = ({ scope, stepId, tool = '', input = null }: RunRequest & { kind: 'approval' }): Call[] =>
+  scope?.steps
+    .filter(({ reuses }) => !reuses)
+    .map(({ id, tool, risk, input }) => ({
+      stepId: id,
+      tool,
+      risk,
+      input: input ?? null,
+      pending: input === undefined ? ['input'] : [],
+    })) ?? [{ stepId, tool, input, risk: 'high' }];
+
+interface Props {
+  send: Send | undefined;
+  /** Where a request can be answered, if there is no `send`. */
+  why: string;
+}
+
+function RequestCard({ request, send, why }: Props & { request: RunRequest }) {
+  const card = useRef<HTMLElement>(null);
+  const [isEditing, setEditing] = useState(false);
+  const plan = request.kind === 'approval' ? request.plan : undefined;
+  function stopEditing(): void {
+    setEditing(false);
+    card.current?.focus();
+  }
   return (
-    <article className="request" aria-label={titles[request.kind]}>
+    <article className="request" aria-label={titles[request.kind]} ref={card} tabIndex={-1}>
       <h3>{titles[request.kind]}</h3>
-      <p>{plainText(request.message)}</p>
-      {request.kind === 'approval' && request.scope && <ScopeList scope={request.scope} plan={request.plan} />}
-      {request.input !== undefined && request.kind !== 'blocked' && <Value of={request.input} />}
-      {send ? <Form request={request} send={send} /> : <p className="quiet">{why}</p>}
+      {isEditing && plan && send ? (
+        <Editor request={request} plan={plan} send={send} close={stopEditing} />
+      ) : (
+        <>
+          <Scroller className="matter">
+            <Prose text={request.message} lines={request.kind === 'approval' ? 2 : 12} />
+            {request.kind === 'approval' && (
+              <CallTable calls={callsOf(request)} skipped={new Set()} setSkipped={undefined} />
+            )}
+            {request.kind === 'doubt' && <Value of={request.input} />}
+          </Scroller>
+          {send ? <Form request={request} send={send} edit={() => setEditing(true)} /> : <p className="quiet">{why}</p>}
+        </>
+      )}
     </article>
+  );
+}
+
+/** The open requests, one at a time, so that none slides under a pointer that was aimed at another. */
+export function Requests(props: Props) {
+  const { requests } = usePlayback().recording.run;
+  const [wantedId, setWantedId] = useState<string>();
+  const request = requests.find(({ id }) => id === wantedId) ?? requests[0];
+  if (!request) return null;
+  return (
+    <>
+      <Pager
+        noun="Request"
+        start={requests.indexOf(request)}
+        size={1}
+        total={requests.length}
+        onTurn={(to) => setWantedId(requests[to]?.id)}
+      />
+      <RequestCard key={request.id} request={request} {...props} />
+    </>
   );
 }

@@ -1,17 +1,21 @@
-import { type ReactNode, useLayoutEffect, useState } from 'react';
+import { type KeyboardEvent, type ReactNode, useLayoutEffect, useState } from 'react';
+import { Scroller } from './parts.js';
 import { useSize } from './size.js';
 
 interface Props<Item> {
+  label: string;
   items: readonly Item[];
   /** Of every row, in pixels. */
   height: number;
   /** The index of the row to keep in view. */
   current: number;
+  /** Called for the row above or below the current one, when an arrow key asks for it. */
+  onPick(item: Item): void;
   children: (item: Item, index: number) => ReactNode;
 }
 
-/** A list that draws only the rows in view, however many there are. */
-export function Rows<Item>({ items, height, current, children }: Props<Item>) {
+/** A list that draws only the rows in view, however many there are. It is one stop for Tab, so its rows must be none. */
+export function Rows<Item>({ label, items, height, current, onPick, children }: Props<Item>) {
   const [box, { height: room }] = useSize();
   const [first, setFirst] = useState(0);
 
@@ -27,13 +31,28 @@ export function Rows<Item>({ items, height, current, children }: Props<Item>) {
     setFirst(Math.floor(element.scrollTop / height));
   }, [box, current, height, room]);
 
+  function onKeyDown(event: KeyboardEvent): void {
+    if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
+    event.preventDefault();
+    const item = items[current + (event.key === 'ArrowUp' ? -1 : 1)];
+    if (item) onPick(item);
+  }
+
   const start = Math.max(0, Math.min(first, items.length) - 3);
   const shown = items.slice(start, first + Math.ceil(room / height) + 3);
   return (
-    <div className="rows" ref={box} onScroll={(event) => setFirst(Math.floor(event.currentTarget.scrollTop / height))}>
+    <Scroller
+      className="rows"
+      ref={box}
+      role="toolbar"
+      aria-orientation="vertical"
+      aria-label={label}
+      onKeyDown={onKeyDown}
+      onScroll={(event) => setFirst(Math.floor(event.currentTarget.scrollTop / height))}
+    >
       <div style={{ height: items.length * height, paddingTop: start * height, gridAutoRows: height }}>
         {shown.map((item, offset) => children(item, start + offset))}
       </div>
-    </div>
+    </Scroller>
   );
 }

@@ -2,9 +2,9 @@ import { useState } from 'react';
 import type { RunStatus } from '../../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../../machines/run/state.js';
 import { clip, plainText } from '../../../machines/text.js';
-import { hashOf } from './format.js';
-import { Badge, Problem } from './parts.js';
-import { type Send, useCommand } from './requests.js';
+import { type Action, Actions, type Send, useCommand } from './actions.js';
+import { hashOf } from './address.js';
+import { Badge, Problem, Prose, Scroller } from './parts.js';
 import type { Source } from './source.js';
 import { TopBar } from './top-bar.js';
 
@@ -16,66 +16,58 @@ interface Props {
   send: Send | undefined;
 }
 
+const cancelWarning = {
+  warning: 'Cancelling aborts the run for good, and by default undoes the effects that can be undone.',
+  label: 'Yes, cancel it',
+};
+
 export function RunHeader({ source, run, status, send }: Props) {
   const { id, parent } = run.about;
   const goal = plainText(clip(run.about.goal, 2000));
   const { isBusy, problem, act } = useCommand(send);
-  const [isAsking, setAsking] = useState(false);
-  const canAct = send && !hasEnded(run);
+  const [isGoalOpen, setGoalOpen] = useState(false);
+  const resume: Action = { label: 'Resume', look: 'primary', run: () => act(() => ({ type: 'resume' })) };
+  const cancel: Action = { label: 'Cancel run', confirm: cancelWarning, run: () => act(() => ({ type: 'cancel' })) };
+  const actions = [...(status === 'paused' ? [resume] : []), ...(run.abort ? [] : [cancel])];
+  const hasParent = parent !== undefined && (source.runIds?.includes(parent) ?? true);
   return (
     <>
       <title>{`${clip(goal, 60)} · planchart`}</title>
       <TopBar>
         {source.list && <a href={hashOf('')}>Runs</a>}
-        {parent !== undefined && <a href={hashOf(parent)}>Outer run</a>}
-        <h1 title={goal}>{goal}</h1>
+        {hasParent && <a href={hashOf(parent)}>Outer run</a>}
+        <h1>
+          <button
+            type="button"
+            title="Show the whole goal"
+            aria-expanded={isGoalOpen}
+            onClick={() => setGoalOpen(!isGoalOpen)}
+          >
+            {goal}
+          </button>
+        </h1>
         {status && (
           <span role="status">
             <Badge of={status} />
           </span>
         )}
         <code className="quiet id">{id}</code>
-        {canAct && status === 'paused' && (
-          <button
-            type="button"
-            className="button primary"
-            disabled={isBusy}
-            onClick={() => act(() => ({ type: 'resume' }))}
-          >
-            Resume
-          </button>
-        )}
-        {canAct && !run.abort && (
-          <button type="button" className="button" disabled={isAsking} onClick={() => setAsking(true)}>
-            Cancel run
-          </button>
-        )}
-        {source.exportUrl && (
+        {send && !hasEnded(run) && <Actions key={`${status === 'paused'}`} actions={actions} isBusy={isBusy} />}
+        {status && source.exportUrl && (
           <a className="button" href={source.exportUrl(id)} download={`${id}.html`}>
             Export
           </a>
         )}
       </TopBar>
-      {canAct && !run.abort && isAsking && (
-        <p className="notice" data-tone="waiting">
-          Cancelling aborts the run for good, and by default undoes the effects that can be undone.
-          <button
-            type="button"
-            className="button danger"
-            disabled={isBusy}
-            onClick={() => act(() => ({ type: 'cancel' }))}
-          >
-            Yes, cancel it
-          </button>
-          <button type="button" className="button" onClick={() => setAsking(false)}>
-            Keep it
-          </button>
-        </p>
+      {isGoalOpen && (
+        <Scroller className="goal">
+          <Prose text={run.about.goal} lines={1000} />
+        </Scroller>
       )}
       {status === 'paused' && run.status === 'running' && (
         <p className="notice" data-tone="crash">
-          The run stopped without warning after event {run.seq}, and nobody is driving it. Resuming carries it on from
-          there.
+          The run stopped without warning after event {run.seq}, and no process is running it. Resuming carries it on
+          from there.
         </p>
       )}
       <Problem>{problem}</Problem>

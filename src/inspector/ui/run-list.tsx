@@ -3,7 +3,8 @@ import { spent } from '../../../machines/run/budget.js';
 import { clip, plainText } from '../../../machines/text.js';
 import type { RunSummary } from '../../stores/store.js';
 import type { RunPage } from '../protocol.js';
-import { count, dateTime, dollars, duration, hashOf } from './format.js';
+import { adjust, go, hashOf, useAddress } from './address.js';
+import { count, dateTime, dollars, duration } from './format.js';
 import { Badge, Empty, Problem } from './parts.js';
 import { poll } from './polling.js';
 import type { Source } from './source.js';
@@ -30,8 +31,10 @@ const Row = ({ run: { id, goal, status, createdAt, usage } }: { run: RunSummary 
 );
 
 export function RunList({ list }: { list: NonNullable<Source['list']> }) {
-  // `cursors` holds the last id of each page before this one.
-  const [{ search, status, cursors }, setQuery] = useState({ search: '', status: '', cursors: [] as string[] });
+  const address = useAddress();
+  const [search, status] = [address.get('search') ?? '', address.get('status') ?? ''];
+  // The last id of each page before this one.
+  const cursors = address.getAll('after');
   const [page, setPage] = useState<RunPage>();
   const [problem, setProblem] = useState<string>();
   const after = cursors.at(-1) ?? '';
@@ -51,10 +54,11 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
     [list, search, status, after],
   );
 
-  const turn = (to: string[]) => () => setQuery({ search, status, cursors: to });
+  const turn = (to: string[]) => () => go({ after: to });
   const lastId = page?.runs.at(-1)?.id ?? '';
   return (
     <>
+      <title>Runs · planchart</title>
       <TopBar>
         <h1>Runs</h1>
       </TopBar>
@@ -66,7 +70,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
             aria-label="Search"
             placeholder="Search goals and ids"
             value={search}
-            onChange={(event) => setQuery({ search: event.target.value, status, cursors: [] })}
+            onChange={(event) => adjust({ search: event.target.value, after: undefined })}
           />
           <div className="choices">
             {statuses.map((one) => (
@@ -74,7 +78,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
                 type="button"
                 key={one}
                 aria-pressed={one === status}
-                onClick={() => setQuery({ search, status: one, cursors: [] })}
+                onClick={() => go({ status: one, after: undefined })}
               >
                 {one || 'all'}
               </button>
@@ -95,7 +99,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
               (search || status ? (
                 <Empty title="No run matches">Try other words, or another status.</Empty>
               ) : (
-                <Empty title="No runs yet">A run appears here the moment that an agent starts it in this store.</Empty>
+                <Empty title="No runs yet">A run appears here as soon as an agent starts it in this store.</Empty>
               ))}
           </div>
         </div>

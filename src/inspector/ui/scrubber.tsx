@@ -1,6 +1,6 @@
 import { type CSSProperties, useEffect, useEffectEvent, useState } from 'react';
 import { count } from './format.js';
-import { useMoment } from './moment.js';
+import { usePlayback } from './playback.js';
 import type { Entry } from './recording.js';
 
 const playMs = 700;
@@ -22,9 +22,9 @@ const Control = (props: { icon: keyof typeof icons; label: string; onClick(): vo
   </button>
 );
 
-/** Moves every pane to any event, by pointer or keyboard. `seek` takes any number, and keeps it within the run. */
-export function Scrubber({ seek }: { seek(seq: number): void }) {
-  const { recording, run, show, setFocus } = useMoment();
+/** Moves every pane to any event, by pointer or keyboard. */
+export function Scrubber() {
+  const { recording, run, seek, show, setFocus } = usePlayback();
   const { seq } = run;
   const last = recording.run.seq;
   const after = (entries: Entry[]) => entries.find(({ event }) => event.seq > seq)?.event.seq ?? last;
@@ -38,9 +38,10 @@ export function Scrubber({ seek }: { seek(seq: number): void }) {
   }, [isPlaying]);
 
   const onKey = useEffectEvent((event: KeyboardEvent) => {
-    const isTyping = event.target instanceof HTMLTextAreaElement;
-    if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === 'Escape') return setFocus(undefined);
+    // Where there is text to read or write, these keys move through it.
+    if ((event.target as Element).closest('.scroller:not(.rows)')) return;
     const targets: Record<string, number> = {
       ArrowLeft: event.shiftKey ? before(recording.marked) : seq - 1,
       ArrowRight: event.shiftKey ? after(recording.marked) : seq + 1,

@@ -6,8 +6,8 @@ export interface Source {
   list?(query: { search: string; status: string; after: string }): Promise<RunPage>;
   send?(runId: string, command: Command): Promise<unknown>;
   exportUrl?(runId: string): string;
-  /** The run to show when the address names none. */
-  home?: string | undefined;
+  /** The only runs that it has, if it is an export. The first is shown when the address names none. */
+  runIds?: string[];
 }
 
 export function serverSource(token: string): Source {
@@ -28,7 +28,7 @@ export function serverSource(token: string): Source {
 }
 
 export const archiveSource = (archive: Archive): Source => ({
-  home: archive[0]?.id,
+  runIds: archive.map(({ id }) => id),
   async update(runId, after) {
     const run = archive.find(({ id }) => id === runId);
     return { events: run?.events.slice(after) ?? [], status: run?.status, canAct: false };

@@ -3,13 +3,13 @@ import { findStep, type RunState } from '../../../machines/run/state.js';
 
 /** Something that took time, from one event to another. */
 export interface Span {
-  kind: 'attempt' | 'ask' | 'backoff' | 'reconcile' | 'undo' | 'wait';
+  kind: 'attempt' | 'model' | 'backoff' | 'reconcile' | 'undo' | 'wait' | 'failure';
   start: number;
   end?: number;
   ending?: 'good' | 'bad' | 'unsure' | undefined;
 }
 
-/** One row of the timeline: a step, or a role that is asked between steps. */
+/** One row of the timeline: a step, or a role that is called between steps. */
 interface Lane {
   name: string;
   tool?: string | undefined;
@@ -19,7 +19,7 @@ interface Lane {
 const openers: Partial<Record<RunEvent['type'], Span['kind']>> = {
   'attempt.started': 'attempt',
   'attempt.continued': 'attempt',
-  'ask.started': 'ask',
+  'ask.started': 'model',
   'backoff.started': 'backoff',
   'reconcile.started': 'reconcile',
   'undo.started': 'undo',
@@ -49,15 +49,15 @@ export class Lanes {
   readonly all: Lane[] = [];
   readonly #byKey = new Map<string, Lane>();
   readonly #open = new Map<Lane, Span>();
-  /** A backoff with no step belongs to whoever was asked last. */
-  #asked = 'planner';
+  /** A backoff with no step belongs to the role that was called last. */
+  #role = 'planner';
 
   add(event: RunEvent, before: RunState, run: RunState): void {
     const { seq } = event;
     const stepId = 'stepId' in event ? event.stepId : undefined;
-    if (event.type === 'ask.started' && stepId === undefined) this.#asked = event.role;
+    if (event.type === 'ask.started' && stepId === undefined) this.#role = event.role;
     const lane = () =>
-      stepId === undefined ? this.#lane(this.#asked) : this.#lane(stepId, findStep(run, stepId)?.spec.tool);
+      stepId === undefined ? this.#lane(this.#role) : this.#lane(stepId, findStep(run, stepId)?.spec.tool);
 
     if (event.type === 'run.resumed') {
       for (const [open, { kind }] of this.#open) {
@@ -75,6 +75,7 @@ export class Lanes {
     const ending = endingOf(event, run);
     if (kind) this.#begin(lane(), { kind, start: seq });
     else if (ending !== null) this.#close(lane(), seq, ending);
+    else if (event.type === 'step.failed') this.#fail(lane(), seq);
     else if (event.type === 'run.waiting') this.#begin(this.#lane('person'), { kind: 'wait', start: seq });
     else if (event.type === 'run.ended') for (const open of this.#open.keys()) this.#close(open, seq);
   }
@@ -91,6 +92,11 @@ export class Lanes {
     this.#close(lane, span.start);
     lane.spans.push(span);
     this.#open.set(lane, span);
+  }
+
+  /** A step can fail with no attempt that did: its arguments were bad, or its attempts were all in doubt at the time. */
+  #fail(lane: Lane, seq: number): void {
+    if (lane.spans.at(-1)?.ending !== 'bad') lane.spans.push({ kind: 'failure', start: seq, end: seq, ending: 'bad' });
   }
 
   #close(lane: Lane, end: number, ending?: Span['ending']): void {

@@ -1,13 +1,12 @@
 import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
-import { plainText } from '../../../machines/text.js';
 import { innerRunId } from '../protocol.js';
-import { hashOf } from './format.js';
-import { statusOf, useMoment } from './moment.js';
-import { Badge, Empty, Facts, Folded, Section, Some, Value } from './parts.js';
+import { hashOf } from './address.js';
+import { Badge, Empty, Facts, Folded, Prose, Section, Some, Value } from './parts.js';
+import { statusOf, usePlayback } from './playback.js';
 
 /** A step's input, output and errors. */
 export function StepData({ step }: { step: StepState }) {
-  const { run } = useMoment();
+  const { run } = usePlayback();
   const output = outputOf(step);
   return (
     <>
@@ -21,7 +20,7 @@ export function StepData({ step }: { step: StepState }) {
           <Some items={[...step.errors.entries()]}>
             {([index, { message, ...more }]) => (
               <div key={index} className="notice" data-tone="failed">
-                {plainText(message)}
+                <Prose text={message} />
                 {Object.keys(more).length > 0 && <Folded title="More">{() => <Value of={more} />}</Folded>}
               </div>
             )}
@@ -41,17 +40,17 @@ export function StepData({ step }: { step: StepState }) {
 }
 
 export function StepDetail({ stepId }: { stepId: string }) {
-  const moment = useMoment();
-  const { run } = moment;
+  const playback = usePlayback();
+  const { run } = playback;
   const step = findStep(run, stepId);
   const spec = step?.spec ?? run.planning.proposal?.steps.find(({ id }) => id === stepId);
   if (!spec) return <Empty title={`No step ${stepId} yet`}>It belongs to a later plan. Move on to see it.</Empty>;
   return (
     <>
       <h3 className="subject">
-        {spec.tool} <Badge of={step ? statusOf(moment, step) : 'proposed'} />
+        {spec.tool} <Badge of={step ? statusOf(playback, step) : 'proposed'} />
       </h3>
-      {spec.description && <p>{plainText(spec.description)}</p>}
+      {spec.description && <Prose text={spec.description} />}
       <Facts
         facts={[
           ['step', spec.id],

@@ -1,25 +1,24 @@
-import type { CSSProperties } from 'react';
+import { type CSSProperties, useState } from 'react';
 import { duration } from './format.js';
-import { stepIdOf, useMoment } from './moment.js';
 import { Empty } from './parts.js';
+import { stepIdOf, usePlayback } from './playback.js';
 import { countUpTo, type Recording } from './recording.js';
 import { Rows } from './rows.js';
 import type { Span } from './spans.js';
+import { shortName } from './text.js';
 
-const kinds: Record<Span['kind'], string> = {
-  attempt: 'attempt',
-  ask: 'model',
-  backoff: 'backoff',
-  reconcile: 'reconcile',
-  undo: 'undo',
-  wait: 'wait',
-};
+const kinds: Span['kind'][] = ['attempt', 'model', 'backoff', 'reconcile', 'undo', 'wait'];
+
+const maxZoom = 1024;
 
 /** Shared evenly among the events, so that a quick call shows beside a long backoff. In percent, like all places here. */
 const eventsWidth = 35;
 
-/** Where each event falls. A break, which may have lasted days, is cut to a short fixed width; the rest is active time. */
-function axisOf(recording: Recording) {
+/**
+ * Where each event falls. A break, which may have lasted days, is cut to a short fixed width; the rest is active time.
+ * `zoom` magnifies the axis around the event `now`.
+ */
+function axisOf(recording: Recording, now: number, zoom: number) {
   const { seq: size, status, usage } = recording.run;
   const breaks = recording.entryAt(size).breaks + Number(status === 'waiting');
   const breakWidth = Math.min(7, 28 / breaks);
@@ -29,22 +28,27 @@ function axisOf(recording: Recording) {
   const place = (seq: number, activeMs = recording.entryAt(seq).activeMs) =>
     activeMs * perMs + (seq - 1) * perEvent + recording.entryAt(seq).breaks * breakWidth;
 
-  const rough = Math.max(1, usage.activeMs / 6);
+  const hidden = Math.max(0, Math.min(place(now) - 50 / zoom, 100 - 100 / zoom));
+  const zoomed = (left: number) => (left - hidden) * zoom;
+
+  const rough = Math.max(1, usage.activeMs / 6 / zoom);
   const power = 10 ** Math.floor(Math.log10(rough));
   const every = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
   const ticks = Array.from({ length: Math.floor(usage.activeMs / every) + 1 }, (_, index) => {
     const activeMs = index * every;
     const passed = countUpTo(recording.entries, activeMs - 0.5, (entry) => entry.activeMs);
-    return { activeMs, left: place(passed || 1, activeMs) };
-  });
-  return { ticks, breakWidth, at: (seq: number | undefined) => (seq ? place(seq) : 100) };
+    return { activeMs, left: zoomed(place(passed || 1, activeMs)) };
+  }).filter(({ left }) => left >= 0 && left <= 100);
+  // What is out of view is pinned just beyond the edge, where it is clipped.
+  const at = (seq: number | undefined) => Math.max(-5, Math.min(105, zoomed(seq ? place(seq) : 100)));
+  return { ticks, at };
 }
 
 export const TimelineLegend = () => (
   <p className="legend">
-    {Object.entries(kinds).map(([kind, name]) => (
+    {kinds.map((kind) => (
       <span key={kind} data-kind={kind}>
-        {name}
+        {kind}
       </span>
     ))}
     <span data-ending="bad">failed</span>
@@ -54,10 +58,11 @@ export const TimelineLegend = () => (
 
 /** Attempts, model calls, backoffs and waits, one lane for each step. */
 export function Timeline() {
-  const { recording, run, entry, focus, setFocus, show } = useMoment();
+  const { recording, run, entry, focus, setFocus, show } = usePlayback();
+  const [zoom, setZoom] = useState(1);
   const lanes = recording.lanes.all;
   if (!lanes.length) return <Empty title="Nothing has taken time yet">Attempts, backoffs and waits appear here.</Empty>;
-  const { ticks, breakWidth, at } = axisOf(recording);
+  const { ticks, at } = axisOf(recording, run.seq, zoom);
   const activeId = focus?.stepId ?? stepIdOf(entry);
   const newest = countUpTo(lanes, run.seq, ({ spans }) => spans[0]?.start ?? 0) - 1;
   const current = activeId === undefined ? -1 : lanes.findIndex(({ name, tool }) => tool && name === activeId);
@@ -69,11 +74,12 @@ export function Timeline() {
     const drawn = new Map(spans.map((span) => [`${span.kind} ${span.ending} ${Math.round(at(span.start) * 5)}`, span]));
     return Array.from(drawn.values(), ({ kind, start, end, ending }) => {
       const isOver = end !== undefined && end <= run.seq;
-      const label = `${kinds[kind]}, ${end ? lasted(start, end) : 'not ended'}`;
+      const label = `${kind}, ${end ? lasted(start, end) : 'not ended'}`;
       return (
         <button
           type="button"
           key={start}
+          tabIndex={-1}
           title={label}
           aria-label={label}
           data-kind={kind}
@@ -89,6 +95,15 @@ export function Timeline() {
   const resumes = recording.marked.filter(({ event }) => event.type === 'run.resumed').slice(0, 100);
   return (
     <div className="timeline" style={{ '--now': `${at(run.seq)}%` } as CSSProperties}>
+      <div className="zoom choices">
+        <button type="button" aria-label="Zoom out" disabled={zoom === 1} onClick={() => setZoom(zoom / 2)}>
+          −
+        </button>
+        <button type="button" aria-label="Zoom in" disabled={zoom === maxZoom} onClick={() => setZoom(zoom * 2)}>
+          +
+        </button>
+        {zoom > 1 && `${zoom}×`}
+      </div>
       <div className="axis">
         {ticks.map(({ activeMs, left }) => (
           <span key={activeMs} style={{ left: `${left}%` }}>
@@ -97,15 +112,27 @@ export function Timeline() {
         ))}
         {resumes.map(({ event: { seq }, mark }) => (
           <i key={seq} data-mark={mark} style={{ left: `${at(seq - 1)}%`, width: `${at(seq) - at(seq - 1)}%` }}>
-            {breakWidth > 6 && (mark === 'crash' ? 'crash' : lasted(seq - 1, seq))}
+            {at(seq) - at(seq - 1) > 6 && (mark === 'crash' ? 'crash' : lasted(seq - 1, seq))}
           </i>
         ))}
       </div>
-      <Rows items={lanes} height={24} current={current < 0 ? newest : current}>
+      <Rows
+        label="Lanes"
+        onPick={({ name, tool, spans }) => (tool ? setFocus({ stepId: name }) : show(spans[0]?.start ?? 1))}
+        items={lanes}
+        height={24}
+        current={current < 0 ? newest : current}
+      >
         {({ name, tool, spans }, index) => (
           <div key={index} className="lane" aria-current={index === current}>
-            <button type="button" disabled={!tool} onClick={() => setFocus({ stepId: name })}>
-              {tool ?? name} {tool && <span className="quiet">{name}</span>}
+            <button
+              type="button"
+              tabIndex={-1}
+              title={tool}
+              disabled={!tool}
+              onClick={() => setFocus({ stepId: name })}
+            >
+              {tool ? shortName(tool, recording.tools) : name} {tool && <span className="quiet">{name}</span>}
             </button>
             <div>{bars(spans)}</div>
           </div>
