@@ -24,8 +24,9 @@ const isCommand = (value: unknown): value is Command =>
 async function aborts(store: Store, runId: string, command: Command): Promise<boolean> {
   if (command.type !== 'respond') return command.type === 'cancel';
   const { requestId, response } = command;
-  if (response?.type !== 'reject' || response.feedback) return false;
-  // Turning down an inner run's plan may leave the outer one to replan.
+  const isEnding = response?.type === 'reject' ? !response.feedback : ['keep', 'undo'].includes(response?.type);
+  if (!isEnding) return false;
+  // Ending an inner run may leave the outer one to replan.
   const run = fold(await store.read(runId));
   const stepId = run.requests.find(({ id }) => id === requestId)?.stepId;
   return stepId === undefined || !findStep(run, stepId)?.spec.inner;

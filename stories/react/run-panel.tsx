@@ -11,31 +11,47 @@ const Reply = ({ label, onClick }: { label: string; onClick(): void }) => (
   </button>
 );
 
-function Approval({ request, respond }: { request: RunRequest; respond: Respond }) {
+const Calls = ({ calls }: { calls: { tool: string; input: unknown; pending?: string[]; undo?: true }[] }) => (
+  <ul>
+    {Array.from(calls.entries(), ([index, { tool, input, pending, undo }]) => (
+      <li key={index}>
+        {undo && 'undo '}
+        {tool} <code>{JSON.stringify(input)}</code>
+        {pending && ` (not yet known: ${pending.join(', ')})`}
+      </li>
+    ))}
+  </ul>
+);
+
+function Request({ request, respond }: { request: RunRequest; respond: Respond }) {
   const [feedback, setFeedback] = useState('');
-  // A plan comes with its scope. A single call, whose input was not known with the plan, stands for itself.
-  const scope = request.kind === 'approval' ? request.scope : undefined;
-  const calls = scope?.steps ?? [{ id: request.stepId, tool: request.tool, input: request.input }];
+  if (request.kind !== 'approval' && request.kind !== 'halted') return <p>{request.message}</p>;
   return (
     <fieldset>
-      <legend>{request.message}</legend>
-      <ul>
-        {calls.map(({ id, tool, input }) => (
-          <li key={id}>
-            {tool} <code>{input === undefined ? 'filled in as the run goes' : JSON.stringify(input)}</code>
-          </li>
-        ))}
-      </ul>
-      <Reply label="Approve" onClick={() => respond({ type: 'approve' })} />
-      <Reply label="Reject" onClick={() => respond({ type: 'reject', feedback })} />
+      {request.kind === 'approval' ? (
+        <>
+          <legend>Approve these calls?</legend>
+          <Calls calls={request.calls} />
+          <Reply label="Approve" onClick={() => respond({ type: 'approve' })} />
+          <Reply label="Reject" onClick={() => respond({ type: 'reject', feedback })} />
+        </>
+      ) : (
+        <>
+          <legend>{request.reason.message} These effects are in place:</legend>
+          <Calls calls={request.effects} />
+          <Reply label="Continue" onClick={() => respond({ type: 'continue', feedback })} />
+          <Reply label="Abort and keep" onClick={() => respond({ type: 'keep' })} />
+          <Reply label="Abort and undo" onClick={() => respond({ type: 'undo' })} />
+        </>
+      )}
       <label>
-        Feedback, to replan <input value={feedback} onChange={(event) => setFeedback(event.target.value)} />
+        Feedback for the planner <input value={feedback} onChange={(event) => setFeedback(event.target.value)} />
       </label>
     </fieldset>
   );
 }
 
-/** Runs a goal for as long as it is mounted: shows each step, and asks for approval. */
+/** Runs a goal for as long as it is mounted: shows each step, asks for approval, and asks what to do if the run halts. */
 export function RunPanel({ agent, goal }: { agent: Agent; goal: string }) {
   const [snapshot, send] = useMachine(agent.machine, { input: { goal } });
   const run = resultOf(snapshot.context.run);
@@ -52,17 +68,13 @@ export function RunPanel({ agent, goal }: { agent: Agent; goal: string }) {
           </li>
         ))}
       </ol>
-      {run.requests.map((request) =>
-        request.kind === 'approval' ? (
-          <Approval
-            key={request.id}
-            request={request}
-            respond={(response) => send({ type: 'respond', requestId: request.id, response })}
-          />
-        ) : (
-          <p key={request.id}>{request.message}</p>
-        ),
-      )}
+      {run.requests.map((request) => (
+        <Request
+          key={request.id}
+          request={request}
+          respond={(response) => send({ type: 'respond', requestId: request.id, response })}
+        />
+      ))}
       {run.status === 'done' && <p>{typeof run.answer === 'string' ? run.answer : JSON.stringify(run.answer)}</p>}
       {run.status === 'aborted' && <p role="alert">{run.reason.message}</p>}
       {snapshot.status === 'active' && (

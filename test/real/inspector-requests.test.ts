@@ -131,6 +131,100 @@ test.each([
   expect(pay.calls).toHaveLength(1);
 });
 
+test('2,000 calls can be read, searched and left out, and the totals follow', async () => {
+  const refund = risky(undefined, { preview: ({ order }) => `Back to the card of ${order}` });
+  const steps = Array.from({ length: 2000 }, (_, i) => step(`s${i}`, 'refund', { order: `o-${i}`, amount: 10 }));
+  const agent = agentWith({ refund }, [plan(...steps), plan()], { budget: { toolCalls: 2000 } });
+  await agent.run('Refund', { id: 'r' });
+  const { page, press, shows, inState } = await open({ agent, runId: 'r' }, laptop);
+  const totals = () => page.getByRole('list', { name: 'Totals' }).innerText();
+  await shows('Details', 'Back to the card of o-0');
+  expect(await totals()).toBe('2,000 × refund, amount 20,000');
+  await page.getByRole('article').getByText('Later').click();
+  await page.getByLabel('Make call 101', { exact: true }).uncheck();
+  await page.getByLabel('Search the calls').fill('o-199');
+  await page.getByLabel('Make all the calls that match').uncheck();
+  expect(await totals()).toBe('1,988 × refund, amount 19,880');
+  await press('Approve 1,988 of 2,000');
+  await inState('done');
+  const kept = steps.map(({ args }) => args).filter(({ order }) => !/^o-(100$|199)/.test(order));
+  expect(refund.calls).toEqual(kept);
+});
+
+test.each([
+  [true, ['approve']],
+  [false, ['approve', 'approve']],
+])('a pending value is marked, and asked about again unless it is included: %s', async (isIncluded, answers) => {
+  const pay = risky();
+  const steps = [step('s1', 'pay', { to: 'Ana', euros: 1 }), step('s2', 'pay', { to: from('s1/to'), euros: 2 })];
+  const agent = agentWith({ pay }, [plan(...steps)]);
+  await agent.run('Pay', { id: 'r' });
+  const { page, press, shows, inState } = await open({ agent, runId: 'r' });
+  await shows('Details', 'to pending');
+  await page.getByLabel('Also approve 1 call with pending values').setChecked(isIncluded);
+  await press('Approve');
+  if (!isIncluded) {
+    await shows('Details', 'Approve 1 call?');
+    await press('Approve');
+  }
+  await inState('done');
+  expect([await answersOf(agent), pay.calls.length]).toEqual([answers, 2]);
+});
+
+test('an undo is marked, and cannot be left out', async () => {
+  const tools = { pay: risky(undefined, { undo() {} }), look: spy('read', failWith(400)) };
+  const second = { ...plan(step('s3', 'pay', { euros: 2 })), undo: ['s1'] };
+  const agent = agentWith(tools, [plan(step('s1', 'pay', { euros: 1 }), step('s2', 'look')), second]);
+  const { requests } = await agent.run('Pay', { id: 'r' });
+  await agent.respond('r', requests[0].id, { type: 'approve' });
+  const { page, button } = await open({ agent, runId: 'r' });
+  await page.getByLabel('Make all the calls').uncheck();
+  await button('Approve 1 of 2').waitFor();
+  expect(
+    await page
+      .getByRole('row', { name: /undo pay s1/ })
+      .getByRole('checkbox')
+      .count(),
+  ).toBe(0);
+});
+
+async function halted() {
+  const undone = [];
+  const tools = {
+    hold: spy('write', undefined, { undo: () => void undone.push('hold') }),
+    mail: spy('write'),
+    look: spy('read', failWith(400)),
+  };
+  const first = plan(step('s1', 'hold'), step('s2', 'mail'), step('s3', 'look'));
+  const agent = agentWith(tools, [first, { impossible: 'No room is left.' }, plan()]);
+  await agent.run('Book', { id: 'r' });
+  return { agent, undone, ...(await open({ agent, runId: 'r' }, phone)) };
+}
+
+test('a halted run shows its reason and effects, and continues with feedback', async () => {
+  const { agent, page, press, shows, inState } = await halted();
+  await shows('Details', 'No room is left.');
+  expect(await page.getByRole('rowheader').allTextContents()).toEqual([
+    expect.stringMatching(/hold s1\s*$/),
+    expect.stringMatching(/mail s2.*cannot be undone/),
+  ]);
+  await page.getByLabel('To continue').fill('Try next door');
+  await press('Continue');
+  await inState('done');
+  expect(JSON.stringify(agent.asked.at(-1))).toContain('Try next door');
+});
+
+test.each([
+  ['keep', []],
+  ['undo', ['hold']],
+])('a halted run can be aborted, to %s its effects', async (choice, expected) => {
+  const { undone, press, inState } = await halted();
+  await press(`Abort and ${choice}`);
+  await press(`Yes, abort and ${choice}`);
+  await inState('aborted');
+  expect(undone).toEqual(expected);
+});
+
 test('an id past 2^53 that a person types keeps its digits, in a plan and in an output', async () => {
   const [pay, note] = [risky(failWith(504)), spy('write')];
   const agent = agentWith({ pay, note }, [

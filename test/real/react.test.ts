@@ -112,6 +112,22 @@ test('feedback leads to another hotel, and a double click does not answer the re
   expect((await requests('POST')).slice(-2)).toEqual(['POST hotels chiado', 'POST payments']);
 });
 
+test.each([
+  ['Abort and keep', []],
+  ['Abort and undo', ['DELETE airline']],
+])('with no hotel left the run halts, and "%s" ends it', async (button, deletions) => {
+  const { page, click, reaches, requests } = await mountTrip();
+  for (const amount of [570, 720]) {
+    await page.getByText(`pay {"amountEur":${amount}}`).waitFor();
+    await page.getByLabel('Feedback').fill('Not that hotel');
+    await click('Reject');
+  }
+  await page.getByRole('group').getByText('bookFlight').waitFor();
+  await click(button);
+  await reaches('aborted');
+  expect(await requests('DELETE')).toEqual(deletions);
+});
+
 test.each(['Reject', 'Cancel'])('%s aborts the run, and the flight is given back', async (button) => {
   const { click, reaches, requests } = await mountTrip();
   await reaches('waiting');

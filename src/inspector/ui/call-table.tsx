@@ -1,18 +1,17 @@
 import { memo, useCallback, useMemo, useState } from 'react';
-import { isObject, type Json } from '../../../machines/json.js';
-import { type Risk, risks } from '../../../machines/plan/plan.js';
-import { count } from './format.js';
+import { isObject } from '../../../machines/json.js';
+import { type Call, risks } from '../../../machines/plan/plan.js';
+import { tally } from '../../../machines/run/approvals.js';
+import { amount, count } from './format.js';
 import { Badge, Pager, Scroller, Value } from './parts.js';
 import { visible } from './text.js';
 
-export interface Call {
-  tool: string;
-  input: Json;
-  risk: Risk;
-  stepId?: string;
-  pending?: string[];
-  preview?: string;
-  undo?: true;
+type Listed = Call & { warnings?: string[] };
+
+/** Which calls a person has left out, by index. */
+export interface Selection {
+  skipped: ReadonlySet<number>;
+  setSkipped(change: (old: ReadonlySet<number>) => ReadonlySet<number>): void;
 }
 
 const pageSize = 100;
@@ -44,7 +43,7 @@ function Arguments({ call: { input, pending = [] } }: { call: Call }) {
           <div key={name} className="long">
             <dt>{visible(name)}</dt>
             <dd>
-              <Value of={value} lines={typeof value === 'string' ? 2 : 8} />
+              <Value of={value} lines={typeof value === 'string' ? 1 : 8} />
             </dd>
           </div>
         ))}
@@ -72,7 +71,7 @@ const TickBox = (props: {
 
 type Tick = (indexes: number[], isKept: boolean) => void;
 
-const Row = memo((props: { call: Call; index: number; isKept: boolean; tick: Tick | undefined }) => {
+const Row = memo((props: { call: Listed; index: number; isKept: boolean; tick: Tick | undefined }) => {
   const { call, index, isKept, tick } = props;
   return (
     <tr data-kept={isKept}>
@@ -81,31 +80,54 @@ const Row = memo((props: { call: Call; index: number; isKept: boolean; tick: Tic
           label={`Make call ${index + 1}`}
           text={index + 1}
           checked={isKept}
-          toggle={tick && (() => tick([index], !isKept))}
+          toggle={tick && !call.undo ? () => tick([index], !isKept) : undefined}
         />
       </td>
       <th scope="row">
         {call.undo && <Badge of="undo" />} <b>{call.tool}</b> <span className="quiet">{call.stepId}</span>{' '}
-        {call.risk !== 'low' && <Badge of={call.risk}>{call.risk} risk</Badge>}
+        {call.risk !== 'low' && <Badge of={call.risk} />}
+        {call.warnings?.map((warning) => (
+          <Badge key={warning} of="unknown">
+            {warning}
+          </Badge>
+        ))}
       </th>
       <td>
         <Arguments call={call} />
         {call.preview !== undefined && <Value of={call.preview} lines={6} />}
+        {call.repeats !== undefined && (
+          <p className="notice" data-tone="unknown">
+            Repeats step {call.repeats}, which failed but may have had part of its effect.
+          </p>
+        )}
       </td>
     </tr>
   );
 });
 
-interface Props {
-  calls: readonly Call[];
-  /** The indexes of the calls that are left out. */
-  skipped: ReadonlySet<number>;
-  /** Absent if the calls can only be read. */
-  setSkipped: ((change: (old: ReadonlySet<number>) => ReadonlySet<number>) => void) | undefined;
+function Totals({ calls }: { calls: readonly Call[] }) {
+  return (
+    <ul className="totals" aria-label="Totals">
+      {tally(calls)
+        .sort((a, b) => b.totals.length - a.totals.length)
+        .map(({ tool, undo, count: times, totals }) => (
+          <li key={`${undo} ${tool}`}>
+            {count(times)} × {undo && 'undo '}
+            {tool}
+            {totals.map(({ name, total, currency = '' }) => (
+              <span key={`${name} ${currency}`}>
+                , {visible(name)} <b>{visible(`${amount(total)} ${currency}`).trim()}</b>
+              </span>
+            ))}
+          </li>
+        ))}
+    </ul>
+  );
 }
 
-/** The calls of an approval, the riskiest first, each numbered by its place in the order that they will be made. */
-export function CallTable({ calls, skipped, setSkipped }: Props) {
+/** Calls and their totals, the riskiest first, each numbered by its place in the order that they are made. */
+export function CallTable({ calls, selection }: { calls: readonly Listed[]; selection: Selection | undefined }) {
+  const { skipped, setSkipped } = selection ?? {};
   const [{ search, start }, setView] = useState({ search: '', start: 0 });
   const rows = useMemo(
     () =>
@@ -125,9 +147,12 @@ export function CallTable({ calls, skipped, setSkipped }: Props) {
       }),
     [setSkipped],
   );
-  const isAllKept = found.every(({ index }) => !skipped.has(index));
+  // The plan counts on its undos, so they cannot be left out.
+  const optional = found.flatMap(({ call, index }) => (call.undo ? [] : index));
+  const isAllKept = optional.every((index) => !skipped?.has(index));
   return (
     <div className="calls">
+      {calls.length > 1 && <Totals calls={calls.filter((_, index) => !skipped?.has(index))} />}
       {calls.length > 5 && (
         <div className="toolbar">
           <input
@@ -155,23 +180,16 @@ export function CallTable({ calls, skipped, setSkipped }: Props) {
                   label={words.length ? 'Make all the calls that match' : 'Make all the calls'}
                   text="#"
                   checked={isAllKept}
-                  toggle={
-                    setSkipped &&
-                    (() =>
-                      tick(
-                        found.map(({ index }) => index),
-                        !isAllKept,
-                      ))
-                  }
+                  toggle={setSkipped && (() => tick(optional, !isAllKept))}
                 />
               </th>
-              <th scope="col">Tool</th>
+              <th scope="col">Tool and risk</th>
               <th scope="col">Arguments</th>
             </tr>
           </thead>
           <tbody>
             {found.slice(start, start + pageSize).map(({ call, index }) => (
-              <Row key={index} call={call} index={index} isKept={!skipped.has(index)} tick={setSkipped && tick} />
+              <Row key={index} call={call} index={index} isKept={!skipped?.has(index)} tick={setSkipped && tick} />
             ))}
           </tbody>
         </table>

@@ -7,6 +7,7 @@ import { Rows } from './rows.js';
 
 const tones: Partial<Record<RunEvent['type'], string>> = {
   'plan.accepted': 'running',
+  'plan.failed': 'failed',
   'plan.refused': 'failed',
   'plan.proposed': 'waiting',
   'request.opened': 'waiting',

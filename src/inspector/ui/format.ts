@@ -1,5 +1,8 @@
 export const count = (value: number): string => value.toLocaleString('en');
 
+/** With every decimal that it has, which `count` would round away. */
+export const amount = (value: number): string => value.toLocaleString('en', { maximumFractionDigits: 20 });
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Number(ms.toFixed(1))} ms`;
   const [size, unit] = ms < 60_000 ? [1000, 's'] : ms < 3_600_000 ? [60_000, 'min'] : [3_600_000, 'h'];

@@ -27,7 +27,7 @@ function outcomeOf({ outcome, effect, attempts, more }: StepState, run: RunState
           ['transient', outcome?.transient],
           ['retry after', outcome?.retryAfterMs && duration(outcome.retryAfterMs)],
           ['may have happened', more.unknown === true],
-          ['run is halted', run.stopped],
+          ['plan is stopped', run.stopped],
         ];
   return [['outcome', outcome?.kind], ['effect', effect], ['attempts', attempts], ...own];
 }

@@ -8,7 +8,7 @@ import { Lanes } from './spans.js';
 import { readable } from './text.js';
 import { type Move, tracker } from './trail.js';
 
-export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'abort' | 'undo';
+export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'halt' | 'abort' | 'undo';
 
 export interface Entry extends Move {
   event: RunEvent;
@@ -33,6 +33,7 @@ const marks: Partial<Record<RunEvent['type'], Mark>> = {
   'run.paused': 'pause',
   'run.resumed': 'resume',
   'run.waiting': 'wait',
+  'run.halting': 'halt',
   'run.aborting': 'abort',
   'replan.started': 'replan',
   'undo.started': 'undo',

@@ -2,29 +2,39 @@ import { useLayoutEffect, useRef, useState } from 'react';
 import type { Plan } from '../../../machines/plan/plan.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
 import { passingDoubts } from '../../../machines/run/state.js';
+import { counted } from '../../../machines/text.js';
 import { parseJson } from '../../tools/parse-json.js';
 import { type Action, Actions, type Send, useCommand } from './actions.js';
-import { type Call, CallTable } from './call-table.js';
-import { Pager, Problem, Prose, Scroller, Value } from './parts.js';
+import { count } from './format.js';
+import { Pager, Problem } from './parts.js';
 import { usePlayback } from './playback.js';
+import { RequestSubject } from './request-subject.js';
 
 const titles: Record<RunRequest['kind'], string> = {
   approval: 'Needs approval',
-  halted: 'Halted',
+  halted: 'The run has halted',
   doubt: 'Did it happen?',
   question: 'The planner asks',
   blocked: 'Blocked',
 };
 
 const hints: Partial<Record<RunRequest['kind'], string>> = {
-  approval: 'To reject: say what to change, or leave this empty to abort',
+  approval: 'To reject and replan: say what to change',
   doubt: 'If it happened: its output as JSON, for later steps',
   question: 'Your answer',
+  halted: 'To continue: anything that the planner should know',
 };
 
-const abortWarning = {
-  warning: 'This aborts the run for good, and by default undoes the effects that can be undone.',
-  label: 'Yes, abort it',
+const confirmations = {
+  reject: {
+    warning: 'This aborts the run for good, and by default undoes the effects that can be undone.',
+    label: 'Yes, abort it',
+  },
+  keep: { warning: 'This aborts the run for good, and leaves its effects in place.', label: 'Yes, abort and keep' },
+  undo: {
+    warning: 'This aborts the run for good, and undoes the effects that can be undone.',
+    label: 'Yes, abort and undo',
+  },
 };
 
 function useResponse(request: RunRequest, send: Send) {
@@ -62,24 +72,49 @@ function Editor({ request, plan, send, close }: { request: RunRequest; plan: Pla
   );
 }
 
-function Form({ request, send, edit }: { request: RunRequest; send: Send; edit(): void }) {
+function Form(props: { request: RunRequest; send: Send; skipped: ReadonlySet<number>; edit(): void }) {
+  const { request, send, skipped, edit } = props;
   const { recording } = usePlayback();
   const { isBusy, problem, act, respond } = useResponse(request, send);
   const [text, setText] = useState('');
+  const [includePending, setIncludePending] = useState(false);
   const isEmpty = text.trim() === '';
+  const feedback = !isEmpty && { feedback: text };
+  const kept = request.kind === 'approval' ? request.calls.filter((_, index) => !skipped.has(index)) : [];
+  const pending = kept.filter((call) => call.pending).length;
   const resume = () => act(() => ({ type: 'resume' }));
 
   function actionsOf(): Action[] {
     switch (request.kind) {
       case 'approval':
         return [
-          { label: 'Approve', look: 'primary', run: respond(() => ({ type: 'approve' })) },
+          {
+            label: skipped.size ? `Approve ${count(kept.length)} of ${count(request.calls.length)}` : 'Approve',
+            look: 'primary',
+            run: respond(() => ({
+              type: 'approve',
+              ...(skipped.size > 0 && { skip: [...skipped] }),
+              ...(includePending && { includePending }),
+            })),
+          },
           ...(request.plan ? [{ label: 'Edit', run: edit }] : []),
           {
             label: isEmpty ? 'Reject and abort' : 'Reject and replan',
             look: 'danger',
-            confirm: isEmpty ? abortWarning : undefined,
-            run: respond(() => ({ type: 'reject', ...(!isEmpty && { feedback: text }) })),
+            confirm: isEmpty ? confirmations.reject : undefined,
+            run: respond(() => ({ type: 'reject', ...feedback })),
+          },
+        ];
+      case 'halted':
+        return [
+          { label: 'Continue', look: 'primary', run: respond(() => ({ type: 'continue', ...feedback })) },
+          { label: 'Abort and keep', confirm: confirmations.keep, run: respond(() => ({ type: 'keep' })) },
+          {
+            label: 'Abort and undo',
+            look: 'danger',
+            disabled: !request.effects.some(({ undoable }) => undoable),
+            confirm: confirmations.undo,
+            run: respond(() => ({ type: 'undo' })),
           },
         ];
       case 'doubt': {
@@ -105,6 +140,12 @@ function Form({ request, send, edit }: { request: RunRequest; send: Send; edit()
   const hint = hints[request.kind];
   return (
     <>
+      {pending > 0 && (
+        <label>
+          <input type="checkbox" checked={includePending} onChange={() => setIncludePending(!includePending)} /> Also
+          approve {counted(pending, 'call')} with pending values, unseen
+        </label>
+      )}
       {hint && (
         <textarea
           aria-label={hint}
@@ -120,17 +161,6 @@ function Form({ request, send, edit }: { request: RunRequest; send: Send; edit()
   );
 }
 
-const callsOf = ({ scope, stepId, tool = '', input = null }: RunRequest & { kind: 'approval' }): Call[] =>
-  scope?.steps
-    .filter(({ reuses }) => !reuses)
-    .map(({ id, tool, risk, input }) => ({
-      stepId: id,
-      tool,
-      risk,
-      input: input ?? null,
-      pending: input === undefined ? ['input'] : [],
-    })) ?? [{ stepId, tool, input, risk: 'high' }];
-
 interface Props {
   send: Send | undefined;
   /** Where a request can be answered, if there is no `send`. */
@@ -140,6 +170,7 @@ interface Props {
 function RequestCard({ request, send, why }: Props & { request: RunRequest }) {
   const card = useRef<HTMLElement>(null);
   const [isEditing, setEditing] = useState(false);
+  const [skipped, setSkipped] = useState<ReadonlySet<number>>(new Set());
   const plan = request.kind === 'approval' ? request.plan : undefined;
   function stopEditing(): void {
     setEditing(false);
@@ -152,14 +183,12 @@ function RequestCard({ request, send, why }: Props & { request: RunRequest }) {
         <Editor request={request} plan={plan} send={send} close={stopEditing} />
       ) : (
         <>
-          <Scroller className="matter">
-            <Prose text={request.message} lines={request.kind === 'approval' ? 2 : 12} />
-            {request.kind === 'approval' && (
-              <CallTable calls={callsOf(request)} skipped={new Set()} setSkipped={undefined} />
-            )}
-            {request.kind === 'doubt' && <Value of={request.input} />}
-          </Scroller>
-          {send ? <Form request={request} send={send} edit={() => setEditing(true)} /> : <p className="quiet">{why}</p>}
+          <RequestSubject request={request} selection={send && { skipped, setSkipped }} />
+          {send ? (
+            <Form request={request} send={send} skipped={skipped} edit={() => setEditing(true)} />
+          ) : (
+            <p className="quiet">{why}</p>
+          )}
         </>
       )}
     </article>
