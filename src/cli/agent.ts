@@ -10,6 +10,7 @@ import type { AgentFlags } from './flags.js';
 import { misuse } from './lifetime.js';
 import { modelOf } from './model.js';
 import { divertOutput, note } from './output.js';
+import { useProxy } from './proxy.js';
 
 export interface LoadedAgent {
   /** The agent over a store; without one, in memory. */
@@ -75,6 +76,7 @@ function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: b
 
 /** Loads `--config` and starts the `--mcp` servers. `mustPlan` refuses flags that give no usable model. */
 export async function loadAgent(flags: AgentFlags, { mustPlan = false } = {}): Promise<LoadedAgent> {
+  await useProxy();
   if (flags.config) divertOutput();
   const config = flags.config ? await (await import('./config.js')).loadConfig(flags.config) : {};
   const options = withFlags(config, flags, mustPlan);

@@ -6,6 +6,7 @@ import type { RunningFlags } from '../flags.js';
 import { closeAtExit, interruption, misuse } from '../lifetime.js';
 import { note } from '../output.js';
 import { isInteractive } from '../prompts.js';
+import { useProxy } from '../proxy.js';
 
 export async function demo(name = 'travel', flags: RunningFlags): Promise<number> {
   const story = getOwn(stories, name);
@@ -13,6 +14,8 @@ export async function demo(name = 'travel', flags: RunningFlags): Promise<number
     const all = Object.entries(stories).map(([known, { summary }]) => `\n  ${known}: ${summary}`);
     throw misuse(`There is no story "${name}". The stories are:${all.join('')}`);
   }
+  // A story's own servers are on loopback.
+  await useProxy('127.0.0.1');
   const signal = interruption();
   const store = flags.db ? await openStore(flags, { create: true }) : undefined;
   const opened = closeAtExit(await story.open({ store }));
