@@ -112,7 +112,7 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkModelOptions
 
   return {
     name: modelId,
-    provider,
+    provider: model.provider.startsWith('google.vertex') ? 'vertex' : provider,
     ...(maxOutputTokens !== undefined && { maxOutputTokens }),
     cost: prices.cost,
     hasPrice: prices.hasPrice,

@@ -2,8 +2,8 @@ import { type Context, context, type Tracer, trace } from '@opentelemetry/api';
 import type { RunEvent } from '../../machines/run/events.js';
 import { aBoolean, aString, checkOptions, type Rule } from '../option-rules.js';
 import type { Store } from '../stores/store.js';
-import { Drive } from './drive.js';
 import { Memory } from './memory.js';
+import { SessionSpans } from './session.js';
 
 export interface OtelOptions {
   /** Default: the global provider's tracer `planchart`. */
@@ -27,8 +27,8 @@ export interface OtelListener {
 
 /** A run may wait for ever, or be finished elsewhere, so only the latest are remembered. */
 const maxIdle = 1000;
-/** A drive whose store failed has no last event. Past this many, the oldest is taken to be one. */
-const maxDrives = 10_000;
+/** A session whose store failed has no last event. Past this many, the oldest is taken to be one. */
+const maxSessions = 10_000;
 
 const having = (method: string) => (value: unknown) => typeof Object(value)[method] === 'function';
 const rules: Record<keyof OtelOptions, Rule> = {
@@ -43,42 +43,45 @@ const rules: Record<keyof OtelOptions, Rule> = {
 export function otelListener(options: OtelOptions = {}): OtelListener {
   checkOptions('otelListener', options, rules);
   const { tracer = trace.getTracer('planchart'), name, content = false, store } = options;
-  const drives = new Map<string, { drive: Drive; memory: Memory }>();
+  const sessions = new Map<string, { spans: SessionSpans; memory: Memory }>();
   const idle = new Map<string, Memory>();
   /** Events wait their turn behind a read of the store, so that an inner run still finds its outer one. */
   let backlog: Promise<void> | undefined;
 
-  function rest(runId: string, memory: Memory): void {
+  function keepIdle(runId: string, memory: Memory): void {
     idle.set(runId, memory);
     if (idle.size > maxIdle) idle.delete(idle.keys().next().value as string);
   }
 
-  function end(runId: string, status: Parameters<Drive['end']>[0]): void {
-    const open = drives.get(runId);
+  function end(runId: string, status: Parameters<SessionSpans['end']>[0]): void {
+    const open = sessions.get(runId);
     if (!open) return;
-    drives.delete(runId);
-    open.drive.end(status);
-    if (status !== 'done' && status !== 'aborted') rest(runId, open.memory);
+    sessions.delete(runId);
+    open.spans.end(status);
+    if (status !== 'done' && status !== 'aborted') keepIdle(runId, open.memory);
   }
 
   function begin(event: RunEvent, runId: string, active: Context) {
     const memory = (event.type !== 'run.started' && idle.get(runId)) || new Memory(content);
     idle.delete(runId);
     const slash = runId.lastIndexOf('/');
-    const outer = slash < 0 ? undefined : drives.get(runId.slice(0, slash));
+    const outer = slash < 0 ? undefined : sessions.get(runId.slice(0, slash));
     const stepId = runId.slice(slash + 1);
     const settings = { tracer, content, name: outer ? outer.memory.tools.get(stepId) : name };
-    const open = { memory, drive: new Drive(settings, memory, runId, event, outer?.drive.contextOf(stepId) ?? active) };
-    drives.set(runId, open);
-    if (drives.size > maxDrives) end(drives.keys().next().value as string, 'interrupted');
+    const open = {
+      memory,
+      spans: new SessionSpans(settings, memory, runId, event, outer?.spans.contextOf(stepId) ?? active),
+    };
+    sessions.set(runId, open);
+    if (sessions.size > maxSessions) end(sessions.keys().next().value as string, 'interrupted');
     return open;
   }
 
-  function hear(event: RunEvent, runId: string, active: Context): void {
+  function record(event: RunEvent, runId: string, active: Context): void {
     if (event.type === 'run.started' || event.type === 'run.resumed') end(runId, 'interrupted');
-    const { drive, memory } = drives.get(runId) ?? begin(event, runId, active);
+    const { spans, memory } = sessions.get(runId) ?? begin(event, runId, active);
     memory.note(event);
-    drive.hear(event);
+    spans.record(event);
     if (event.type === 'run.ended') end(runId, event.status);
     if (event.type === 'run.waiting' || event.type === 'run.paused') {
       end(runId, event.type === 'run.waiting' ? 'waiting' : 'paused');
@@ -86,21 +89,21 @@ export function otelListener(options: OtelOptions = {}): OtelListener {
   }
 
   const hasGap = ({ type, seq }: RunEvent, runId: string) =>
-    store && type === 'run.resumed' && (drives.get(runId)?.memory ?? idle.get(runId))?.seq !== seq - 1;
+    store && type === 'run.resumed' && (sessions.get(runId)?.memory ?? idle.get(runId))?.seq !== seq - 1;
 
-  async function recall({ seq }: RunEvent, runId: string): Promise<void> {
+  async function readEarlier({ seq }: RunEvent, runId: string): Promise<void> {
     const memory = new Memory(content);
     for (const event of (await store?.read(runId))?.slice(0, seq - 1) ?? []) memory.note(event);
     end(runId, 'interrupted');
-    rest(runId, memory);
+    keepIdle(runId, memory);
   }
 
   function listener(event: RunEvent, runId: string): void | Promise<void> {
     const active = options.parent ?? context.active();
-    if (!backlog && !hasGap(event, runId)) return hear(event, runId, active);
+    if (!backlog && !hasGap(event, runId)) return record(event, runId, active);
     const turn = Promise.resolve(backlog)
-      .then(() => (hasGap(event, runId) ? recall(event, runId) : undefined))
-      .finally(() => hear(event, runId, active));
+      .then(() => (hasGap(event, runId) ? readEarlier(event, runId) : undefined))
+      .finally(() => record(event, runId, active));
     const release = () => {
       if (backlog === settled) backlog = undefined;
     };
@@ -111,7 +114,7 @@ export function otelListener(options: OtelOptions = {}): OtelListener {
 
   async function close(): Promise<void> {
     await backlog;
-    for (const runId of [...drives.keys()].reverse()) end(runId, 'interrupted');
+    for (const runId of [...sessions.keys()].reverse()) end(runId, 'interrupted');
     idle.clear();
   }
 

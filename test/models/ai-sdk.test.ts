@@ -109,6 +109,11 @@ test('list prices apply only to a known provider', async () => {
   expect(await hasPrice('openai-compatible.chat', 'gpt-5-mini')).toBe(false);
 });
 
+test("Vertex is told apart from Gemini's own API, and priced as Google", async () => {
+  const model = aiSdkModel(new MockLanguageModelV4({ provider: 'google.vertex.chat', modelId: 'gemini-2.5-flash' }));
+  expect([model.provider, await model.hasPrice()]).toEqual(['vertex', true]);
+});
+
 test('an id, or a model of an older specification, is refused', () => {
   expect(() => aiSdkModel('openai/gpt-5-mini')).toThrow(/gateway/);
   expect(() => aiSdkModel({ specificationVersion: 'v1', doGenerate() {} })).toThrow(/v2, v3, v4/);

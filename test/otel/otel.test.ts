@@ -1,10 +1,12 @@
 import { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { agentTool, createAgent, defineTool, memoryStore, NoEffectError } from 'planchart';
+import { openaiModel } from 'planchart/openai';
 import { otelListener } from 'planchart/otel';
 import { scriptedPlanner } from 'planchart/testing';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { chatServer, chunk, completion, events } from '../models/chat-server.js';
 
 function recorder() {
   const started = [];
@@ -73,11 +75,13 @@ test('a run, its model calls and its tool calls are spans by the GenAI conventio
     'gen_ai.request.model': 'm1',
     'gen_ai.usage.input_tokens': 100,
     'gen_ai.usage.cache_read.input_tokens': 50,
+    'gen_ai.response.finish_reasons': ['stop'],
   });
   expect(find.attributes).toMatchObject({ 'gen_ai.tool.name': 'find', 'gen_ai.tool.call.id': 's1' });
   expect([find.status.code, send.status.code]).toEqual([SpanStatusCode.UNSET, SpanStatusCode.ERROR]);
   expect(root.attributes).toMatchObject({
     'gen_ai.conversation.id': run.id,
+    'gen_ai.provider.name': 'gcp.gemini',
     'gen_ai.usage.output_tokens': run.usage.outputTokens,
     'planchart.run.status': 'done',
   });
@@ -104,6 +108,54 @@ test('on request, spans hold resolved arguments, outputs, errors and whole promp
   expect(second.attributes['gen_ai.output.messages']).toContain('PRIVATE answer');
 });
 
+test("a server's host is its address, and each reply says why it ended", async () => {
+  const spans = recorder();
+  const { baseURL } = await chatServer([
+    events([chunk({ content: 'Half' })]),
+    completion('Long', { finish: 'length' }),
+    completion(null, { message: { refusal: 'No' } }),
+  ]);
+  const onEvent = otelListener({ tracer: spans.tracer, content: true });
+  await createAgent({ model: openaiModel({ model: 'm', baseURL }), tools: {}, retry, onEvent }).run('Go');
+  const chats = spans.all('chat m').map(({ attributes }) => attributes);
+  const outputs = chats.flatMap((chat) => JSON.parse(chat['gen_ai.output.messages']));
+  expect(outputs.map((message) => message.finish_reason)).toEqual(['error', 'length', 'content_filter']);
+  expect(chats[0]).toMatchObject({
+    'gen_ai.provider.name': 'openai',
+    'server.address': '127.0.0.1',
+    'server.port': Number(new URL(baseURL).port),
+  });
+});
+
+test.each([
+  ['api.deepseek.com', 'deepseek', 'api.deepseek.com'],
+  ['generativelanguage.googleapis.com', 'gcp.gemini', 'generativelanguage.googleapis.com'],
+  ['acme.openai.azure.com', 'azure.ai.openai', 'acme.openai.azure.com'],
+  ['[::1]:8080', 'openai', '::1'],
+  ['amazon-bedrock', 'aws.bedrock', undefined],
+  ['aws.bedrock', 'aws.bedrock', undefined],
+  ['acme', 'acme', undefined],
+])('the provider %s is named %s', async (provider, name, address) => {
+  const spans = recorder();
+  const model = { name: 'm', provider, generate: () => ({ text: 'No', stop: 'refused' }) };
+  await createAgent({ model, tools: {}, onEvent: otelListener({ tracer: spans.tracer }) }).run('Go');
+  const [{ attributes }] = spans.all('chat m');
+  expect([attributes['gen_ai.provider.name'], attributes['server.address']]).toEqual([name, address]);
+});
+
+test('the cache writes in a journal are on the span of their call', async () => {
+  const spans = recorder();
+  const { agent, run } = await modelRun();
+  const listener = otelListener({ tracer: spans.tracer });
+  for await (const event of agent.events(run.id)) {
+    listener(
+      event.type === 'ask.ended' ? { ...event, usage: { ...event.usage, cacheWriteTokens: 20 } } : event,
+      run.id,
+    );
+  }
+  expect(spans.all('chat m1')[0].attributes['gen_ai.usage.cache_creation.input_tokens']).toBe(20);
+});
+
 test('a stored journal gives the same spans, at the same times, as the live run', async () => {
   const [live, later] = [recorder(), recorder()];
   const { agent, run } = await modelRun(otelListener({ tracer: live.tracer }));
@@ -124,7 +176,9 @@ test('retries, reconcile and undo each get a span, and an aborted run is an erro
     pay: tool(failing({ status: 500 })),
   };
   const planner = scriptedPlanner([{ steps: [step('a', 'book'), step('b', 'pay')] }, { impossible: 'No way to pay' }]);
-  await createAgent({ planner, tools, retry }).run('Go', { onEvent: otelListener({ tracer: spans.tracer }) });
+  await createAgent({ planner, tools, retry, undoOnAbort: true }).run('Go', {
+    onEvent: otelListener({ tracer: spans.tracer }),
+  });
   expect(spans.ended.map(({ name, attributes }) => [name, attributes['error.type']].join(' ').trim())).toEqual([
     'planner',
     'execute_tool book 504',
@@ -151,7 +205,7 @@ async function waitingRun(store, onEvent) {
   return { agent, run };
 }
 
-test('a waiting run holds no open span, and each drive is a span of its own', async () => {
+test('a waiting run holds no open span, and each session is a span of its own', async () => {
   const spans = recorder();
   const onEvent = otelListener({ tracer: spans.tracer });
   const { agent, run } = await waitingRun(memoryStore(), onEvent);

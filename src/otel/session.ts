@@ -9,9 +9,10 @@ import {
 } from '@opentelemetry/api';
 import type { Json } from '../../machines/json.js';
 import { addTokens } from '../../machines/run/budget.js';
-import type { EventOf, Fault, ModelUsage, Reason, RunEvent } from '../../machines/run/events.js';
+import type { AskFailure, EventOf, Fault, ModelUsage, Reason, RunEvent } from '../../machines/run/events.js';
 import { toJson } from '../tools/to-json.js';
 import type { Memory } from './memory.js';
+import { providerAttributes } from './provider.js';
 
 interface Settings {
   tracer: Tracer;
@@ -22,40 +23,32 @@ interface Settings {
 /** Collectors drop a whole batch that is too large. */
 const contentBounds = { chars: 64_000 };
 const operations = { attempt: 'execute_tool', reconcile: 'reconcile', undo: 'undo' } as const;
-/** Where the conventions' name for a provider is not the AI SDK's. */
-const providers = new Map(
-  Object.entries({
-    google: 'gcp.gemini',
-    'amazon-bedrock': 'aws.bedrock',
-    azure: 'azure.ai.openai',
-    mistral: 'mistral_ai',
-    xai: 'x_ai',
-  }),
-);
+const finishReasons: Partial<Record<AskFailure['kind'], string>> = { truncated: 'length', refused: 'content_filter' };
 
 const named = (operation: string, subject: string | undefined) => (subject ? `${operation} ${subject}` : operation);
-const askKey = ({ role, stepId = '' }: EventOf<'ask.started' | 'ask.ended'>) => `${role} ${stepId}`;
-const messages = (role: string, content: string) => [{ role, parts: [{ type: 'text', content }] }];
+const roleCallKey = ({ role, stepId = '' }: EventOf<'ask.started' | 'ask.ended'>) => `${role} ${stepId}`;
+const messages = (role: string, content: string, more = {}) => [{ role, parts: [{ type: 'text', content }], ...more }];
 
 const usageAttributes = (usage: ModelUsage | undefined): Attributes => ({
   'gen_ai.usage.input_tokens': usage?.inputTokens,
   'gen_ai.usage.output_tokens': usage?.outputTokens,
   'gen_ai.usage.cache_read.input_tokens': usage?.cachedTokens,
+  'gen_ai.usage.cache_creation.input_tokens': usage?.cacheWriteTokens,
   'planchart.usage.usd': usage?.usd,
   'planchart.usage.estimated': usage?.estimated,
 });
 
-/** The spans of one drive of a run: from its start or a resume until it ends, waits or pauses. */
-export class Drive {
+/** The spans of one session of a run: from its start or a resume until it ends, waits or pauses. */
+export class SessionSpans {
   private readonly settings: Settings;
   private readonly memory: Memory;
   private readonly runId: string;
   private readonly span: Span;
   private readonly context: Context;
-  /** By step id: a step has one attempt, look or undo in progress at a time. */
-  private readonly calls = new Map<string, Span>();
-  /** An ask's span is made at its end, which is when the journal says whether a model answered, and which. */
-  private readonly asks = new Map<string, EventOf<'ask.started'>>();
+  /** By step id: a step has one attempt, reconciliation or undo in progress at a time. */
+  private readonly toolCalls = new Map<string, Span>();
+  /** The span of a call to a role is made at its end, which is when the journal says whether a model answered, and which. */
+  private readonly roleCalls = new Map<string, EventOf<'ask.started'>>();
   private usage: ModelUsage | undefined;
   private reason: Reason | undefined;
   private at: number;
@@ -69,7 +62,8 @@ export class Drive {
       'gen_ai.operation.name': 'invoke_agent',
       'gen_ai.agent.name': settings.name,
       'gen_ai.conversation.id': runId,
-      'gen_ai.input.messages': first.type === 'run.started' ? this.shown(messages('user', first.goal)) : undefined,
+      'gen_ai.input.messages':
+        first.type === 'run.started' ? this.jsonContent(messages('user', first.goal)) : undefined,
       'planchart.run.resumed': first.type !== 'run.started',
     };
     const options = { startTime: new Date(first.at), attributes };
@@ -79,20 +73,20 @@ export class Drive {
 
   /** The parent for the spans of a step's inner run. */
   contextOf(stepId: string): Context {
-    return trace.setSpan(this.context, this.calls.get(stepId) ?? this.span);
+    return trace.setSpan(this.context, this.toolCalls.get(stepId) ?? this.span);
   }
 
-  /** Everything that a user, a model or a tool wrote goes through this or `said`. */
-  private shown(value: Json | undefined): string | undefined {
+  /** Everything that a user, a model or a tool wrote goes through this or `textContent`. */
+  private jsonContent(value: Json | undefined): string | undefined {
     return this.settings.content && value !== undefined ? JSON.stringify(toJson(value, contentBounds).json) : undefined;
   }
 
-  private said(message: string | undefined): string | undefined {
+  private textContent(message: string | undefined): string | undefined {
     return this.settings.content ? message?.slice(0, contentBounds.chars) : undefined;
   }
 
   private fail(span: Span, type: string, message?: string): void {
-    span.setAttribute('error.type', type).setStatus({ code: SpanStatusCode.ERROR, message: this.said(message) });
+    span.setAttribute('error.type', type).setStatus({ code: SpanStatusCode.ERROR, message: this.textContent(message) });
   }
 
   private start(name: string, at: number, attributes: Attributes, kind = SpanKind.INTERNAL): Span {
@@ -101,46 +95,55 @@ export class Drive {
     return this.settings.tracer.startSpan(name, { startTime: new Date(at), attributes: all, kind }, this.context);
   }
 
-  private startCall(of: keyof typeof operations, stepId: string, attempt?: number): void {
+  private startToolCall(of: keyof typeof operations, stepId: string, attempt?: number): void {
     const tool = this.memory.tools.get(stepId);
-    this.endCall(stepId, 'interrupted');
+    this.endToolCall(stepId, 'interrupted');
     const span = this.start(named(operations[of], tool), this.at, {
       'gen_ai.operation.name': of === 'attempt' ? operations.attempt : undefined,
       'gen_ai.tool.name': tool,
       'gen_ai.tool.type': 'function',
       'gen_ai.tool.call.id': stepId,
-      'gen_ai.tool.call.arguments': this.shown(this.memory.inputOf(stepId)),
+      'gen_ai.tool.call.arguments': this.jsonContent(this.memory.inputOf(stepId)),
       'planchart.attempt': attempt,
     });
-    this.calls.set(stepId, span);
+    this.toolCalls.set(stepId, span);
   }
 
-  private endCall(stepId: string, outcome: string, told: { fault?: Fault; output?: Json; objection?: string } = {}) {
-    const span = this.calls.get(stepId);
+  private endToolCall(
+    stepId: string,
+    outcome: string,
+    result: { fault?: Fault; output?: Json; objection?: string } = {},
+  ) {
+    const span = this.toolCalls.get(stepId);
     if (!span) return;
-    this.calls.delete(stepId);
-    span.setAttributes({ 'planchart.outcome': outcome, 'gen_ai.tool.call.result': this.shown(told.output) });
-    const error = told.fault?.error;
+    this.toolCalls.delete(stepId);
+    span.setAttributes({ 'planchart.outcome': outcome, 'gen_ai.tool.call.result': this.jsonContent(result.output) });
+    const error = result.fault?.error;
     // A thrown object's `name` may be anything, such as a customer's.
     const kind = /^\w+(Error|Exception)$/.test(error?.name ?? '') ? error?.name : outcome;
     if (error) this.fail(span, String(error.status ?? kind), error.message);
-    else if (told.objection !== undefined) this.fail(span, 'unexpected', told.objection);
+    else if (result.objection !== undefined) this.fail(span, 'unexpected', result.objection);
     else if (outcome === 'interrupted' || outcome === 'unreachable') this.fail(span, outcome);
     span.end(new Date(this.at));
   }
 
-  private endAsk(started: EventOf<'ask.started'>, ended?: EventOf<'ask.ended'>): void {
-    this.asks.delete(askKey(started));
+  private endRoleCall(started: EventOf<'ask.started'>, ended?: EventOf<'ask.ended'>): void {
+    this.roleCalls.delete(roleCallKey(started));
     const { model, provider, reply } = ended?.traces?.at(-1) ?? {};
     const prompt = ended && this.memory.prompts.at(-1);
     const isChat = model !== undefined || ended?.usage !== undefined;
-    const answer = reply === undefined ? undefined : messages('assistant', reply);
+    const failure = ended && 'failure' in ended.result ? ended.result.failure : undefined;
+    const finish = failure ? (finishReasons[failure.kind] ?? 'error') : 'stop';
+    const answer = reply === undefined ? undefined : messages('assistant', reply, { finish_reason: finish });
+    const server = providerAttributes(provider);
+    if (started.role === 'planner') this.span.setAttributes({ 'gen_ai.provider.name': server['gen_ai.provider.name'] });
     const attributes = {
       'gen_ai.operation.name': isChat ? 'chat' : undefined,
-      'gen_ai.provider.name': provider && (providers.get(provider) ?? provider),
+      ...server,
       'gen_ai.request.model': model,
-      'gen_ai.input.messages': this.shown(prompt === undefined ? undefined : messages('user', prompt)),
-      'gen_ai.output.messages': this.shown(answer),
+      'gen_ai.response.finish_reasons': answer && [finish],
+      'gen_ai.input.messages': this.jsonContent(prompt === undefined ? undefined : messages('user', prompt)),
+      'gen_ai.output.messages': this.jsonContent(answer),
       ...usageAttributes(ended?.usage),
       'planchart.role': started.role,
       'planchart.step.id': started.stepId,
@@ -149,52 +152,52 @@ export class Drive {
     const kind = isChat ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const span = this.start(isChat ? named('chat', model) : started.role, started.at, attributes, kind);
     if (!ended) this.fail(span, 'interrupted');
-    else if ('failure' in ended.result) this.fail(span, ended.result.failure.kind, ended.result.failure.message);
+    else if (failure) this.fail(span, failure.kind, failure.message);
     span.end(new Date(this.at));
     if (ended?.usage) this.usage = addTokens(this.usage ?? { inputTokens: 0, outputTokens: 0 }, ended.usage);
   }
 
   private mark(event: RunEvent & { stepId?: string; message?: string }, attributes: Attributes): void {
-    const common = { 'planchart.step.id': event.stepId, 'planchart.message': this.said(event.message) };
+    const common = { 'planchart.step.id': event.stepId, 'planchart.message': this.textContent(event.message) };
     const set = Object.entries({ ...common, ...attributes }).filter(([, value]) => value !== undefined);
     this.span.addEvent(`planchart.${event.type}`, Object.fromEntries(set), new Date(event.at));
   }
 
-  hear(event: RunEvent): void {
+  record(event: RunEvent): void {
     this.at = event.at;
     switch (event.type) {
       case 'attempt.started':
-        this.startCall('attempt', event.stepId, event.attempt);
+        this.startToolCall('attempt', event.stepId, event.attempt);
         break;
       case 'attempt.continued':
-        this.startCall('attempt', event.stepId);
+        this.startToolCall('attempt', event.stepId);
         break;
       case 'attempt.suspended':
-        this.endCall(event.stepId, 'waiting');
+        this.endToolCall(event.stepId, 'waiting');
         break;
       case 'attempt.ended': {
         const { outcome } = event;
-        this.endCall(event.stepId, outcome.kind, outcome.kind === 'returned' ? outcome : { fault: outcome });
+        this.endToolCall(event.stepId, outcome.kind, outcome.kind === 'returned' ? outcome : { fault: outcome });
         break;
       }
       case 'reconcile.started':
-        this.startCall('reconcile', event.stepId);
+        this.startToolCall('reconcile', event.stepId);
         break;
       case 'reconcile.ended':
-        this.endCall(event.stepId, event.finding.kind, event.finding.kind === 'returned' ? event.finding : {});
+        this.endToolCall(event.stepId, event.finding.kind, event.finding.kind === 'returned' ? event.finding : {});
         break;
       case 'undo.started':
-        this.startCall('undo', event.stepId, event.attempt);
+        this.startToolCall('undo', event.stepId, event.attempt);
         break;
       case 'undo.ended':
-        this.endCall(event.stepId, event.fault?.kind ?? 'returned', event);
+        this.endToolCall(event.stepId, event.fault?.kind ?? 'returned', event);
         break;
       case 'ask.started':
-        this.asks.set(askKey(event), event);
+        this.roleCalls.set(roleCallKey(event), event);
         break;
       case 'ask.ended': {
-        const started = this.asks.get(askKey(event));
-        if (started) this.endAsk(started, event);
+        const started = this.roleCalls.get(roleCallKey(event));
+        if (started) this.endRoleCall(started, event);
         break;
       }
       case 'plan.accepted':
@@ -219,10 +222,10 @@ export class Drive {
     }
   }
 
-  /** Ends every span, at the time of the last event. `interrupted`: the drive stopped without saying so. */
+  /** Ends every span, at the time of the last event. `interrupted`: the session stopped without saying so. */
   end(status: 'done' | 'aborted' | 'waiting' | 'paused' | 'interrupted'): void {
-    for (const stepId of this.calls.keys()) this.endCall(stepId, 'interrupted');
-    for (const started of this.asks.values()) this.endAsk(started);
+    for (const stepId of this.toolCalls.keys()) this.endToolCall(stepId, 'interrupted');
+    for (const started of this.roleCalls.values()) this.endRoleCall(started);
     this.span.setAttributes({ 'planchart.run.status': status, ...usageAttributes(this.usage) });
     if (status === 'aborted' || status === 'interrupted') {
       this.fail(this.span, (status === 'aborted' && this.reason?.code) || status, this.reason?.message);
