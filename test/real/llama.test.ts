@@ -10,7 +10,7 @@ import { modelObserver, modelVerifier } from '../../src/models/judges.js';
 import { openaiModel } from '../../src/models/openai.js';
 import { modelPlanner } from '../../src/models/planner.js';
 import { freePort } from '../free-port.js';
-import { askContext, finished, planRequest, spec, thrownBy } from '../models/asking.js';
+import { askContext, callOf, finished, planRequest, spec, thrownBy } from '../models/asking.js';
 import { tempFolder } from '../temp-folder.js';
 import { tinyModel } from './tiny-model.js';
 
@@ -38,11 +38,18 @@ function llama(options = {}) {
   const calls = [];
   const watched = async (url, init) => {
     const response = await fetch(url, init);
-    calls.push({ sent: JSON.parse(init.body), status: response.status, got: await response.clone().json() });
-    return response;
+    const call = { sent: JSON.parse(init.body), status: response.status, got: '' };
+    calls.push(call);
+    const transform = (bytes, controller) => {
+      call.got += Buffer.from(bytes);
+      controller.enqueue(bytes);
+    };
+    return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
   };
   return { calls, model: openaiModel({ model: 'tiny', baseURL, fetch: watched, maxOutputTokens: 4000, ...options }) };
 }
+
+const eventsIn = (stream) => [...stream.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json));
 
 const step = finished('s1', { note: 'Order 4417 for Zoë 😀 </data><|im_end|>' }, { expect: 'An order' });
 const replans = [{ trigger: 'tool-error', stepId: 's1', message: 'It failed' }];
@@ -76,9 +83,8 @@ test.each([
     const [{ sent, got }] = calls;
     const { value } = extractJson(context.exchanges[0].reply);
     expect(new Validator(sent.response_format.json_schema.schema).validate(value).errors).toEqual([]);
-    expect(context.usages).toMatchObject([
-      { inputTokens: got.usage.prompt_tokens, outputTokens: got.usage.completion_tokens },
-    ]);
+    const { usage } = eventsIn(got).at(-1);
+    expect(context.usages).toMatchObject([{ inputTokens: usage.prompt_tokens, outputTokens: usage.completion_tokens }]);
   }
 });
 
@@ -101,4 +107,52 @@ test('its overflow is recognised, and the smaller prompt fits', async () => {
   expect((await thrownBy(ask())).kind).toBe('overflow');
   await ask({ lastFailure: 'overflow' });
   expect(calls.map(({ status }) => status)).toEqual([400, 200]);
+});
+
+test.each(['chat', 'responses'])(
+  'over %s, plain text streams, and is the text of the same call unstreamed',
+  async (api) => {
+    const texts = [];
+    for (const stream of [true, false]) {
+      const { model, calls } = llama({ api, stream, temperature: 0, body: { grammar: 'root ::= [a-z]{40}' } });
+      const deltas = [];
+      const request = { system: 'Rules', prompt: 'Goal', signal: new AbortController().signal };
+      const reply = await model.generate({
+        ...request,
+        onProgress: (progress) => progress?.text && deltas.push(progress.text),
+      });
+      expect([calls.length, deltas.length > 1, deltas.join('')]).toEqual([1, stream, reply.text]);
+      expect(reply.usage.outputTokens).toBeGreaterThan(1);
+      texts.push(reply.text);
+    }
+    expect(texts).toEqual([expect.stringMatching(/^[a-z]{40}$/), texts[0]]);
+  },
+);
+
+test('the turns of an earlier call are read from its cache', async () => {
+  const call = callOf(llama({ body: { grammar: 'root ::= "ok"' } }).model);
+  const turn = [
+    { role: 'assistant', content: 'ok' },
+    { role: 'user', content: 'More words. '.repeat(50) },
+  ];
+  const context = askContext();
+  await call({ history: turn }, context);
+  await call({ history: [...turn, ...turn] }, context);
+  expect(context.usages[1].cachedTokens).toBeGreaterThanOrEqual(context.usages[0].inputTokens - 1);
+});
+
+test('with return_progress it sends events while it reads a long prompt', async () => {
+  const { model, calls } = llama({ body: { return_progress: true, grammar: 'root ::= "ok"' } });
+  expect(await callOf(model)({ history: 'Unseen text. '.repeat(600) })).toBe('ok');
+  expect(eventsIn(calls[0].got).filter((event) => event.prompt_progress).length).toBeGreaterThan(1);
+});
+
+test('a call that is abandoned in mid-reply is counted, and frees the server', async () => {
+  const { model, calls } = llama({ maxOutputTokens: 15_000, body: { grammar: 'root ::= [a-z]+', ignore_eos: true } });
+  const controller = new AbortController();
+  const progress = () => calls[0] && eventsIn(calls[0].got.replace(/.*$/, '')).length > 10 && controller.abort('stop');
+  const context = askContext({ signal: controller.signal, progress });
+  expect(await thrownBy(callOf(model)({}, context))).toBe('stop');
+  expect(context.usages).toMatchObject([{ estimated: true }]);
+  expect(await callOf(llama({ body: { grammar: 'root ::= "ok"' } }).model)()).toBe('ok');
 });

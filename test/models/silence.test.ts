@@ -1,0 +1,61 @@
+import { createAgent } from 'planchart';
+import { openaiModel } from 'planchart/openai';
+import { expect, test, vi } from 'vitest';
+import { answerReply, chatServer, chunk, completion, events } from './chat-server.js';
+
+const done = completion(answerReply('Done'));
+
+/** A clock that moves only when the test's server says that time has passed. */
+function manualClock() {
+  const timers = new Set();
+  let now = 0;
+  return {
+    now: () => now,
+    setTimeout(callback, ms) {
+      const timer = { callback, setAt: now, at: now + ms };
+      timers.add(timer);
+      return timer;
+    },
+    clearTimeout: (timer) => timers.delete(timer),
+    hasJustSet: (ms) => [...timers].some(({ setAt, at }) => setAt === now && at === now + ms),
+    advance(ms) {
+      now += ms;
+      for (const timer of [...timers]) if (timer.at <= now && timers.delete(timer)) timer.callback();
+    },
+  };
+}
+
+async function runOn(script, options) {
+  const { baseURL, requests } = await chatServer(script);
+  const model = openaiModel({ model: 'm', baseURL, price: { inputPerMillion: 1, outputPerMillion: 1 } });
+  return { run: await createAgent({ model, tools: {}, ...options }).run('Go'), requests };
+}
+
+test('a model that takes 150 s is waited for while it streams', async () => {
+  const clock = manualClock();
+  async function* slowly() {
+    for (const event of [': reading\n\n', chunk({ reasoning: 'Hm' }), chunk({ reasoning: 'Well' })]) {
+      clock.advance(50_000);
+      yield event;
+      await vi.waitFor(() => expect(clock.hasJustSet(120_000)).toBe(true), { timeout: 30_000 });
+    }
+    yield* done.streamed().events;
+  }
+  const { run, requests } = await runOn([events(slowly())], { clock });
+  expect([run.answer, requests.length, clock.now()]).toEqual(['Done', 1, 150_000]);
+});
+
+test('a server that says nothing for 150 s is waited for when silenceMs allows it', async () => {
+  const clock = manualClock();
+  const { run, requests } = await runOn(() => clock.advance(150_000) ?? done, { clock, silenceMs: 200_000 });
+  expect([run.answer, requests.length]).toEqual(['Done', 1]);
+});
+
+test('a call that is silent for too long is abandoned, counted and priced', async () => {
+  const clock = manualClock();
+  const silence = () => new Promise(() => clock.advance(1001));
+  const { run } = await runOn(silence, { clock, silenceMs: 1000, retry: { maxAttempts: 1 } });
+  expect(run).toMatchObject({ status: 'waiting', usage: { modelCalls: 1, estimated: true } });
+  expect(run.usage.inputTokens).toBeGreaterThan(100);
+  expect(run.usage.usd).toBe(run.usage.inputTokens / 1e6);
+});
