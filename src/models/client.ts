@@ -13,17 +13,14 @@ interface ClientOptions extends Access {
 
 /**
  * Node's `fetch` gives up after five silent minutes, whatever the agent's own limit is. This lifts that for one request,
- * which still goes through the process's dispatcher, and so through its proxy. Other runtimes ignore it.
+ * which still goes through the process's dispatcher, and so through its proxy. Other runtimes have no such dispatcher.
  */
-const withoutTimeouts = {
-  dispatcher: {
-    dispatch: (options: object, handler: object): boolean =>
-      Reflect.get(globalThis, Symbol.for('undici.globalDispatcher.1')).dispatch(
-        { ...options, headersTimeout: 0, bodyTimeout: 0 },
-        handler,
-      ),
-  },
-};
+function withoutTimeouts() {
+  const usual = Reflect.get(globalThis, Symbol.for('undici.globalDispatcher.1'));
+  const dispatch = (request: object, handler: object): boolean =>
+    usual.dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler);
+  return usual ? { dispatcher: { dispatch } } : {};
+}
 
 /** Loaded at the first call, so a process that only reads runs never pays for it. */
 export async function clientFor(url: URL, options: ClientOptions) {
@@ -42,7 +39,7 @@ export async function clientFor(url: URL, options: ClientOptions) {
     fetch: (target, init) => {
       // A redirect would carry the prompt and custom headers to a host that the user never named.
       const ours = { ...init, headers: credentials(url, options).headers, redirect: 'manual' as const };
-      return options.fetch ? options.fetch(target, ours) : fetch(target, { ...ours, ...withoutTimeouts });
+      return options.fetch ? options.fetch(target, ours) : fetch(target, { ...ours, ...withoutTimeouts() });
     },
     maxRetries: 0,
     timeout: longestDelayMs,
@@ -61,8 +58,11 @@ export async function clientFor(url: URL, options: ClientOptions) {
     const watcher = new TransformStream<Uint8Array, Uint8Array>({
       transform(bytes, controller) {
         onProgress?.();
-        if (unread !== undefined) unread += decoder.decode(bytes, { stream: true });
+        const text = decoder.decode(bytes, { stream: true });
+        if (unread !== undefined) unread += text;
         controller.enqueue(bytes);
+        // Version 6 would go on waiting for a server that leaves the connection open.
+        if (/^data: ?\[DONE\]/m.test(text) && text.endsWith('\n')) controller.terminate();
       },
     });
     const watched = new Response(response.body?.pipeThrough(watcher, { signal }) ?? '');

@@ -52,6 +52,16 @@ test('a character that is split between two packets arrives whole', async () => 
   expect(await (await served([events(byteByByte())])).call()).toBe('Zoë 😀');
 });
 
+test('a reply is over at [DONE], even if the connection stays open, and not at those words in its text', async () => {
+  async function* lingering() {
+    yield chunk({ content: '\ndata: [DONE]\n' });
+    yield chunk({}, 'stop');
+    yield 'data: [DONE]\n\n';
+    await never;
+  }
+  expect(await (await served([events(lingering())])).call()).toBe('\ndata: [DONE]\n');
+});
+
 const whole = completion('Done');
 const { events: streamed } = whole.streamed({ include_usage: true });
 
