@@ -1,224 +1,237 @@
-import { sendTo } from 'xstate';
 import type { AgentContext } from './context.js';
+import { limits } from './limits.js';
+import { withOrigins } from './record.js';
 import { resultOf } from './run/result.js';
-import { chart, initialContext, withOrigins } from './setup.js';
+import { chart, initialContext } from './setup.js';
 
 type From = { context: AgentContext };
-const driver = ({ context }: From) => ({ driver: context.driver });
-const run = ({ context }: From) => ({ driver: context.driver, run: context.run });
+const input = ({ context: { sessionId, run } }: From) => ({ sessionId, run });
 
-// Within a state, transitions stand in order of precedence. Guards are in guards.ts, actions in decisions.ts.
-const drawn = chart.createMachine({
-  id: 'planchart',
-  context: ({ input, self }) => initialContext(input, self.sessionId),
-  output: ({ context }) => resultOf(context.run),
-  // The executor lives on the root, so calls in flight outlast every change of state.
-  invoke: { id: 'executor', src: 'executor', input: driver },
-  on: {
-    reported: { actions: 'recordReport' },
-    interrupted: { guard: 'canAbort', target: '.executing', actions: 'abortRun' },
-    attached: { guard: 'isMidRun', target: '.opening' },
-    rationed: { actions: 'setCeiling' },
-    respond: { actions: 'queueResponse' },
-    cancel: { actions: ['noteCancel', sendTo('executor', { type: 'cancel' })] },
+// Within a state, transitions stand in order of precedence. Guards are in guards.ts, actions in decisions.ts, and what
+// `startStep` and `judgeStep` choose between in run/step-chart.ts.
+
+/** What the chart's own actors say counts only if it came from them. */
+const ignoreForged = { guard: 'isForged' } as const;
+
+const opening = chart.createStateConfig({
+  description: 'Claims the run and folds its journal. New and resumed runs take this one path.',
+  invoke: {
+    src: 'open',
+    input: ({ context: { sessionId, input, run, command, cancelling } }) => ({
+      sessionId,
+      target: run.seq ? { resume: run.about.id } : input,
+      answer: command?.answer,
+      cancel: cancelling,
+    }),
+    onDone: [
+      ignoreForged,
+      { guard: 'nothingToDrive', target: '#observing.closing', actions: 'adoptRun' },
+      { guard: 'isNewRun', target: '#planning.budgeting', actions: ['adoptRun', 'beginSession'] },
+      { target: '#observing.deciding', actions: ['adoptRun', 'beginSession'] },
+    ],
+    onError: { guard: 'isWaiting', target: '#waiting', actions: 'noteRefusal' },
   },
-  initial: 'opening',
+});
+
+const asking = chart.createStateConfig({
+  description: 'Calls the planner.',
+  invoke: { id: 'plan', src: 'plan', input, onDone: { actions: 'takeDecision' }, onError: { actions: 'takeDecision' } },
+  always: [
+    { guard: 'hasPlanToReview', target: 'reviewing' },
+    { guard: 'askFailed', target: '#observing' },
+  ],
+});
+
+const reviewing = chart.createStateConfig({
+  description: 'Checks a plan, whoever wrote it. No plan enters the run by another way.',
+  invoke: {
+    src: 'check',
+    input,
+    onDone: [
+      ignoreForged,
+      { guard: 'choiceFailed', target: '#observing', actions: 'blockOnChoice' },
+      { guard: 'plannerGaveUp', target: '#observing', actions: 'abortAsImpossible' },
+      { guard: 'plannerAsks', target: 'closing', actions: ['askQuestion', 'wait'] },
+      { guard: 'plannerInsists', target: '#observing', actions: 'abortAsStuck' },
+      { guard: 'repairsSpent', target: '#observing', actions: 'abortAsInvalid' },
+      { guard: 'planHasProblems', target: '#observing', actions: 'refusePlan' },
+      { guard: 'planIsOverBudget', target: '#observing', actions: 'abortForPlanBudget' },
+      { guard: 'planIsApproved', target: '#executing', actions: 'acceptPlan' },
+      { guard: 'planNeedsApproval', target: 'closing', actions: ['proposePlan', 'wait'] },
+      { target: '#executing', actions: 'acceptPlan' },
+    ],
+  },
+});
+
+const closing = chart.createStateConfig({
+  description: 'Stores the journal and lets go of the run.',
+  invoke: { src: 'close', input, onDone: [ignoreForged, { target: '#waiting' }] },
+});
+
+const story = chart.createStateConfig({
+  // The executor lives on the root, so calls in flight outlast every change of state.
+  invoke: { id: 'executor', src: 'executor', input: ({ context: { sessionId } }) => ({ sessionId }) },
+  on: {
+    respond: { actions: 'queueResponse' },
+    cancel: { actions: ['noteCancel', { type: 'dispatch', params: { type: 'cancel' } }] },
+    reported: [ignoreForged, { actions: 'recordReport' }],
+    interrupted: [ignoreForged, { guard: 'canAbort', target: '.observing', actions: 'abortRun' }],
+    limited: [ignoreForged, { actions: 'setCeiling' }],
+    attached: [ignoreForged, { guard: 'isMidRun', target: '.observing.opening' }, { actions: 'noteAttached' }],
+    failed: [ignoreForged, { actions: 'throwError' }],
+  },
+  initial: 'planning',
   states: {
-    opening: {
-      description: 'Claims the run and folds its journal. New and resumed runs take this one path.',
-      invoke: {
-        id: 'open',
-        src: 'open',
-        input: ({ context: { driver, input, run, answer, cancelling } }) => ({
-          driver,
-          target: run.seq ? { resume: run.about.id } : input,
-          answer,
-          cancel: cancelling,
-        }),
-        onDone: [
-          { guard: 'nothingToDrive', target: 'closing', actions: 'adoptRun' },
-          { target: 'deciding', actions: ['adoptRun', 'beginDrive'] },
-        ],
-        onError: { guard: 'isWaiting', target: 'waiting', actions: 'noteRefusal' },
-      },
-    },
-
-    deciding: {
-      description: 'Picks what the run does next.',
-      always: [
-        { guard: 'hasStepsInHand', target: 'executing' },
-        { guard: 'hasUndoInHand', target: 'undoing' },
-        { guard: 'abortMustUndo', target: 'undoing', actions: 'listEffects' },
-        { guard: 'isAborting', target: 'closing', actions: 'endRun' },
-        { guard: 'haltNeedsPerson', actions: 'askAboutEffects' },
-        { guard: 'isHalting', actions: 'abortAsHalted' },
-        { guard: 'hasCallsToApprove', target: 'rehearsing' },
-        { guard: 'needsPerson', target: 'closing', actions: 'wait' },
-        { guard: 'askFailed', target: 'recovering' },
-        { guard: 'hasPlanToReview', target: 'reviewing' },
-        { guard: 'reuseHidesChange', actions: 'failReuse' },
-        { guard: 'hasFinalAnswer', target: 'closing', actions: 'endRun' },
-        { target: 'budgeting' },
-      ],
-    },
-
-    budgeting: {
-      description: 'The only way to the planner and the verifier: weighs triggers and budgets first.',
-      always: [
-        { guard: 'triggerIsFatal', target: 'deciding', actions: 'abortAsFailed' },
-        { guard: 'replansSpent', target: 'deciding', actions: 'abortForReplans' },
-        { guard: 'askIsOverBudget', target: 'deciding', actions: 'abortForModelBudget' },
-        { guard: 'hasTrigger', target: 'replanning', actions: ['startReplan', 'askPlanner'] },
-        { guard: 'isMidReplan', target: 'replanning', actions: 'askPlanner' },
-        { guard: 'awaitsVerifier', target: 'verifying', actions: 'askVerifier' },
-        { target: 'planning', actions: 'askPlanner' },
-      ],
-    },
-
     planning: {
-      description: 'Asks the planner for the first plan, the next step or the answer.',
-      invoke: { id: 'plan', src: 'plan', input: run, onDone: { target: 'deciding', actions: 'recordReply' } },
-    },
-
-    replanning: {
-      description: 'Asks the planner for a new plan, with the evidence behind a recorded trigger.',
-      invoke: { id: 'replan', src: 'plan', input: run, onDone: { target: 'deciding', actions: 'recordReply' } },
-    },
-
-    reviewing: {
-      description: 'Checks a plan, whoever wrote it. No plan enters the run by another way.',
-      invoke: {
-        id: 'check',
-        src: 'check',
-        input: run,
-        onDone: [
-          { guard: 'choiceFailed', target: 'deciding', actions: 'blockOnChoice' },
-          { guard: 'plannerGaveUp', target: 'deciding', actions: 'abortAsImpossible' },
-          { guard: 'plannerAsks', target: 'deciding', actions: 'askQuestion' },
-          { guard: 'plannerInsists', target: 'deciding', actions: 'abortAsStuck' },
-          { guard: 'repairsSpent', target: 'deciding', actions: 'abortAsInvalid' },
-          { guard: 'planHasProblems', target: 'deciding', actions: 'refusePlan' },
-          { guard: 'planIsOverBudget', target: 'deciding', actions: 'abortForPlanBudget' },
-          { guard: 'planNeedsApproval', target: 'deciding', actions: 'proposePlan' },
-          { target: 'executing', actions: 'acceptPlan' },
-        ],
+      id: 'planning',
+      description: 'Gets the first plan, the next step or the answer from the planner, and checks it.',
+      tags: ['busy'],
+      initial: 'opening',
+      states: {
+        opening,
+        budgeting: {
+          description: 'Sees whether the planner is needed, and can be afforded.',
+          always: [
+            { guard: 'hasPlanToReview', target: 'reviewing' },
+            { guard: 'askIsOverBudget', target: '#observing', actions: 'abortForModelBudget' },
+            { target: 'asking', actions: 'askPlanner' },
+          ],
+        },
+        asking,
+        reviewing,
+        closing,
       },
     },
 
     executing: {
+      id: 'executing',
       description: 'Starts each step the moment that it may, and rests here while calls are in flight.',
+      tags: ['busy'],
       always: [
-        { guard: 'hasOutcome', target: 'observing' },
-        { guard: 'hasUnknownOutcome', target: 'reconciling' },
-        { guard: 'stepAskFailed', target: 'recovering' },
-        { guard: 'stepIsCleared', actions: 'startAttempt' },
-        { guard: 'stepHasObstacle', target: 'preparing' },
-        { guard: 'onlyBackoffLeft', target: 'retrying' },
-        { guard: 'nothingInFlight', target: 'deciding' },
-      ],
-    },
-
-    preparing: {
-      description: 'Deals with what stands between the next step and its call.',
-      always: [
-        { guard: 'innerRunIsUnderWay', target: 'executing', actions: 'continueInnerRun' },
-        { guard: 'callWasSkipped', target: 'executing', actions: 'skipStep' },
-        { guard: 'repeatIsReusable', target: 'executing', actions: 'reuseOutput' },
-        { guard: 'repeatIsAmbiguous', target: 'executing', actions: 'failRepeat' },
-        { guard: 'stepIsOverBudget', target: 'executing', actions: 'abortForStepBudget' },
-        { guard: 'inputNeedsDeriving', target: 'executing', actions: 'deriveInput' },
-        { guard: 'callNeedsApproval', target: 'executing', actions: 'holdForApproval' },
-        { target: 'executing', actions: 'prepareInput' },
+        { guard: 'hasOutcome', target: 'observing', actions: 'judgeStep' },
+        { guard: 'hasUnknownOutcome', target: 'observing', actions: 'judgeStep' },
+        { guard: 'stepAskFailed', target: 'observing', actions: 'judgeStep' },
+        { guard: 'hasNextStep', actions: 'startStep' },
+        { guard: 'nothingInFlight', target: 'observing' },
       ],
     },
 
     observing: {
-      description: 'Judges the outcome of one attempt.',
-      always: [
-        { guard: 'stepSucceeded', target: 'executing', actions: 'acceptStep' },
-        { guard: 'outputIsUnexpected', target: 'executing', actions: 'markUnexpected' },
-        { guard: 'observerIsOverBudget', target: 'executing', actions: 'abortForModelBudget' },
-        { guard: 'awaitsObserver', target: 'executing', actions: 'askObserver' },
-        { guard: 'canRetry', target: 'retrying', actions: 'scheduleRetry' },
-        { guard: 'mayHaveHappened', target: 'reconciling', actions: 'markUnknown' },
-        { guard: 'retriesExhausted', target: 'executing', actions: 'failAsExhausted' },
-        { guard: 'retryIsMoot', target: 'executing', actions: 'dropStep' },
-        { target: 'executing', actions: 'failAsToolError' },
-      ],
+      id: 'observing',
+      description: 'Judges what has happened, and picks what the run does next.',
+      tags: ['busy'],
+      initial: 'deciding',
+      states: {
+        deciding: {
+          description: 'Picks what the run does next.',
+          always: [
+            { guard: 'hasNextStep', target: '#executing', actions: 'startStep' },
+            { guard: 'hasStepsInHand', target: '#executing' },
+            { guard: 'onlyBackoffLeft', target: '#retrying' },
+            { guard: 'hasUndoInHand', target: '#undoing' },
+            { guard: 'abortMustUndo', target: '#undoing', actions: 'listEffects' },
+            { guard: 'isAborting', target: 'closing', actions: 'endRun' },
+            { guard: 'haltNeedsPerson', target: 'closing', actions: ['askAboutEffects', 'wait'] },
+            { guard: 'isHalting', actions: 'abortAsHalted' },
+            { guard: 'hasCallsToApprove', target: 'rehearsing' },
+            { guard: 'needsPerson', target: 'closing', actions: 'wait' },
+            { guard: 'askFailed', target: 'judgingModel' },
+            { guard: 'hasPlanToReview', target: '#planning.reviewing' },
+            { guard: 'reuseHidesChange', actions: 'failReuse' },
+            { guard: 'hasFinalAnswer', target: 'closing', actions: 'endRun' },
+            { guard: 'triggerIsFatal', actions: 'abortAsFailed' },
+            { guard: 'replansSpent', actions: 'abortForReplans' },
+            { guard: 'askIsOverBudget', actions: 'abortForModelBudget' },
+            { guard: 'hasTrigger', target: '#replanning', actions: ['startReplan', 'askPlanner'] },
+            { guard: 'isMidReplan', target: '#replanning', actions: 'askPlanner' },
+            { guard: 'awaitsVerifier', target: 'verifying', actions: 'askVerifier' },
+            { target: '#planning.asking', actions: 'askPlanner' },
+          ],
+        },
+        judgingModel: {
+          description: 'Deals with a planner or a verifier that gave no usable reply.',
+          always: [
+            { guard: 'modelRefused', target: 'deciding', actions: 'abortAsRefused' },
+            { guard: 'canAskAgain', target: '#retrying', actions: 'scheduleAsk' },
+            { target: 'deciding', actions: 'blockRun' },
+          ],
+        },
+        rehearsing: {
+          description: 'Lists the calls that the plan would go on to make, to ask about them together.',
+          invoke: { src: 'rehearse', input, onDone: [ignoreForged, { target: 'deciding', actions: 'askAboutCalls' }] },
+        },
+        verifying: {
+          description: 'Has the answer judged against the goal.',
+          invoke: { src: 'verify', input, onDone: [ignoreForged, { target: 'deciding', actions: 'recordReport' }] },
+        },
+        opening,
+        closing: {
+          description: closing.description,
+          invoke: {
+            src: 'close',
+            input,
+            onDone: [
+              ignoreForged,
+              { guard: 'isWaiting', target: '#waiting' },
+              { guard: 'isDone', target: '#done' },
+              { target: '#aborted' },
+            ],
+          },
+        },
+      },
     },
 
     retrying: {
+      id: 'retrying',
       description: 'Rests here when waiting out a backoff is all there is to do.',
+      tags: ['busy'],
       always: { guard: 'hasOtherWork', target: 'executing' },
     },
 
-    reconciling: {
-      description: 'Finds out whether a call with an unknown outcome happened.',
-      always: [
-        { guard: 'provedAbsent', target: 'observing', actions: 'clearStep' },
-        { guard: 'lookedTooRecently', target: 'retrying', actions: 'scheduleLook' },
-        { guard: 'canReconcile', target: 'executing', actions: 'startReconcile' },
-        { guard: 'failureWasReported', target: 'executing', actions: 'failAsToolError' },
-        { guard: 'isAborting', target: 'executing', actions: 'abandonStep' },
-        { target: 'executing', actions: 'raiseDoubt' },
-      ],
-    },
-
-    recovering: {
-      description: 'Deals with a planner, observer, verifier or $derive that gave no usable reply.',
-      always: [
-        { guard: 'modelRefused', target: 'executing', actions: 'abortAsRefused' },
-        { guard: 'canAskAgain', target: 'retrying', actions: 'scheduleAsk' },
-        { target: 'executing', actions: 'blockRun' },
-      ],
-    },
-
-    rehearsing: {
-      description: 'Lists the calls that the plan would go on to make, to ask about them together.',
-      invoke: { id: 'rehearse', src: 'rehearse', input: run, onDone: { target: 'deciding', actions: 'askAboutCalls' } },
-    },
-
-    verifying: {
-      description: 'Has the answer judged against the goal.',
-      invoke: { id: 'verify', src: 'verify', input: run, onDone: { target: 'deciding', actions: 'recordReply' } },
+    replanning: {
+      id: 'replanning',
+      description: 'Gets a new plan from the planner, with the evidence behind a recorded trigger, and checks it.',
+      tags: ['busy'],
+      initial: 'asking',
+      states: { asking, reviewing, closing },
     },
 
     undoing: {
+      id: 'undoing',
       description: 'Takes effects back one at a time, newest first.',
+      tags: ['busy'],
       always: [
         { guard: 'undoIsDue', actions: 'startUndo' },
         { guard: 'canRetryUndo', actions: 'scheduleUndo' },
         { guard: 'undoFailed', actions: 'giveUpUndo' },
-        { guard: 'undoIsOver', target: 'executing' },
+        { guard: 'undoIsOver', target: 'observing' },
       ],
     },
 
-    closing: {
-      description: 'Flushes the journal and lets go of the run.',
-      invoke: {
-        id: 'close',
-        src: 'close',
-        input: driver,
-        onDone: [{ guard: 'isWaiting', target: 'waiting' }, { guard: 'isDone', target: 'done' }, { target: 'aborted' }],
-      },
-    },
-
     waiting: {
+      id: 'waiting',
       description: 'Needs a person. Holds no timer and no lock.',
-      always: { guard: 'hasCommand', target: 'opening', actions: 'takeCommand' },
-      on: { resume: { target: 'opening', actions: 'takeCommand' } },
+      tags: ['needsInput'],
+      always: { guard: 'hasCommand', target: 'observing.opening', actions: 'takeCommand' },
+      on: { resume: { target: 'observing.opening', actions: 'takeCommand' }, attached: {} },
       invoke: {
-        id: 'offer',
         src: 'offer',
-        input: ({ context }) => ({ ...run({ context }), skip: context.error !== undefined }),
+        input: ({ context }) => ({ ...input({ context }), skip: context.error !== undefined }),
         onDone: { actions: 'queueOffered' },
       },
     },
 
-    done: { type: 'final', description: 'The run has its answer.' },
-    aborted: { type: 'final', description: 'The run fell short, and says why.' },
+    done: { id: 'done', type: 'final', description: 'The run has its answer.' },
+    aborted: { id: 'aborted', type: 'final', description: 'The run fell short, and says why.' },
   },
 });
 
 /** The bare chart. `createAgent(...).machine` is this with its actors provided. */
-export const agentMachine = chart.createMachine(withOrigins(drawn.config) as never) as unknown as typeof drawn;
+export const agentMachine = chart.createMachine({
+  ...withOrigins(story),
+  id: 'planchart',
+  context: ({ input, self }) => initialContext(input, self.sessionId),
+  output: ({ context }) => resultOf(context.run),
+  // A replaced guard that makes the chart go round and round is an error, and no hang.
+  options: { maxIterations: 4 * limits.planSteps },
+});

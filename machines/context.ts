@@ -3,15 +3,13 @@ import type { ErrorCode } from './errors.js';
 import type { Json } from './json.js';
 import type { Call, Plan } from './plan/plan.js';
 import type { Budget } from './run/budget.js';
-import type { AskEnded, EventBody, Report, RunResponse } from './run/events.js';
+import type { AskEnded, EventBody, Report } from './run/events.js';
+import type { Answer, Command } from './run/opening.js';
 import type { Policy } from './run/policy.js';
 import type { Review } from './run/review.js';
 import type { RunState } from './run/state.js';
 
-export interface Answer {
-  requestId: string;
-  response: RunResponse;
-}
+export type { Answer };
 
 export interface StartInput {
   goal: string;
@@ -36,26 +34,32 @@ export interface Time {
 
 /** What the executor may send. */
 export type ExecutorEvent =
-  | ({ type: 'reported'; report: Report } & Time)
-  | ({ type: 'interrupted'; cause: 'cancel' | 'deadline' } & Time)
+  /** Only the planner's own actor sends drafts, which go to the check. */
+  | { type: 'reported'; report: Report | AskEnded }
+  | { type: 'interrupted'; cause: 'cancel' | 'deadline' }
   /** An outer run has this much left for this one, counted from this run's start. */
-  | { type: 'rationed'; ceiling: Budget }
+  | { type: 'limited'; ceiling: Budget }
   /** An executor has started: the first, or a new one after React stopped the actor and started it again. */
-  | { type: 'attached' };
+  | { type: 'attached' }
+  /** The store has failed, and the run has been let go of. */
+  | { type: 'failed'; error: unknown };
+
+declare const signature: unique symbol;
+/** An event that an app cannot make: the chart would ignore it, and its type says so. */
+export type Private = ExecutorEvent & Time & { [signature]: true };
 
 export interface AgentContext {
   /** Names this actor's hold on the journal, which lives outside the context. */
-  driver: string;
+  sessionId: string;
   input: AgentInput;
   policy: Policy;
   ceiling: Budget;
   /** The fold of the journal. Only `record` changes it, and only by appending events. */
   run: RunState;
-  /** The time of the last thing that an actor reported, in epoch ms. */
-  now: number;
-  /** The response being applied, and those sent since. */
-  answer: Answer | undefined;
-  queued: readonly (Answer | undefined)[];
+  attached: boolean;
+  /** The response or resume being applied, and those sent since. */
+  command: Command | undefined;
+  queued: readonly Command[];
   cancelling: boolean;
   /** Why the last `respond`, `resume` or `cancel` sent to a waiting run was refused. */
   error: { code: ErrorCode; message: string } | undefined;
@@ -64,31 +68,28 @@ export interface AgentContext {
 }
 
 export interface RunInput {
-  driver: string;
+  sessionId: string;
   run: RunState;
 }
 
 export interface OpenInput {
-  driver: string;
+  sessionId: string;
   target: StartInput | { resume: string };
   answer: Answer | undefined;
   cancel: boolean;
 }
 
-export interface Opened {
+export interface Opened extends Time {
   policy: Policy;
   /** The fold of what the journal holds. */
   run: RunState;
-  /** The events that begin this drive. None if there is nothing to do, and then no lease is held. */
+  /** The events that begin this session. None if there is nothing to do, and then no lease is held. */
   opening: EventBody[];
   /** Another process has asked for the run to be cancelled. */
   cancel: boolean;
-  at: number;
 }
 
-export interface Replied extends Time {
-  reply: AskEnded;
-}
+export type Reported = { report: Report | AskEnded } & Time;
 
 /** The calls that the plan would go on to make. `complete`: there are no others. */
 export interface Rehearsed extends Time {

@@ -1,5 +1,5 @@
 // What each transition writes in the journal. Each is a pure function from the context to an event.
-import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Replied, Reviewed } from './context.js';
+import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Reported, Reviewed } from './context.js';
 import { getOwn } from './json.js';
 import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
 import { backoffMs } from './run/backoff.js';
@@ -9,13 +9,13 @@ import { factsOf } from './run/policy.js';
 import { effectsInPlace } from './run/result.js';
 import { currentSteps, isOver, keyOf, type StepState, stepToUndo, type Undoing } from './run/state.js';
 import {
-  askFailuresOf,
-  awaitsDerive,
+  currentStep,
   exhausted,
+  exhaustedFor,
   faultOf,
-  inHand,
   isConcluding,
   isWorthAsking,
+  modelFailuresOf,
   nextStep,
   remaining,
   returnOf,
@@ -23,13 +23,13 @@ import {
   type Spend,
   undoableSteps,
   unsettledMs,
-} from './situation.js';
+} from './selectors.js';
 import { clip, counted, sentence } from './text.js';
 
 type Decide<Cause = unknown> = (context: AgentContext, cause: Cause) => EventBody | EventBody[];
 
 // The guard that chose the transition has seen to it that each of these is there.
-const held = (context: AgentContext) => inHand(context) as StepState;
+const current = (context: AgentContext) => currentStep(context) as StepState;
 const next = (context: AgentContext) => nextStep(context) as StepState;
 const trigger = ({ run }: AgentContext) => run.planning.triggers[0] as Replan;
 const undoing = ({ run }: AgentContext) => run.undoing as Undoing;
@@ -44,7 +44,7 @@ function abort(context: AgentContext, code: Reason['code'], message: string): Ev
     policy.undoOnAbort === 'ask' &&
     (run.halting || isWorthAsking(context, reason) || currentSteps(run).some(isChanging))
   ) {
-    const step = inHand(context);
+    const step = currentStep(context);
     return { type: 'run.halting', reason, ...(step && { stepId: step.spec.id }) };
   }
   return { type: 'run.aborting', reason, ...(code === 'budget' && isConcluding(context) && { concluding: true }) };
@@ -76,22 +76,30 @@ function request<Kind extends RunRequest['kind']>(
 }
 
 function backoff(
-  { now, policy, run }: AgentContext,
+  { policy, run }: AgentContext,
   of: EventOf<'backoff.started'>['of'],
   stepId: string | undefined,
   failures: number,
   retryAfterMs = 0,
 ): EventBody {
   const seed = `${run.about.nonce}${run.seq}`;
-  const dueAt = now + (failures ? backoffMs(policy.retry, failures, seed, retryAfterMs) : retryAfterMs);
+  const dueAt = run.at + (failures ? backoffMs(policy.retry, failures, seed, retryAfterMs) : retryAfterMs);
   return { type: 'backoff.started', of, ...(stepId !== undefined && { stepId }), dueAt };
 }
 
 function fail(context: AgentContext, why: Trigger): EventBody {
-  const step = held(context);
+  const step = current(context);
   const { message } = (step.outcome as Fault).error;
   const told = step.more.partial ? `${sentence(message)} It may have had part of its effect.` : message;
   return { type: 'step.failed', stepId: step.spec.id, trigger: why, message: told };
+}
+
+function markUnexpected(context: AgentContext): EventBody {
+  const { spec, more } = current(context);
+  const objection = returnOf(current(context))?.objection;
+  const trigger = objection === undefined ? 'observer-dissent' : 'unexpected-observation';
+  const dissent = typeof more.verdict === 'string' ? more.verdict : 'The application did not accept the output.';
+  return { type: 'step.unexpected', stepId: spec.id, trigger, message: objection ?? dissent };
 }
 
 const describe = ({ spec }: StepState): string => `"${spec.id}" (${spec.tool})`;
@@ -125,6 +133,12 @@ export const decisions = {
     return { type: 'step.failed', stepId, trigger: 'tool-error', message };
   },
   holdForApproval: (context) => ({ type: 'step.held', stepId: next(context).spec.id }),
+  refuseCall: (context) => ({
+    type: 'step.failed',
+    stepId: next(context).spec.id,
+    trigger: 'tool-error',
+    message: 'The application did not allow this call.',
+  }),
   skipStep: (context) => ({
     type: 'step.failed',
     stepId: next(context).spec.id,
@@ -133,28 +147,19 @@ export const decisions = {
 
   // Judging its outcome.
   acceptStep(context) {
-    const step = held(context);
+    const step = current(context);
     const replan = returnOf(step)?.replan;
     const stepId = step.spec.id;
     return replan === undefined ? { type: 'step.succeeded', stepId } : { type: 'step.succeeded', stepId, replan };
   },
-  markUnexpected(context) {
-    const step = held(context);
-    const objection = returnOf(step)?.objection;
-    const why = objection === undefined ? 'observer-dissent' : 'unexpected-observation';
-    return {
-      type: 'step.unexpected',
-      stepId: step.spec.id,
-      trigger: why,
-      message: objection ?? `${step.more.verdict}`,
-    };
-  },
+  markUnexpected,
+  rejectOutput: markUnexpected,
   askObserver(context) {
     const calls = context.policy.observer === 'model' ? 1 : 0;
-    return { type: 'ask.started', role: 'observer', stepId: held(context).spec.id, calls };
+    return { type: 'ask.started', role: 'observer', stepId: current(context).spec.id, calls };
   },
   scheduleRetry(context) {
-    const step = held(context);
+    const step = current(context);
     return backoff(
       context,
       'attempt',
@@ -165,24 +170,24 @@ export const decisions = {
   },
   failAsExhausted: (context) => fail(context, 'retries-exhausted'),
   failAsToolError: (context) => fail(context, 'tool-error'),
-  dropStep: (context) => ({ type: 'step.dropped', stepId: held(context).spec.id }),
+  dropStep: (context) => ({ type: 'step.dropped', stepId: current(context).spec.id }),
 
   // Settling an unknown one.
-  markUnknown: (context) => ({ type: 'step.unknown', stepId: held(context).spec.id }),
-  startReconcile: (context) => ({ type: 'reconcile.started', stepId: held(context).spec.id }),
+  markUnknown: (context) => ({ type: 'step.unknown', stepId: current(context).spec.id }),
+  startReconcile: (context) => ({ type: 'reconcile.started', stepId: current(context).spec.id }),
   scheduleLook(context) {
-    const step = held(context);
+    const step = current(context);
     const { findings = [] } = step.more;
     const wait = backoff(context, 'reconcile', step.spec.id, findings.length || 1) as EventOf<'backoff.started'>;
     if (findings.at(-1)?.kind !== 'absent') return wait;
     // However short the backoffs are set, the looks thin out; and the last is made as soon as it can be believed.
-    const delay = Math.max(wait.dueAt - context.now, 2 ** findings.length);
-    return { ...wait, dueAt: context.now + Math.ceil(Math.max(0, Math.min(delay, unsettledMs(context, step)))) };
+    const delay = Math.max(wait.dueAt - context.run.at, 2 ** findings.length);
+    return { ...wait, dueAt: context.run.at + Math.ceil(Math.max(0, Math.min(delay, unsettledMs(context, step)))) };
   },
-  clearStep: (context) => ({ type: 'step.cleared', stepId: held(context).spec.id }),
-  abandonStep: (context) => ({ type: 'step.abandoned', stepId: held(context).spec.id }),
+  clearStep: (context) => ({ type: 'step.cleared', stepId: current(context).spec.id }),
+  abandonStep: (context) => ({ type: 'step.abandoned', stepId: current(context).spec.id }),
   raiseDoubt(context) {
-    const step = held(context);
+    const step = current(context);
     const finding = step.more.findings?.at(-1);
     const unanswered = finding && 'error' in finding && finding.error;
     const message = [
@@ -201,23 +206,29 @@ export const decisions = {
   startReplan: (context) => ({ type: 'replan.started', ...trigger(context) }),
   askPlanner(context) {
     const { reason, repair } = context.run.planning;
-    const wanted = reason === 'continue' || repair ? 1 : context.policy.candidates;
+    const count = reason === 'continue' || repair ? 1 : context.policy.candidates;
     return {
       type: 'ask.started',
       role: 'planner',
-      calls: Math.min(wanted, Math.ceil(remaining(context, 'modelCalls'))),
+      calls: Math.min(count, Math.ceil(remaining(context, 'modelCalls'))),
     };
   },
   askVerifier: ({ policy }) => ({ type: 'ask.started', role: 'verifier', calls: policy.verifier === 'model' ? 1 : 0 }),
   scheduleAsk(context) {
-    const failures = askFailuresOf(context);
+    const failures = modelFailuresOf(context);
     const { kind, retryAfterMs } = failures.at(-1) as AskFailure;
     // A reply that was cut off, or a prompt that was too long, gains nothing by waiting.
-    return backoff(context, 'ask', inHand(context)?.spec.id, kind === 'transient' ? failures.length : 0, retryAfterMs);
+    return backoff(
+      context,
+      'ask',
+      currentStep(context)?.spec.id,
+      kind === 'transient' ? failures.length : 0,
+      retryAfterMs,
+    );
   },
   blockRun(context) {
-    const message = `${sentence(askFailuresOf(context).at(-1)?.message ?? '')} Fix the cause, then resume the run.`;
-    return request(context, 'blocked', message, inHand(context));
+    const message = `${sentence(modelFailuresOf(context).at(-1)?.message ?? '')} Fix the cause, then resume the run.`;
+    return request(context, 'blocked', message, currentStep(context));
   },
 
   // Undoing.
@@ -241,8 +252,11 @@ export const decisions = {
   },
 
   // Stopping.
-  abortForStepBudget: (context) =>
-    overBudget(context, exhausted(context, awaitsDerive(next(context)) ? 'model' : 'tool')),
+  abortForStepBudget(context) {
+    const stop = overBudget(context, exhaustedFor(context, next(context)));
+    // Calls that the budget did allow get to finish.
+    return context.run.busy && 'reason' in stop ? { type: 'run.halting', reason: stop.reason } : stop;
+  },
   abortForModelBudget: (context) => overBudget(context, exhausted(context, 'model')),
   abortForReplans(context) {
     const spent = `The run used up its budget of ${counted(context.policy.budget.replans ?? 0, 'replan')}`;
@@ -253,7 +267,7 @@ export const decisions = {
     const fatal = run.planning.triggers.find(({ trigger }) => !policy.replanOn.includes(trigger)) as Replan;
     return abort(context, 'failed', `The run does not replan on ${describeTrigger(fatal)}`);
   },
-  abortAsRefused: (context) => abort(context, 'refused', askFailuresOf(context).at(-1)?.message ?? ''),
+  abortAsRefused: (context) => abort(context, 'refused', modelFailuresOf(context).at(-1)?.message ?? ''),
   askAboutEffects(context) {
     const undoable = reversibleSteps(context).map(({ spec }) => spec.id);
     const effects = effectsInPlace(context.run).map(({ tool, input }) => ({ tool, input, risk: 'low' as const }));
@@ -272,14 +286,16 @@ type Found<Key extends string> = Extract<Reviewed, Record<Key, unknown>>;
 
 /** Decisions that need what an actor sent or returned. */
 export const reactions = {
-  beginDrive: (context, { opening, cancel, run }: Opened) => {
+  beginSession: (context, { opening, cancel, run }: Opened) => {
     const isAborting = run.abort || opening.some((event) => event.type === 'run.resumed' && event.revert);
     // A cancel overtakes a response that has yet to be written.
     return (cancel || context.cancelling) && !isAborting ? [...opening.slice(0, 1), cancelled()] : opening;
   },
-  recordReport: (_, { report }: Sent<'reported'>) => report,
-  recordReply: (_, { reply }: Replied) => reply,
-  abortRun: (context, { cause }: Sent<'interrupted'>) => (cause === 'cancel' ? cancelled() : overBudget(context)),
+  recordReport: (_, { report }: Reported) => report,
+  abortRun: (context, { cause }: Sent<'interrupted'>) => {
+    const stop = cause === 'cancel' ? cancelled() : overBudget(context);
+    return stop.type === 'run.halting' ? { ...stop, interrupts: true } : stop;
+  },
 
   acceptPlan: ({ run }, { plan }: Found<'plan'>) => ({
     type: 'plan.accepted',

@@ -1,44 +1,51 @@
 // Every decision of the chart, one named predicate each. A guard may count on those before it in its state being false.
 import type { AgentContext, Opened, Reviewed } from './context.js';
 import { limits } from './limits.js';
-import { reuseProblem } from './run/changes.js';
+import { keysOf, partlyMade, repeatOf, reuseProblem } from './run/changes.js';
 import type { Reason } from './run/events.js';
 import { lastProgress } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { answerOf, findStep, hasTurns, type StepState, stepToUndo } from './run/state.js';
+import { answerOf, findStep, isUnderWay, type StepState, stepToUndo } from './run/state.js';
 import {
-  askFailuresOf,
+  awaitsDerive,
   awaitsVerifier,
+  currentStep,
   exhausted,
+  exhaustedFor,
   faultOf,
-  inHand,
   isWorthAsking,
+  modelFailuresOf,
   nextStep,
-  obstacle,
   remaining,
   returnOf,
   undoableSteps,
   unsettledMs,
-} from './situation.js';
+} from './selectors.js';
 
 type Guard = (context: AgentContext) => boolean;
-type Guards<Output> = Record<string, (context: AgentContext, output: Output) => boolean>;
+
+// The guards of a step's chart are asked only when it is that step's turn.
+const next = (context: AgentContext) => nextStep(context) as StepState;
+const repeat = (context: AgentContext) => repeatOf(context.run, context.policy, next(context));
 
 const onlyBackoffLeft: Guard = (context) => {
   const { run } = context;
   return (
-    (run.sleeping > 0 || run.planning.asking === 'sleeping') && !run.busy && !inHand(context) && !nextStep(context)
+    (run.sleeping > 0 || run.planning.modelCall === 'backoff') &&
+    !run.busy &&
+    !currentStep(context) &&
+    !nextStep(context)
   );
 };
 
 const awaitsObserver: Guard = (context) => {
-  const step = inHand(context);
+  const step = currentStep(context);
   const isUnjudged = step?.more.verdict === undefined && !context.run.abort;
   return context.policy.observer !== 'none' && returnOf(step) !== undefined && isUnjudged;
 };
 
 const outputIsUnexpected: Guard = (context) =>
-  returnOf(inHand(context))?.objection !== undefined || typeof inHand(context)?.more.verdict === 'string';
+  returnOf(currentStep(context))?.objection !== undefined || typeof currentStep(context)?.more.verdict === 'string';
 
 /** Trying again might help, and could not repeat an effect. */
 function isRetryable(step: StepState | undefined): boolean {
@@ -52,10 +59,10 @@ const attemptsSpent = ({ attempts, more }: StepState, { policy }: AgentContext):
   attempts - (more.excused ?? 0) >= policy.retry.maxAttempts;
 
 const findingsOf = (context: AgentContext, kind: string): number =>
-  inHand(context)?.more.findings?.filter((finding) => finding.kind === kind).length ?? 0;
+  currentStep(context)?.more.findings?.filter((finding) => finding.kind === kind).length ?? 0;
 
 const canReconcile: Guard = (context) => {
-  const facts = factsOf(context.policy, inHand(context) as StepState);
+  const facts = factsOf(context.policy, currentStep(context) as StepState);
   const isHopeless = findingsOf(context, 'unsure') > 0 || findingsOf(context, 'early') > 1;
   return !!facts?.reconcilable && !isHopeless && findingsOf(context, 'unreachable') < context.policy.retry.maxAttempts;
 };
@@ -66,88 +73,100 @@ const isHalting: Guard = ({ run }) =>
 
 export const guards = {
   // The run as a whole.
-  isMidRun: ({ run }) => run.seq > 0 && run.status !== 'waiting',
+  isMidRun: ({ attached }) => attached,
   canAbort: ({ run }) => run.status === 'running' && !run.abort,
   isWaiting: ({ run }) => run.status === 'waiting',
   isDone: ({ run }) => run.status === 'done',
   isHalting,
-  haltNeedsPerson: (context) => isHalting(context) && isWorthAsking(context, context.run.halting as Reason),
+  haltNeedsPerson: (context) =>
+    isHalting(context) && context.policy.undoOnAbort === 'ask' && isWorthAsking(context, context.run.halting as Reason),
   isAborting: ({ run }) => run.abort !== undefined,
   hasCommand: ({ queued, cancelling }) => queued.length > 0 || cancelling,
 
   // What there is to do among the steps.
-  hasOutcome: (context) => inHand(context)?.phase === 'returned' || inHand(context)?.phase === 'faulted',
-  hasUnknownOutcome: (context) => inHand(context)?.phase === 'unsure',
-  stepAskFailed: (context) => inHand(context)?.phase === 'stalled',
-  stepIsCleared: (context) => obstacle(context) === 'none',
-  // Calls that the budget did allow get to finish before it ends the run.
-  stepHasObstacle: (context) => !!nextStep(context) && !(context.run.busy > 0 && obstacle(context) === 'budget'),
+  hasOutcome: (context) => currentStep(context)?.phase === 'returned' || currentStep(context)?.phase === 'faulted',
+  hasUnknownOutcome: (context) => currentStep(context)?.phase === 'unknown',
+  stepAskFailed: (context) => currentStep(context)?.phase === 'modelFailed',
+  hasNextStep: (context) => nextStep(context) !== undefined,
   onlyBackoffLeft,
   hasOtherWork: (context) => !onlyBackoffLeft(context),
   nothingInFlight: ({ run }) => run.busy === 0,
 
   // What stands between a step and its call.
-  innerRunIsUnderWay: (context) => obstacle(context) === 'under-way',
-  callWasSkipped: (context) => obstacle(context) === 'skipped',
-  repeatIsReusable: (context) => obstacle(context) === 'reusable',
-  repeatIsAmbiguous: (context) => obstacle(context) === 'ambiguous',
-  stepIsOverBudget: (context) => obstacle(context) === 'budget',
-  inputNeedsDeriving: (context) => obstacle(context) === 'derive',
-  callNeedsApproval: (context) => obstacle(context) === 'approval',
+  innerRunIsUnderWay: (context) => isUnderWay(next(context)),
+  callWasSkipped: (context) => next(context).more.skipped === true,
+  repeatIsReusable: (context) => repeat(context)?.reuses !== undefined,
+  repeatIsAmbiguous: (context) => repeat(context) !== undefined,
+  stepIsOverBudget: (context) => exhaustedFor(context, next(context)) !== undefined,
+  inputNeedsDeriving: (context) => awaitsDerive(next(context)),
+  /** Its arguments have yet to be resolved and validated. */
+  stepHasObstacle: (context) => next(context).input === undefined,
+  callIsApproved: (context) => next(context).approved,
+  callNeedsApproval(context) {
+    const { run, policy } = context;
+    const step = next(context);
+    const isRisky = step.risk === 'high' || factsOf(policy, step)?.risk === 'high';
+    return (
+      policy.approval !== 'never' &&
+      (isRisky || (run.partials.length > 0 && partlyMade(run, keysOf(run, step)).length > 0))
+    );
+  },
+  /** The last word before a call, for an app to replace. */
+  stepIsCleared: () => true,
 
   // What an outcome means.
-  stepSucceeded: (context) => !!returnOf(inHand(context)) && !outputIsUnexpected(context) && !awaitsObserver(context),
+  stepSucceeded: (context) => !outputIsUnexpected(context) && !awaitsObserver(context),
   outputIsUnexpected,
   observerIsOverBudget: (context) => awaitsObserver(context) && !!exhausted(context, context.policy.observer),
   awaitsObserver,
   canRetry(context) {
-    const step = inHand(context) as StepState;
+    const step = currentStep(context) as StepState;
     return isRetryable(step) && !attemptsSpent(step, context) && !context.run.stopped;
   },
   mayHaveHappened(context) {
-    const { unknown, partial } = (inHand(context) as StepState).more;
+    const { unknown, partial } = (currentStep(context) as StepState).more;
     return !!unknown || (!!partial && canReconcile(context));
   },
-  retriesExhausted: (context) => isRetryable(inHand(context)) && attemptsSpent(inHand(context) as StepState, context),
-  retryIsMoot: (context) => isRetryable(inHand(context)) && context.run.stopped,
+  retriesExhausted: (context) =>
+    isRetryable(currentStep(context)) && attemptsSpent(currentStep(context) as StepState, context),
+  retryIsMoot: (context) => isRetryable(currentStep(context)) && context.run.stopped,
 
   // Whether an unknown call happened.
   provedAbsent(context) {
-    const step = inHand(context) as StepState;
+    const step = currentStep(context) as StepState;
     return step.more.findings?.at(-1)?.kind === 'absent' && unsettledMs(context, step) <= 0;
   },
-  failureWasReported: (context) => !inHand(context)?.more.unknown,
+  failureWasReported: (context) => !currentStep(context)?.more.unknown,
   lookedTooRecently(context) {
-    const { findings = [], rested } = (inHand(context) as StepState).more;
+    const { findings = [], rested } = (currentStep(context) as StepState).more;
     return canReconcile(context) && findings.length > 0 && !rested;
   },
   canReconcile,
 
-  // What a failed ask means.
-  modelRefused: (context) => askFailuresOf(context).at(-1)?.kind === 'refused',
+  // What a failed model call means.
+  modelRefused: (context) => modelFailuresOf(context).at(-1)?.kind === 'refused',
   canAskAgain(context) {
-    const failures = askFailuresOf(context);
+    const failures = modelFailuresOf(context);
     const kind = failures.at(-1)?.kind;
     const tries = failures.filter((failure) => failure.kind === kind).length;
     return kind === 'transient' ? tries < context.policy.retry.maxAttempts : kind !== 'blocked' && tries < 2;
   },
 
   // What comes next.
-  hasStepsInHand: ({ run }) =>
-    run.inbox.length > 0 ||
-    run.sleeping > 0 ||
-    run.planning.asking === 'sleeping' ||
-    (!run.undoing && !run.halting && hasTurns(run)),
+  hasStepsInHand: ({ run }) => run.inbox.length > 0 || run.busy > 0,
   hasUndoInHand: ({ run }) => run.undoing !== undefined,
   abortMustUndo(context) {
     const { abort } = context.run;
     const isWanted = abort?.effects ? abort.effects === 'undo' : context.policy.undoOnAbort !== false;
     return !!abort && isWanted && undoableSteps(context).length > 0;
   },
-  hasCallsToApprove: ({ run }) => run.unapproved > 0 && !run.halting,
+  hasCallsToApprove: ({ run }) =>
+    run.unapproved > 0 &&
+    !run.halting &&
+    !run.requests.some(({ stepId = '' }) => findStep(run, stepId)?.phase === 'unapproved'),
   reuseHidesChange: ({ run }) => !run.stopped && reuseProblem(run) !== undefined,
   needsPerson: ({ run }) => run.requests.length > 0,
-  askFailed: ({ run }) => run.planning.asking === 'stalled',
+  askFailed: ({ run }) => run.planning.modelCall === 'failed',
   hasPlanToReview: ({ run }) => (run.planning.drafts ?? run.planning.proposal) !== undefined,
   hasFinalAnswer: (context) => answerOf(context.run)?.value !== undefined && !awaitsVerifier(context),
 
@@ -184,15 +203,9 @@ export const guards = {
   undoIsOver: ({ run }) => run.undoing === undefined,
 } satisfies Record<string, Guard>;
 
-/** Guards on what `opening` found. */
-export const openingGuards = {
-  nothingToDrive: (_, { opening }) => opening.length === 0,
-} satisfies Guards<Opened>;
-
 const repairsSpent: Guard = ({ run }) => (run.planning.repair?.count ?? 0) >= limits.repairs;
 
-/** Guards on what the check found. */
-export const reviewGuards = {
+const reviewGuards = {
   choiceFailed: (_, review) => 'failure' in review,
   plannerGaveUp: (_, review) => 'impossible' in review,
   plannerAsks: (_, review) => 'question' in review,
@@ -202,11 +215,19 @@ export const reviewGuards = {
   planHasProblems: (_, review) => 'problems' in review,
   planIsOverBudget: (context, review) =>
     'plan' in review && review.plan.steps.filter(({ reuses }) => !reuses).length > remaining(context, 'toolCalls'),
+  planIsApproved: ({ run }) => run.planning.approved === true,
   planNeedsApproval({ run, policy }, review) {
-    if (!('plan' in review) || run.planning.approved || policy.approval === 'never') return false;
+    if (!('plan' in review) || policy.approval === 'never') return false;
     const { steps, undo = [] } = review.plan;
     if (policy.approval === 'always') return steps.length > 0 || undo.length > 0;
     const calls = [...steps.filter(({ reuses }) => !reuses), ...undo.map((id) => findStep(run, id) as StepState)];
     return calls.some(({ risk, effect }) => risk === 'high' || (policy.approval === 'changes' && effect !== 'read'));
   },
-} satisfies Guards<Reviewed>;
+} satisfies Record<string, (context: AgentContext, review: Reviewed) => boolean>;
+
+/** Guards on what opening the run, or checking a plan, found. */
+export const outputGuards = {
+  nothingToDrive: (_: AgentContext, { opening }: Opened) => opening.length === 0,
+  isNewRun: ({ cancelling }: AgentContext, { run, cancel }: Opened) => !run.seq && !cancel && !cancelling,
+  ...reviewGuards,
+};

@@ -1,5 +1,6 @@
 import type { RunEvent } from './run/events.js';
 import { currentSteps, findStep, type RunState, type StepState, stepToUndo } from './run/state.js';
+import { phases } from './run/step-chart.js';
 
 /** What the chart asks of the executor. A job's step always comes from an accepted plan, by way of the fold. */
 export type Job =
@@ -15,8 +16,8 @@ export function backoffsOf(run: RunState): Extract<Job, { type: 'wake' }>[] {
   const { undoing, planning } = run;
   const wake = (step: StepState | undefined, dueAt = 0) => ({ type: 'wake', stepId: step?.spec.id, dueAt }) as const;
   if (undoing?.phase === 'sleeping') return [wake(stepToUndo(run, undoing), undoing.dueAt)];
-  if (planning.asking === 'sleeping') return [wake(undefined, planning.dueAt)];
-  const sleepers = run.sleeping ? currentSteps(run).filter(({ phase }) => phase === 'sleeping') : [];
+  if (planning.modelCall === 'backoff') return [wake(undefined, planning.dueAt)];
+  const sleepers = run.sleeping ? currentSteps(run).filter(({ phase }) => phases[phase].backoff) : [];
   return sleepers.map((step) => wake(step, step.dueAt));
 }
 
@@ -45,7 +46,7 @@ export function jobsOf(event: RunEvent, run: RunState): readonly Job[] {
     case 'run.resumed':
       return backoffsOf(run);
     case 'run.halting':
-      return event.stepId === undefined ? [{ type: 'interrupt' }] : noJobs;
+      return event.interrupts ? [{ type: 'interrupt' }] : noJobs;
     case 'run.aborting':
       return [{ type: 'interrupt' }];
     default:

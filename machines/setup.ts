@@ -1,11 +1,11 @@
 // Binds the guards and decisions, which know nothing of XState, to it.
 import {
+  type ActionFunction,
   type AnyActorRef,
   assign,
   enqueueActions,
   fromCallback,
   fromPromise,
-  type MachineConfig,
   sendTo,
   setup,
 } from 'xstate';
@@ -13,162 +13,173 @@ import type {
   AgentContext,
   AgentEvent,
   AgentInput,
-  Answer,
-  ExecutorEvent,
   Opened,
   OpenInput,
+  Private,
   Rehearsed,
-  Replied,
+  Reported,
   Reviewed,
   RunInput,
   Time,
 } from './context.js';
 import { decisions, reactions } from './decisions.js';
 import { PlanchartError } from './errors.js';
-import { guards, openingGuards, reviewGuards } from './guards.js';
+import { guards, outputGuards } from './guards.js';
 import { type Job, jobsOf } from './jobs.js';
-import { mapValues } from './json.js';
+import { equal, type Json, mapValues } from './json.js';
+import type { Decision } from './plan/plan.js';
+import { type Origin, stamp, type Written } from './record.js';
+import type { Budget } from './run/budget.js';
 import type { EventBody, RunEvent } from './run/events.js';
-import { applyEvent } from './run/fold.js';
+import type { Answer } from './run/opening.js';
 import { defaultPolicy } from './run/policy.js';
 import type { RunResult } from './run/result.js';
-import { emptyRun, onlyWaits, type RunState } from './run/state.js';
+import { emptyRun, type StepState } from './run/state.js';
+import { phases } from './run/step-chart.js';
+import { currentStep, nextStep } from './selectors.js';
 
-export type ChartEvent = AgentEvent | ExecutorEvent;
+export type ChartEvent = AgentEvent | Private;
 type Args = { context: AgentContext; event: ChartEvent };
-
-/** The transition that an action belongs to. */
-type Origin = { state?: string; guard?: string } | undefined;
-
-/** The parameters of the `write` action: an event to append, and the run after it. */
-export interface Written {
-  event: RunEvent;
-  run: RunState;
-}
-
-type Advance = Pick<AgentContext, 'run' | 'now'>;
-type Recording =
-  { type: 'write'; params: Written } | { type: 'dispatch'; params: Job } | { type: 'advance'; params: Advance };
+type Named = { type: string; params: unknown };
+// These actions name others, and guards, at run time, which XState's types cannot follow.
+type Action = ActionFunction<AgentContext, ChartEvent, ChartEvent, Origin, never, never, never, never, RunEvent>;
+const collect = enqueueActions<
+  AgentContext,
+  ChartEvent,
+  Origin,
+  ChartEvent,
+  never,
+  Named,
+  { type: string },
+  never,
+  RunEvent
+>;
+const enqueuing = (build: Parameters<typeof collect>[0]) => collect(build) as unknown as Action;
 
 /** What an invoked actor returned, or else the event itself. XState does not type its own events. */
-const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.output : event) as Cause;
+export const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.output : event) as Cause;
 
-/** Makes an action of a decision: stamps its events, folds them into the context, writes them, and sends their jobs. */
-function record(decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) {
-  return enqueueActions<AgentContext, ChartEvent, Origin, ChartEvent, never, Recording, never>(
-    ({ context, event: chartEvent, enqueue }, origin) => {
-      const cause = causeOf<Partial<Time>>(chartEvent);
-      const now = cause?.at ?? context.now;
-      const decided = decide(now === context.now ? context : { ...context, now }, cause as never);
-      let { run } = context;
-      for (const body of Array.isArray(decided) ? decided : [decided]) {
-        const event: RunEvent = Object.assign({ seq: run.seq + 1, at: now }, body, origin);
-        if (cause?.skewMs !== undefined && cause.skewMs !== run.skewMs) event.jumpMs = cause.skewMs - run.skewMs;
-        if (now !== run.at && onlyWaits(run)) event.waited = true;
-        run = applyEvent(run, event);
-        enqueue({ type: 'write', params: { event, run } });
-        for (const job of jobsOf(event, run)) enqueue({ type: 'dispatch', params: job });
-      }
-      enqueue({ type: 'advance', params: { run, now } });
-    },
-  );
-}
+/** Makes an action of a decision: folds its events into the context, writes and emits them, and sends their jobs. */
+const record = (decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) =>
+  enqueuing(({ context, event, enqueue }, origin) => {
+    const cause = causeOf<Partial<Time>>(event);
+    let { run } = context;
+    const time = { at: cause?.at ?? run.at, skewMs: cause?.skewMs ?? run.skewMs };
+    for (const body of [decide(context, cause as never)].flat()) {
+      const written = stamp(run, body, time, origin);
+      run = written.run;
+      enqueue({ type: 'write', params: written });
+      enqueue.emit(written.event);
+      for (const job of jobsOf(written.event, run)) enqueue({ type: 'dispatch', params: job });
+    }
+    enqueue({ type: 'advance', params: { run } });
+  });
 
-function update(change: (context: AgentContext, cause: never) => Partial<AgentContext>) {
-  return assign<AgentContext, ChartEvent, Origin, ChartEvent, never>(({ context, event }) =>
+/** Makes an action that takes a step's next move, as its own chart says and this machine's guards decide. */
+const choose = (stepOf: (context: AgentContext) => StepState | undefined, state: string) =>
+  enqueuing(({ context, enqueue, check }) => {
+    for (const { move, guard, unless } of phases[(stepOf(context) as StepState).phase].choices) {
+      if (guard && ((unless && check(unless)) || !check(guard))) continue;
+      return enqueue({ type: move, params: guard ? { state, guard } : { state } });
+    }
+  });
+
+const update = (change: (context: AgentContext, cause: never) => Partial<AgentContext>) =>
+  assign<AgentContext, ChartEvent, Origin, ChartEvent, never>(({ context, event }) =>
     change(context, causeOf(event) as never),
   );
-}
 
 const bind = <From extends Record<string, unknown>, To>(source: From, wrap: (value: From[keyof From]) => To) =>
   mapValues(source, (value) => wrap(value as From[keyof From])) as Record<keyof From, To>;
 
-function unprovided<Output, Input>(name: string) {
+function unprovided<Output, Input = RunInput>(name: string) {
   return fromPromise<Output, Input>(() => {
     const message = `agentMachine has no "${name}" actor. Use createAgent(...).machine, or provide its actors.`;
     return Promise.reject(new PlanchartError('invalid-options', message));
   });
 }
 
-/** Appends an event to the journal. The bare chart has no journal, so here it does nothing. */
-const write: (args: Args, written: Written) => void = () => {};
+/** The same response, sent again before the first has had its turn, is one response. */
+const queue = ({ queued }: AgentContext, answer: Answer | undefined) => ({
+  queued: queued.some((other) => equal(other.answer as Json | undefined, answer as Json | undefined))
+    ? queued
+    : [...queued, { answer }],
+});
 
 export const chart = setup({
-  types: {} as { context: AgentContext; events: ChartEvent; input: AgentInput; output: RunResult },
+  types: {} as {
+    context: AgentContext;
+    events: ChartEvent;
+    emitted: RunEvent;
+    input: AgentInput;
+    output: RunResult;
+    tags: 'busy' | 'needsInput';
+  },
   actors: {
     /** Runs for as long as the chart does: takes jobs, and reports what came of them. */
-    executor: fromCallback<Job, { driver: string }>(() => {}),
-    /** Claims the run, reads its journal and folds it. */
+    executor: fromCallback<Job, { sessionId: string }>(() => {}),
     open: unprovided<Opened, OpenInput>('open'),
-    plan: unprovided<Replied, RunInput>('plan'),
-    check: unprovided<Reviewed, RunInput>('check'),
-    rehearse: unprovided<Rehearsed, RunInput>('rehearse'),
-    verify: unprovided<Replied, RunInput>('verify'),
-    /** Flushes the journal and lets go of the run. */
-    close: unprovided<void, { driver: string }>('close'),
+    /** Returns a decision, as a planner function does. The agent's own reports its model calls itself. */
+    plan: unprovided<Decision | undefined>('plan'),
+    check: unprovided<Reviewed>('check'),
+    rehearse: unprovided<Rehearsed>('rehearse'),
+    verify: unprovided<Reported>('verify'),
+    close: unprovided<Time>('close'),
     /** Offers the open requests to `onRequest`. `moved`: someone else has dealt with them meanwhile. */
     offer: unprovided<Answer | 'moved' | undefined, RunInput & { skip: boolean }>('offer'),
   },
   guards: {
     ...bind(guards, (guard) => (args: Args) => guard(args.context)),
-    ...bind({ ...openingGuards, ...reviewGuards }, (guard) => (args: Args) => guard(args.context, causeOf(args.event))),
+    ...bind(outputGuards, (guard) => (args: Args) => guard(args.context, causeOf(args.event) as never)),
+    // The bare chart has no actors to tell by, so it only asks for the time that they always give.
+    isForged: ({ event }) => causeOf<Partial<Time> | undefined>(event)?.at === undefined,
   },
   actions: {
     ...bind({ ...decisions, ...reactions }, record),
-    write,
+    startStep: choose(nextStep, 'executing'),
+    judgeStep: choose(currentStep, 'observing'),
+    /** Appends an event to the journal, and hands what a `plan` actor returned to the executor. The bare chart has neither. */
+    write: (_: Args, _written: Written) => {},
+    takeDecision: () => {},
     dispatch: sendTo<AgentContext, ChartEvent, Job, AnyActorRef, ChartEvent>('executor', (_: unknown, job: Job) => job),
-    advance: assign<AgentContext, ChartEvent, Advance, ChartEvent, never>((_, advance) => advance),
-    adoptRun: update((_, { policy, run, at }: Opened) => ({ policy, run, now: at, answer: undefined })),
-    setCeiling: update((_, { ceiling }: Extract<ExecutorEvent, { type: 'rationed' }>) => ({ ceiling })),
-    queueResponse: update(({ queued }, { requestId, response }: Answer) => ({
-      queued: [...queued, { requestId, response }],
-    })),
-    queueOffered: update(({ queued }, answer?: Answer | 'moved') =>
-      answer ? { queued: [...queued, answer === 'moved' ? undefined : answer] } : { resting: true },
-    ),
+    advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
+    adoptRun: update((_, { policy, run }: Opened) => ({ policy, run, command: undefined })),
+    setCeiling: update((_, { ceiling }: { ceiling: Budget }) => ({ ceiling })),
+    noteAttached: update(() => ({ attached: true })),
     noteCancel: update(() => ({ cancelling: true })),
-    takeCommand: update(({ queued: [answer, ...queued] }) => ({ answer, queued, error: undefined, resting: false })),
-    noteRefusal: update(({ answer, cancelling }, { error: { code, message } }: { error: PlanchartError }) => ({
-      error: { code, message },
-      answer: undefined,
-      // A cancel that came in behind a refused response still has its turn.
-      cancelling: cancelling && answer !== undefined,
+    queueResponse: update((context, { requestId, response }: Answer) => queue(context, { requestId, response })),
+    queueOffered: update((context, answer?: Answer | 'moved') =>
+      answer ? queue(context, answer === 'moved' ? undefined : answer) : { resting: true },
+    ),
+    takeCommand: update(({ queued: [command = {}, ...queued] }) => ({
+      command,
+      queued,
+      error: undefined,
+      resting: false,
     })),
+    noteRefusal: update(({ command, cancelling }, { error }: { error?: PlanchartError }) => ({
+      error: error && { code: error.code, message: error.message },
+      command: undefined,
+      // A cancel that came in behind a refused response still has its turn.
+      cancelling: cancelling && command?.answer !== undefined,
+    })),
+    throwError({ event }) {
+      throw causeOf<{ error: unknown }>(event).error;
+    },
   },
 });
 
-export function initialContext(input: AgentInput, driver: string): AgentContext {
-  const { respond, cancel = false } = input && 'resume' in input ? input : {};
+export function initialContext(input: AgentInput, sessionId: string): AgentContext {
+  const { respond: answer, cancel: cancelling = false } = input && 'resume' in input ? input : {};
+  const idle = { attached: false, queued: [], error: undefined, resting: false };
   return {
-    driver,
+    sessionId,
     input,
     policy: defaultPolicy,
     ceiling: {},
     run: emptyRun,
-    now: 0,
-    answer: respond,
-    queued: [],
-    cancelling: cancel,
-    error: undefined,
-    resting: false,
+    command: { answer },
+    cancelling,
+    ...idle,
   };
-}
-
-/**
- * Gives each named action its state and guard as parameters, so that every event can say which transition wrote it
- * without the chart having to repeat itself.
- */
-export function withOrigins<Config extends Pick<MachineConfig<never, never>, 'id'>>(config: Config): Config {
-  const visit = (node: unknown, state: string | undefined): unknown => {
-    if (Array.isArray(node)) return node.map((item) => visit(item, state));
-    if (typeof node !== 'object' || node === null) return node;
-    const { guard } = node as { guard?: string };
-    const params = { ...(state && { state }), ...(guard && { guard }) };
-    return mapValues(node as Record<string, unknown>, (value, key) => {
-      if (key === 'states') return mapValues(value as Record<string, unknown>, visit);
-      if (key !== 'actions') return visit(value, state);
-      return [value].flat().map((action) => (typeof action === 'string' ? { type: action, params } : action));
-    });
-  };
-  return visit(config, undefined) as Config;
 }

@@ -5,7 +5,7 @@ import { type CheckedPlan, type CheckedStep, higherRisk, type Risk, type Scope }
 import { callKey } from './repeats.js';
 import { type Outputs, renameSources, resolve } from './values.js';
 
-const knownInput = (step: CheckedStep, outputs: Outputs): Json =>
+export const knownInput = (step: CheckedStep, outputs: Outputs): Json =>
   resolve(step.input === undefined ? (step.args ?? {}) : step.input, outputs);
 
 /** Outputs as a checked plan sees them: a reused step already has that of the step that made the call. */

@@ -36,6 +36,15 @@ export function addTokens<T extends ModelUsage>(total: T, more: ModelUsage): T {
   };
 }
 
+/** Adds what an inner run has spent since `before`. */
+export function addUsage(total: Usage, now: Usage, before: Usage): Usage {
+  const sum = { ...total, ...(now.estimated && { estimated: true }) };
+  for (const kind of ['toolCalls', 'modelCalls', 'inputTokens', 'outputTokens', 'usd'] as const) {
+    if (now[kind] !== undefined) sum[kind] = (total[kind] ?? 0) + (now[kind] - (before[kind] ?? 0));
+  }
+  return sum;
+}
+
 /** The budgets that add up over a run and its inner runs. */
 export const shared = ['toolCalls', 'modelCalls', 'tokens', 'usd'] as const;
 

@@ -3,7 +3,17 @@ import { type Change, callKey, callKeys, hiddenChange, isSameCall, judgeRepeat, 
 import { tryResolve } from '../plan/values.js';
 import { itemsOf } from './list.js';
 import type { Policy } from './policy.js';
-import { callerOf, findStep, hasEffect, outputsOf, planIndex, type RunState, type StepState, stepAt } from './state.js';
+import {
+  callerOf,
+  currentSteps,
+  findStep,
+  hasEffect,
+  outputsOf,
+  type RunState,
+  type StepState,
+  stepAt,
+  stepIndex,
+} from './state.js';
 
 const knownKeys = new WeakMap<StepState, string[]>();
 
@@ -22,20 +32,16 @@ const asChange = (run: RunState, step: StepState): Change => ({
   partial: step.more.partial === true,
 });
 
-/** Files the changes of one plan under their keys, and under those of the calls that their inner runs left in effect. */
-function addChanges(index: Map<string, number[]>, run: RunState, plan: number): Map<string, number[]> {
-  const end = run.plans[plan + 1]?.first ?? run.steps.size;
-  for (let position = run.plans[plan]?.first ?? end; position < end; position++) {
-    const step = stepAt(run, position);
-    if (!hasEffect(step) || step.more.partial) continue;
-    const inner = (step.more.effects ?? []).map(({ tool, input }) => callKey(tool, input));
-    for (const key of [...keysOf(run, step), ...inner]) if (!index.get(key)?.push(position)) index.set(key, [position]);
+/** Files a change under its keys, and under those of the calls that its inner run left in effect. */
+function addChange(index: Map<string, number[]>, run: RunState, step: StepState): Map<string, number[]> {
+  const inner = (step.more.effects ?? []).map(({ tool, input }) => callKey(tool, input));
+  for (const key of hasEffect(step) && !step.more.partial ? [...keysOf(run, step), ...inner] : []) {
+    if (!index.get(key)?.push(step.position)) index.set(key, [step.position]);
   }
   return index;
 }
 
-// The newest plan is left out, as its calls are still being made.
-const earlierChanges = planIndex<number[]>((index, run, plan) => addChanges(index, run, plan - 1));
+const earlierChanges = stepIndex<number[]>(addChange);
 
 /** The failed calls, of any plan, that made this call and may have had part of its effect. */
 export const partlyMade = (run: RunState, keys: readonly string[]): Change[] =>
@@ -50,7 +56,12 @@ export function changeFinder(
   policy: Policy,
   withNewest: boolean,
 ): (keys: readonly string[]) => Change[] {
-  const indexes = [earlierChanges(run), withNewest ? addChanges(new Map(), run, run.plans.length - 1) : undefined];
+  // The newest plan is not cached, as its calls may still be in the making.
+  const newest = (withNewest ? currentSteps(run) : []).reduce(
+    (index, step) => addChange(index, run, step),
+    new Map<string, number[]>(),
+  );
+  const indexes = [earlierChanges(run, run.plans.at(-1)?.first ?? 0), newest];
   return (keys) => {
     const positions = new Set(indexes.flatMap((index) => keys.flatMap((key) => index?.get(key) ?? [])));
     const steps = [...positions].sort((a, b) => a - b).map((position) => stepAt(run, position));

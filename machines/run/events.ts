@@ -105,11 +105,11 @@ export type Finding =
   | { kind: 'absent'; endedAt?: number }
   | { kind: 'early' | 'unreachable' | 'unsure'; error?: Failure };
 
-/** Who is asked: each role is played by a model or by a function. */
+/** Who is called: each role is played by a model or by a function. */
 export type Role = 'planner' | 'observer' | 'verifier' | 'derive';
 
 /**
- * Why an ask gave no usable reply. `transient` (an outage, or nonsense) is retried; `truncated` and `overflow` are
+ * Why a model call gave no usable reply. `transient` (an outage, or nonsense) is retried; `truncated` and `overflow` are
  * retried once, changed; `refused` aborts the run; `blocked` waits for a person.
  */
 export interface AskFailure {
@@ -206,15 +206,15 @@ export type Ruling =
       earlier?: Outstanding[];
     }
   /**
-   * `contested`: the last driver's lease ran out, so its calls may still be running. `revert`: undo a done run.
+   * `contested`: the last lease ran out, so its calls may still be running. `revert`: undo a done run.
    * `relook`: ask `reconcile` again about the doubts that time may have settled.
    */
   | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true; relook?: true }
-  /** `lingering`: steps whose calls had not ended when the driver let go. */
+  /** `lingering`: steps whose calls had not ended when the run was let go of. */
   | { type: 'run.paused'; lingering?: string[] }
   | { type: 'run.waiting' }
   /** The run must stop, and a person may have to say what becomes of its effects. `stepId`: a step that waits for that. */
-  | { type: 'run.halting'; reason: Reason; stepId?: string }
+  | { type: 'run.halting'; reason: Reason; stepId?: string; interrupts?: true }
   /** `concluding`: the plan's steps had all succeeded, and only the concluding call was over budget. */
   | { type: 'run.aborting'; reason: Reason; concluding?: true }
   | { type: 'run.ended'; status: 'done' | 'aborted' }

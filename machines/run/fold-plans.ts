@@ -1,24 +1,13 @@
 // What each event about a plan does to the run.
 import { equal, getOwn, type Json } from '../json.js';
-import { callsOf } from '../plan/calls.js';
-import { effectOrder } from '../plan/order.js';
-import { type CheckedPlan, plainPlan } from '../plan/plan.js';
+import { knownInput } from '../plan/calls.js';
+import { type CheckedStep, plainPlan } from '../plan/plan.js';
 import { needsOf } from '../plan/values.js';
 import { describeScope, proposalOf } from './approvals.js';
 import { type EventOf, type Replan, type RunEvent, triggers } from './events.js';
 import { appended, emptyList } from './list.js';
-import { must, stopPlan } from './phases.js';
-import {
-  findStep,
-  hasTurns,
-  isFinished,
-  outputsOf,
-  type Planning,
-  positionOf,
-  type RunState,
-  type StepState,
-  stepAt,
-} from './state.js';
+import { must, note, release, stopPlan } from './phases.js';
+import { findStep, hasTurns, isFinished, outputsOf, type Planning, type RunState, type StepState } from './state.js';
 
 /** Each handler changes `run`, the fold's own fresh copy. */
 export type Handlers = { [Type in RunEvent['type']]: (run: RunState, event: EventOf<Type>, before: RunState) => void };
@@ -47,56 +36,43 @@ export function queueUndo(run: RunState, ids: readonly string[]): void {
 const none = Object.freeze([]);
 const noDetails = Object.freeze({});
 
-function addSteps(run: RunState, plan: CheckedPlan, approved: boolean): void {
+/** The one way for a step to enter a run. A step may need finished ones, and those before it in the same batch. */
+function addSteps(run: RunState, specs: readonly CheckedStep[]): StepState[] {
   const first = run.steps.size;
-  const calls = callsOf(plan, outputsOf(run));
-  const replaces = run.planning.reason === 'replan' || (approved && !run.planning.proposal);
-  run.plans = [...run.plans, { plan, first, replaces }];
-  const dependants = calls.map((): number[] => []);
-  const ready: number[] = [];
-
-  const steps = effectOrder(plan.steps).map((after, index): StepState => {
-    const { step: spec, input } = calls[index] as (typeof calls)[number];
-    const position = first + index;
-    must(positionOf(run, spec.id) === position, 'a step id is used twice');
-    let waitingOn = after.length;
-    for (const before of after) dependants[before]?.push(position);
-    for (const id of needsOf(spec)) {
-      const need = positionOf(run, id) ?? position;
-      must(need < first ? isFinished(stepAt(run, need)) : need < position, 'a step needs one that cannot come first');
-      const waiters = dependants[need - first];
-      if (!waiters || waiters.at(-1) === position) continue;
-      waiters.push(position);
-      waitingOn++;
-    }
-    if (!waitingOn) ready.push(position);
-    const consent = getOwn(run.planning.consents ?? {}, spec.id);
-    return {
-      spec,
-      position,
-      phase: waitingOn ? 'pending' : 'ready',
-      resumeAs: 'due',
-      dueAt: 0,
-      waitingOn,
-      dependants: dependants[index] as number[],
-      effect: spec.effect,
-      risk: spec.risk,
-      input,
-      approved: consent === 'approved' || (approved && input !== undefined),
-      attempts: 0,
-      errors: none,
-      outcome: undefined,
-      finishedAt: 0,
-      more: consent === 'skipped' ? { skipped: true } : noDetails,
-    };
-  });
+  const steps = specs.map((spec, index): StepState & { dependants: number[] } => ({
+    spec,
+    position: first + index,
+    phase: 'pending',
+    dueAt: 0,
+    waitingOn: 1,
+    dependants: [],
+    effect: spec.effect,
+    risk: spec.risk,
+    input: undefined,
+    approved: false,
+    attempts: 0,
+    errors: none,
+    outcome: undefined,
+    finishedAt: 0,
+    more: noDetails,
+  }));
   run.steps = appended(run.steps, steps);
-  run.ready = appended(emptyList, ready);
-  run.head = 0;
-  run.reusing = appended(
-    emptyList,
-    steps.flatMap(({ spec, position }) => (spec.reuses ? position : [])),
-  );
+  for (const step of steps) {
+    const { spec, position } = step;
+    must(findStep(run, spec.id) === step, 'a step id is used twice');
+    for (const id of needsOf(spec)) {
+      const need = findStep(run, id) ?? step;
+      must(
+        need.position < first ? isFinished(need) : need.position < position,
+        'a step needs one that cannot come first',
+      );
+      const waiters = steps[need.position - first]?.dependants;
+      if (waiters && waiters.at(-1) !== position && waiters.push(position)) step.waitingOn++;
+    }
+    if (spec.known) step.input = knownInput(spec, outputsOf(run));
+    if (spec.reuses) run.reusing = appended(run.reusing, [position]);
+  }
+  return steps;
 }
 
 const isIdle = (run: RunState): boolean =>
@@ -129,13 +105,25 @@ export const planHandlers = {
     must(!run.abort && !run.requests.length, 'the run is aborting or waiting');
     must(approved === (run.planning.approved ?? false), 'nobody approved the plan');
     must(drafts || (approved && equal(plan as unknown as Json, proposal as unknown as Json)), 'it was not reviewed');
-    addSteps(run, plan, approved);
+    const { replans, answers, reason, consents = {} } = run.planning;
+    const first = run.steps.size;
+    run.plans = [...run.plans, { plan, first, replaces: reason === 'replan' || (approved && !proposal) }];
+    Object.assign(run, {
+      released: first,
+      open: 0,
+      reusing: emptyList,
+      stopped: false,
+      hasChanged: false,
+      hasGaps: false,
+    });
+    for (const step of addSteps(run, plan.steps)) {
+      const consent = getOwn(consents, step.spec.id);
+      step.approved = consent === 'approved' || (approved && step.input !== undefined);
+      if (consent === 'skipped') note(step, { skipped: true });
+    }
+    release(run);
     queueUndo(run, plan.undo ?? []);
-    run.stopped = false;
-    run.hasChanged = false;
-    run.hasGaps = false;
-    const { replans, answers } = run.planning;
-    run.planning = { reason: 'continue', askFailures: none, triggers: none, replans, answers };
+    run.planning = { reason: 'continue', modelFailures: none, triggers: none, replans, answers };
   },
 
   'plan.failed'(run, { trigger, stepId, message }) {

@@ -1,10 +1,10 @@
 // What each event about a step does to the run.
 import { resolve } from '../plan/values.js';
-import { addTokens, noUsage } from './budget.js';
-import type { Failure, Outcome, Replan } from './events.js';
+import { addUsage, noUsage } from './budget.js';
+import type { Failure, Outcome } from './events.js';
 import { addTrigger, type Handlers } from './fold-plans.js';
-import { emptyList, withItem } from './list.js';
-import { edit, finish, move, must, note, park, setIdle, take, wake } from './phases.js';
+import { appended, emptyList } from './list.js';
+import { edit, finish, move, must, note, setIdle, take, wake } from './phases.js';
 import {
   findStep,
   isFinished,
@@ -24,14 +24,16 @@ export function addError(step: StepState, error: Failure): void {
 export function settle(run: RunState, step: StepState, outcome: Outcome): void {
   must(outcome.kind === 'returned' ? outcome.output !== undefined : outcome.error?.message !== undefined, 'no outcome');
   step.outcome = outcome;
-  if (outcome.kind !== 'returned') addError(step, outcome.error);
   if (outcome.kind === 'returned') {
     if (step.more.unknown || step.more.partial) note(step, { unknown: false, partial: false });
-  } else if (outcome.kind !== 'refused' && step.effect !== 'read') {
+    return move(run, step, 'return');
+  }
+  addError(step, outcome.error);
+  if (outcome.kind !== 'refused' && step.effect !== 'read') {
     const doubt = outcome.kind === 'reported' ? { partial: true } : { unknown: true, wasUnknown: true };
     note(step, { ...doubt, ranUntil: steadyTime(run), crashedAfter: undefined });
   }
-  move(run, step, outcome.kind === 'returned' ? 'returned' : 'faulted');
+  move(run, step, 'fault');
 }
 
 /** A call is found to have had no effect. If its outcome was unknown, that makes it a transient failure. */
@@ -40,40 +42,35 @@ export function clear(run: RunState, step: StepState): void {
   must(outcome && outcome.kind !== 'returned', 'the step has no failure');
   step.outcome = { ...outcome, kind: 'refused', transient: outcome.kind !== 'reported' || outcome.transient };
   note(step, { unknown: false, partial: false, lingering: false, findings: [] });
-  move(run, step, 'faulted');
+  move(run, step, 'clearStep');
 }
 
-const triggerOf = ({ trigger, stepId, message }: Replan): Replan => ({ trigger, stepId, message });
-
 export const stepHandlers = {
-  'step.preparing'(run, { stepId }) {
-    move(run, take(run, stepId, 'ready', 'due'), 'preparing');
-  },
+  'step.preparing': (run, { stepId }) => move(run, take(run, stepId), 'prepareInput'),
+  'step.held': (run, { stepId }) => move(run, take(run, stepId), 'holdForApproval'),
+  'step.unknown': (run, { stepId }) => move(run, take(run, stepId, 'faulted'), 'markUnknown'),
+  'step.cleared': (run, { stepId }) => clear(run, take(run, stepId, 'unknown')),
 
   'step.prepared'(run, { stepId, input, error }) {
     const step = take(run, stepId, 'preparing');
     if (error) return settle(run, step, { kind: 'refused', error });
     step.input = resolve(input === undefined ? (step.spec.args ?? {}) : input, outputsOf(run), step.more.derived);
-    wake(run, step, 'due');
-  },
-
-  'step.held'(run, { stepId }) {
-    park(run, take(run, stepId, 'ready', 'due'), 'unapproved', 'due');
+    wake(run, step);
   },
 
   'step.reused'(run, { stepId, from }) {
-    const step = take(run, stepId, 'ready', 'due');
+    const step = take(run, stepId);
     const source = findStep(run, from);
     must(source && isFinished(source), 'the step to reuse has not finished');
     note(edit(run, source.position), { lentTo: run.plans.length });
     note(step, { reuses: source.position });
-    if (!step.spec.reuses) run.reusing = withItem(run.reusing, run.reusing.size, step.position);
+    if (!step.spec.reuses) run.reusing = appended(run.reusing, [step.position]);
     step.outcome = { kind: 'returned', output: outputOf(source) ?? null };
-    finish(run, step, 'succeeded');
+    finish(run, step, 'reuseOutput');
   },
 
   'attempt.started'(run, { stepId, attempt, effect, risk }) {
-    const step = take(run, stepId, 'ready', 'due');
+    const step = take(run, stepId);
     must(step.input !== undefined && !run.undoing && !run.stopped, 'the step may not start yet');
     must(attempt === ++step.attempts, 'the attempt is out of turn');
     must(!step.more.unknown || step.effect !== 'write', 'a write is called again while its outcome is unknown');
@@ -81,38 +78,30 @@ export const stepHandlers = {
     step.risk = risk ?? step.risk;
     if (step.effect !== 'read') Object.assign(run, { hasChanged: true, reusing: emptyList });
     run.usage.toolCalls++;
-    move(run, step, 'calling');
+    move(run, step, 'startAttempt');
   },
 
   'attempt.continued'(run, { stepId }) {
-    const step = take(run, stepId, 'due');
+    const step = take(run, stepId);
     must(isUnderWay(step), 'the step has no inner run');
     // Those that the inner run still has come back with it.
     run.requests = run.requests.filter((request) => request.stepId !== stepId);
-    move(run, step, 'calling');
+    move(run, step, 'continueInnerRun');
   },
 
   'attempt.progressed'(run, { stepId, message, usage, idle = false }) {
     const step = take(run, stepId, 'calling');
-    const before = step.more.usage ?? noUsage;
-    run.usage = addTokens(run.usage, {
-      ...usage,
-      inputTokens: usage.inputTokens - before.inputTokens,
-      outputTokens: usage.outputTokens - before.outputTokens,
-      ...(usage.usd !== undefined && { usd: usage.usd - (before.usd ?? 0) }),
-    });
-    run.usage.toolCalls += usage.toolCalls - before.toolCalls;
-    run.usage.modelCalls += usage.modelCalls - before.modelCalls;
+    run.usage = addUsage(run.usage, usage, step.more.usage ?? noUsage);
     setIdle(run, step, idle);
     note(step, { usage, progress: message || step.more.progress });
   },
 
   'attempt.suspended'(run, { stepId, requests, effects }) {
-    const step = take(run, stepId, 'calling');
+    const step = take(run, stepId);
     note(step, { response: undefined, ...(effects && { effects }) });
-    if (run.abort || !requests.length) return move(run, step, 'due');
+    move(run, step, 'suspend');
+    if (run.abort || !requests.length) return wake(run, step);
     run.requests = [...run.requests, ...requests.map((request) => ({ ...request, stepId }))];
-    park(run, step, 'held', 'due');
   },
 
   'attempt.ended'(run, { stepId, outcome, excused, effects, input }) {
@@ -124,62 +113,52 @@ export const stepHandlers = {
   },
 
   'step.succeeded'(run, { stepId, replan }) {
-    const step = take(run, stepId, 'returned');
     if (replan !== undefined) addTrigger(run, { trigger: 'requested', stepId, message: replan });
-    finish(run, step, 'succeeded');
+    finish(run, take(run, stepId), 'acceptStep');
   },
 
-  'step.unexpected'(run, event) {
-    const step = take(run, event.stepId, 'returned');
-    addError(step, { message: event.message });
-    addTrigger(run, triggerOf(event));
-    finish(run, step, 'unexpected');
+  'step.unexpected'(run, { stepId, trigger, message }) {
+    addTrigger(run, { trigger, stepId, message });
+    const step = take(run, stepId);
+    addError(step, { message });
+    finish(run, step, 'markUnexpected');
   },
 
   'step.failed'(run, { stepId, trigger, message }) {
-    const step = take(run, stepId, 'faulted', 'unsure', 'ready', 'due');
+    const step = take(run, stepId);
     must(!step.more.unknown, 'its outcome is still unknown');
-    if (step.phase === 'ready' || step.phase === 'due') addError(step, { message });
-    if (trigger) {
-      move(run, step, 'failed');
-      return addTrigger(run, { trigger, stepId, message });
-    }
-    run.hasGaps = true;
-    finish(run, step, 'failed');
+    if (step.phase === 'ready') addError(step, { message });
+    const name = step.phase === 'ready' ? 'refuseCall' : 'failAsToolError';
+    run.hasGaps ||= !trigger;
+    if (!trigger) return finish(run, step, name);
+    move(run, step, name);
+    addTrigger(run, { trigger, stepId, message });
   },
 
   'step.dropped'(run, { stepId }) {
     const step = take(run, stepId, 'faulted');
     must(run.stopped && !step.more.unknown, 'the step may not be dropped');
-    move(run, step, 'dropped');
-  },
-
-  'step.unknown'(run, { stepId }) {
-    move(run, take(run, stepId, 'faulted'), 'unsure');
+    move(run, step, 'dropStep');
   },
 
   'reconcile.started'(run, { stepId }) {
-    const step = take(run, stepId, 'unsure');
-    note(step, { lookedAt: steadyTime(run) });
-    move(run, step, 'looking');
+    const step = take(run, stepId);
+    note(step, { lookingSince: steadyTime(run) });
+    move(run, step, 'startReconcile');
   },
 
   'reconcile.ended'(run, { stepId, finding }) {
-    const step = take(run, stepId, 'looking');
+    const step = take(run, stepId, 'reconciling');
     if (finding.kind === 'returned') return settle(run, step, finding);
-    note(step, { findings: [...(step.more.findings ?? []), finding], rested: false });
+    note(step, { findings: [...(step.more.findings ?? []), finding], rested: false, lookedAt: step.more.lookingSince });
     // Only the process that made the call can see it running, and another may take the next look.
     if (finding.kind === 'early') note(step, { lingering: true, ranUntil: steadyTime(run) });
     if (finding.kind === 'absent' && finding.endedAt) note(step, { ranUntil: finding.endedAt - run.skewMs });
-    move(run, step, 'unsure');
-  },
-
-  'step.cleared'(run, { stepId }) {
-    clear(run, take(run, stepId, 'unsure'));
+    wake(run, step);
   },
 
   'step.abandoned'(run, { stepId }) {
     must(run.abort, 'the run is not aborting');
-    move(run, take(run, stepId, 'unsure'), 'abandoned');
+    move(run, take(run, stepId), 'abandonStep');
   },
 } satisfies Partial<Handlers>;

@@ -2,10 +2,10 @@ import { PlanchartError } from '../errors.js';
 import { getOwn } from '../json.js';
 import { type Fault, type RunEvent, refuseNewer } from './events.js';
 import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
+import { abort, requestHandlers } from './fold-requests.js';
 import { settle, stepHandlers } from './fold-steps.js';
-import { abort, waitHandlers } from './fold-waits.js';
-import { inBulk } from './list.js';
-import { edit, move, must, note, park, take, wake } from './phases.js';
+import { workHandlers } from './fold-work.js';
+import { edit, move, must, note, take, wake } from './phases.js';
 import {
   answerOf,
   currentSteps,
@@ -17,10 +17,11 @@ import {
   steadyTime,
   stepToUndo,
 } from './state.js';
+import { phases } from './step-chart.js';
 
 const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
 
-/** Takes back the work that the last driver had in hand, and lets what was blocked try again. */
+/** Takes back the work that the last session had in hand, and lets what was blocked try again. */
 function recover(run: RunState, contested: boolean, lastSeen: number): void {
   const blocked = new Set(run.requests.filter(({ kind }) => kind === 'blocked').map(({ stepId }) => stepId));
   run.requests = run.requests.filter(({ kind }) => kind !== 'blocked');
@@ -30,10 +31,10 @@ function recover(run: RunState, contested: boolean, lastSeen: number): void {
     if (step.phase === 'calling' && !step.spec.inner) {
       settle(run, step, died);
       note(step, { crashedAfter: lastSeen });
-    } else if (step.phase === 'calling' || step.phase === 'preparing') wake(run, step, 'due');
-    else if (step.phase === 'judging') move(run, step, 'returned');
-    else if (step.phase === 'looking') move(run, step, 'unsure');
-    else if (blocked.has(step.spec.id)) wake(run, step);
+    } else if (phases[step.phase].busy || blocked.has(step.spec.id)) {
+      if (step.phase === 'calling') move(run, step, 'suspend');
+      wake(run, step);
+    }
     if (contested && step.more.unknown) note(step, { lingering: true });
   }
   const { undoing } = run;
@@ -56,7 +57,8 @@ function lookAgain(run: RunState): void {
 const handlers: Handlers = {
   ...planHandlers,
   ...stepHandlers,
-  ...waitHandlers,
+  ...workHandlers,
+  ...requestHandlers,
 
   'run.started'(run, { id, goal, mode, nonce, meta, parent, earlier, budget, plan }) {
     must(typeof id === 'string' && typeof goal === 'string' && typeof nonce === 'string', 'it lacks a field');
@@ -82,9 +84,7 @@ const handlers: Handlers = {
   },
 
   'run.paused'(run, { lingering = [] }) {
-    for (const id of lingering) {
-      note(take(run, id, 'faulted', 'unsure', 'looking', 'sleeping', 'held', 'due', 'calling'), { lingering: true });
-    }
+    for (const id of lingering) note(take(run, id), { lingering: true });
     run.status = 'paused';
   },
 
@@ -97,9 +97,9 @@ const handlers: Handlers = {
     must(!run.abort && typeof reason.message === 'string', 'the run is aborting, or no reason is given');
     run.halting ??= reason;
     if (stepId === undefined) return;
-    const step = take(run, stepId, 'returned', 'stalled');
-    note(step, { askFailures: [] });
-    park(run, step, 'held', step.phase === 'returned' ? step.phase : step.resumeAs);
+    const step = take(run, stepId);
+    note(step, { modelFailures: [] });
+    move(run, step, 'blockRun');
   },
 
   'run.aborting'(run, { reason, concluding }) {
@@ -152,6 +152,8 @@ export function applyEvent(before: RunState, event: RunEvent): RunState {
 
 /** A run's state is the fold of its events. It holds no policy, so a changed chart or budget still reads old runs. */
 export function fold(events: Iterable<RunEvent>, from: RunState = emptyRun): RunState {
-  const all = [...events];
-  return inBulk(() => all.reduce(applyEvent, from));
+  let run: RunState = { ...from, unshared: new Set() };
+  for (const event of events) run = applyEvent(run, event);
+  const { unshared: _, ...folded } = run;
+  return folded.seq === from.seq ? from : folded;
 }

@@ -6,6 +6,7 @@ import type { CheckedPlan } from '../plan/plan.js';
 import { isSameCall } from '../plan/repeats.js';
 import { tryResolve } from '../plan/values.js';
 import { keysOf } from './changes.js';
+import type { Fault } from './events.js';
 import { itemsOf } from './list.js';
 import {
   callerOf,
@@ -15,7 +16,7 @@ import {
   outputsOf,
   type RunState,
   type StepState,
-  stepAt,
+  stepsOfPlan,
 } from './state.js';
 
 export function asEarlier(run: RunState, step: StepState): EarlierStep {
@@ -47,8 +48,8 @@ export function lastProgress(run: RunState): number {
 }
 
 /** Whether a plan would make exactly the calls that an earlier one left undone when it failed, with nothing new since. */
-export function repeatsDeadPlan(run: RunState, plan: CheckedPlan): boolean {
-  const { replans, answers } = run.planning;
+export function repeatsDeadPlan(run: RunState, plan: CheckedPlan, canAsk: boolean): boolean {
+  const { replans, answers, repair } = run.planning;
   if (!replans.length || plan.undo?.length) return false;
   const toMake = callsOf(plan, outputsOf(run)).filter(({ step }) => !step.reuses);
   const ends = new Set(replans.map(({ position }) => position));
@@ -56,14 +57,19 @@ export function repeatsDeadPlan(run: RunState, plan: CheckedPlan): boolean {
   const name = nameOf(toMake);
   // What a person says may change what the same call does.
   const answered = Math.max(answers.at(-1)?.position ?? -1, run.allowance.position);
-  const dead = run.plans.findLast(({ first, plan: { steps } }) => {
-    const end = first + steps.length;
-    if (!ends.has(end) || end <= answered) return false;
-    const undone = steps.map((_, index) => stepAt(run, first + index)).filter((step) => outputOf(step) === undefined);
+  // A call that may have had part of its effect is never retried by itself, so a person may be asked about it instead.
+  const isMeant = repair?.repeated || plan.steps.some(({ again }) => again);
+  const isForAPerson = ({ more, outcome }: StepState) =>
+    canAsk && more.partial && (isMeant || (outcome as Fault).transient);
+  const endOf = (plan: number) => run.plans[plan + 1]?.first ?? run.steps.size;
+  const dead = run.plans.findLastIndex((_, plan) => {
+    if (!ends.has(endOf(plan)) || endOf(plan) <= answered) return false;
+    const undone = stepsOfPlan(run, plan).filter((step) => outputOf(step) === undefined);
     if (undone.length !== toMake.length || !undone.some(({ phase }) => phase === 'failed')) return false;
+    if (undone.some(isForAPerson)) return false;
     return nameOf(undone.map((step) => ({ step: step.spec, input: settledInput(run, step) }))) === name;
   });
-  return dead !== undefined && lastProgress(run) < dead.first + dead.plan.steps.length;
+  return dead >= 0 && lastProgress(run) < endOf(dead);
 }
 
 /** A step's input as a new plan could know it: also if the step was dropped before its turn, but not if it is derived. */

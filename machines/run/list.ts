@@ -12,20 +12,10 @@ export const emptyList: List<never> = { size: 0, chunks: [] };
 export const itemAt = <T>(list: List<T>, index: number): T | undefined =>
   list.chunks[index >> (2 * bits)]?.[(index >> bits) & mask]?.[index & mask];
 
-/** The arrays made during `inBulk`. Nobody else has seen them, so they need no copy. */
-let unshared: Set<readonly unknown[]> | undefined;
+/** Arrays that nobody else has seen, and that so need no copy: for work that keeps only its last version of a list. */
+export type Unshared = Set<readonly unknown[]>;
 
-/** Runs work that keeps only its last version of each list, and so lets each chunk be copied once and not for every change. */
-export function inBulk<Result>(work: () => Result): Result {
-  unshared = new Set();
-  try {
-    return work();
-  } finally {
-    unshared = undefined;
-  }
-}
-
-function writable<T>(array: readonly T[] = []): T[] {
+function writable<T>(array: readonly T[] = [], unshared?: Unshared): T[] {
   if (unshared?.has(array)) return array as T[];
   const copy = array.slice();
   unshared?.add(copy);
@@ -33,17 +23,18 @@ function writable<T>(array: readonly T[] = []): T[] {
 }
 
 /** The list with these items from `start` on. They must fit in one chunk. */
-function withItems<T>(list: List<T>, start: number, items: readonly T[]): List<T> {
-  const chunks = writable(list.chunks);
-  const group = writable(chunks[start >> (2 * bits)]);
-  const chunk = writable(group[(start >> bits) & mask]);
+function withItems<T>(list: List<T>, start: number, items: readonly T[], unshared?: Unshared): List<T> {
+  const chunks = writable(list.chunks, unshared);
+  const group = writable(chunks[start >> (2 * bits)], unshared);
+  const chunk = writable(group[(start >> bits) & mask], unshared);
   for (let i = 0; i < items.length; i++) chunk[(start & mask) + i] = items[i] as T;
   group[(start >> bits) & mask] = chunk;
   chunks[start >> (2 * bits)] = group;
   return { size: Math.max(list.size, start + items.length), chunks };
 }
 
-export const withItem = <T>(list: List<T>, index: number, item: T): List<T> => withItems(list, index, [item]);
+export const withItem = <T>(list: List<T>, index: number, item: T, unshared?: Unshared): List<T> =>
+  withItems(list, index, [item], unshared);
 
 export function appended<T>(list: List<T>, items: readonly T[]): List<T> {
   let longer = list;

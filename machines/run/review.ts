@@ -41,7 +41,7 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
     maxRisk: policy.maxRisk,
   };
   const checked = yield* checkPlan(decision, checking);
-  const isDead = 'plan' in checked && !byPerson && repeatsDeadPlan(run, checked.plan);
+  const isDead = 'plan' in checked && !byPerson && repeatsDeadPlan(run, checked.plan, policy.approval !== 'never');
   return isDead ? { problems: [deadPlan], repeated: true } : checked;
 }
 

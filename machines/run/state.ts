@@ -16,29 +16,16 @@ import type {
   RunRequest,
   RunResponse,
 } from './events.js';
-import { emptyList, itemAt, itemsOf, type List } from './list.js';
-
-export type Phase =
-  // Waiting for other steps; for its first turn; for another turn, which comes before any first one.
-  | ('pending' | 'ready' | 'due')
-  // With the executor.
-  | ('preparing' | 'calling' | 'judging' | 'looking')
-  // In the inbox, for the chart to decide on. `stalled`: its observer or `$derive` failed.
-  | ('returned' | 'faulted' | 'unsure' | 'stalled')
-  // Waiting out a backoff; waiting for a person to be asked, and to answer.
-  | ('sleeping' | 'unapproved' | 'held')
-  // Over. `abandoned`: its outcome was never learned.
-  | ('succeeded' | 'unexpected' | 'failed' | 'dropped' | 'abandoned' | 'undone');
+import { emptyList, itemAt, itemsOf, type List, type Unshared } from './list.js';
+import { type Phase, phases } from './step-chart.js';
 
 export interface StepState {
   spec: CheckedStep;
   /** Its place among all the steps of the run. */
   position: number;
   phase: Phase;
-  /** The phase to go back to after `stalled`, `sleeping` or `held`. */
-  resumeAs: Phase;
   dueAt: number;
-  /** How many steps it still waits for, and which ones wait for it. */
+  /** How many steps it still needs, plus one until its place in the order has come; and which ones need it. */
   waitingOn: number;
   dependants: readonly number[];
   effect: Effect;
@@ -58,7 +45,7 @@ export interface StepState {
 export interface StepDetails {
   derived?: Json[];
   verdict?: true | string;
-  askFailures?: readonly AskFailure[];
+  modelFailures?: readonly AskFailure[];
   /** Attempts that a pause cut short. */
   excused?: number;
   /** An attempt may have had its effect. No later failure clears this. */
@@ -67,9 +54,10 @@ export interface StepDetails {
   wasUnknown?: boolean;
   /** An attempt reported a failure, and may have had part of its effect. */
   partial?: boolean;
-  /** By `steadyTime`: when the call was last known to be running, the last event before a crash, and the last look. */
+  /** By `steadyTime`: when the call was last known to be running, the last event before a crash, and when the look in hand and the last finished one began. */
   ranUntil?: number;
   crashedAfter?: number | undefined;
+  lookingSince?: number;
   lookedAt?: number;
   /** A person left out this call, or one that it needs. */
   skipped?: boolean;
@@ -130,8 +118,8 @@ export interface Planning {
   /** The decisions refused in a row, and the last of them. */
   repair?: { count: number; problems: string[]; repeated: boolean; refused: Json | undefined } | undefined;
   /** The failures in a row of the planner or the verifier, and what is being done about the last. */
-  askFailures: readonly AskFailure[];
-  asking?: 'stalled' | 'sleeping' | undefined;
+  modelFailures: readonly AskFailure[];
+  modelCall?: 'failed' | 'backoff' | undefined;
   dueAt?: number;
   verified?: boolean;
   /** Recorded, and not yet taken up by a replan. */
@@ -139,6 +127,12 @@ export interface Planning {
   /** `position`: how many steps the run had by then. */
   replans: readonly (Replan & { position: number })[];
   answers: readonly { question: string; text: string; position: number }[];
+}
+
+/** Positions of steps. Those before `head` have had their turn. */
+export interface Queue {
+  items: List<number>;
+  head: number;
 }
 
 /** A run's state: `fold(events)`. Immutable, and plain data. */
@@ -149,7 +143,7 @@ export interface RunState {
   /** The sum of the clock's jumps. */
   skewMs: number;
   status: 'running' | 'paused' | 'waiting' | 'done' | 'aborted';
-  /** The limits of the last driver, for display. */
+  /** The limits of the last session, for display. */
   budget: Budget;
   usage: Usage;
   /** Where the run stood when a person last said to continue. Budgets count from there. */
@@ -157,12 +151,13 @@ export interface RunState {
   planning: Planning;
   plans: readonly PlanRecord[];
   steps: List<StepState>;
-  /** Positions in the order that they became ready. Those before `head` have had their turn. */
-  ready: List<number>;
-  head: number;
-  /** Likewise for the steps that are due another turn. */
-  due: List<number>;
-  dueHead: number;
+  /** How many steps the order of effects has let through, and how many of those are not over. */
+  released: number;
+  open: number;
+  /** The steps that await their first turn; and those that await another, which comes before any first one. */
+  ready: Queue;
+  due: Queue;
+  /** The steps that have news for the chart to decide on. */
   inbox: readonly number[];
   busy: number;
   /** Those of the busy steps whose inner runs only wait. */
@@ -182,6 +177,8 @@ export interface RunState {
   stopped: boolean;
   undoing: Undoing | undefined;
   requests: readonly RunRequest[];
+  /** Set only while `fold` is at work. */
+  unshared?: Unshared;
   /** Why the run must stop, until a person has said what becomes of it. Nothing new starts meanwhile. */
   halting: Reason | undefined;
   /** `effects`: what becomes of them, if that is not left to `undoOnAbort`. */
@@ -197,13 +194,13 @@ export const emptyRun: RunState = {
   budget: {},
   usage: noUsage,
   allowance: { usage: noUsage, replans: 0, position: -1 },
-  planning: { reason: 'start', askFailures: [], triggers: [], replans: [], answers: [] },
+  planning: { reason: 'start', modelFailures: [], triggers: [], replans: [], answers: [] },
   plans: [],
   steps: emptyList,
-  ready: emptyList,
-  head: 0,
-  due: emptyList,
-  dueHead: 0,
+  released: 0,
+  open: 0,
+  ready: { items: emptyList, head: 0 },
+  due: { items: emptyList, head: 0 },
   inbox: [],
   busy: 0,
   idle: 0,
@@ -230,7 +227,7 @@ export const steadyTime = (run: RunState): number => run.at - run.skewMs;
 export const onlyWaits = (run: RunState): boolean =>
   run.busy === run.idle &&
   !run.inbox.length &&
-  (run.idle + run.sleeping > 0 || run.planning.asking === 'sleeping' || run.undoing?.phase === 'sleeping');
+  (run.idle + run.sleeping > 0 || run.planning.modelCall === 'backoff' || run.undoing?.phase === 'sleeping');
 
 export const stepAt = (run: RunState, position: number): StepState => itemAt(run.steps, position) as StepState;
 
@@ -238,41 +235,43 @@ export const stepAt = (run: RunState, position: number): StepState => itemAt(run
 export const stepToUndo = (run: RunState, { queue, head }: Undoing): StepState => stepAt(run, queue[head] as number);
 
 /** Some step awaits its first turn, or another. */
-export const hasTurns = (run: RunState): boolean => run.due.size > 0 || run.head < run.ready.size;
+export const hasTurns = (run: RunState): boolean => run.due.items.size + run.ready.items.size > 0;
+
+/** The steps of one plan, by its number from 0. */
+export function stepsOfPlan(run: RunState, plan: number): StepState[] {
+  const [first = run.steps.size, end = run.steps.size] = [run.plans[plan]?.first, run.plans[plan + 1]?.first];
+  return Array.from({ length: end - first }, (_, offset) => stepAt(run, first + offset));
+}
 
 /** The steps of the newest plan. */
 export const currentSteps = (run: RunState): StepState[] => itemsOf(run.steps, run.plans.at(-1)?.first);
 
 /**
- * A cache over a run's plans, and no part of its state. Each plan hands the index on to the next, so a plan costs its own
- * entries and not a copy. `add` is called once for each plan, with its number from 0.
+ * An index of a run's first `end` steps: a cache, and no part of its state. Each plan hands it on to the next, so that a
+ * step is added once. It may also hold steps that came after this state of the run.
  */
-export function planIndex<Value>(add: (index: Map<string, Value>, run: RunState, plan: number) => void) {
-  const indexes = new WeakMap<PlanRecord, Map<string, Value>>();
-  return (run: RunState): Map<string, Value> | undefined => {
-    const { plans } = run;
-    const newest = plans.at(-1);
-    const cached = newest && indexes.get(newest);
-    if (!newest || cached) return cached;
-    let known = plans.length - 2;
-    while (known >= 0 && !indexes.has(plans[known] as PlanRecord)) known--;
-    const index = indexes.get(plans[known] as PlanRecord) ?? new Map<string, Value>();
-    indexes.delete(plans[known] as PlanRecord);
-    for (let plan = known + 1; plan < plans.length; plan++) add(index, run, plan);
-    indexes.set(newest, index);
-    return index;
+export function stepIndex<Value>(add: (index: Map<string, Value>, run: RunState, step: StepState) => void) {
+  const caches = new WeakMap<PlanRecord, { index: Map<string, Value>; size: number }>();
+  return (run: RunState, end: number): Map<string, Value> | undefined => {
+    const plan = run.plans.at(-1);
+    if (!plan) return undefined;
+    let cache = caches.get(plan);
+    if (!cache) {
+      const heir = run.plans.findLast((earlier) => caches.has(earlier));
+      cache = heir && caches.get(heir);
+      if (heir) caches.delete(heir);
+      if (!cache || cache.size > plan.first) cache = { index: new Map(), size: 0 };
+      caches.set(plan, cache);
+    }
+    while (cache.size < end) add(cache.index, run, stepAt(run, cache.size++));
+    return cache.index;
   };
 }
 
-const indexOf = planIndex<number>((index, { plans }, number) => {
-  const { plan, first } = plans[number] as PlanRecord;
-  for (const [offset, { id }] of plan.steps.entries()) index.set(id, first + offset);
-});
-
-export const positionOf = (run: RunState, id: string): number | undefined => indexOf(run)?.get(id);
+const positions = stepIndex<number>((index, _, { spec, position }) => index.set(spec.id, position));
 
 export function findStep(run: RunState, id: string): StepState | undefined {
-  const position = positionOf(run, id);
+  const position = positions(run, run.steps.size)?.get(id);
   return position === undefined ? undefined : stepAt(run, position);
 }
 
@@ -283,8 +282,7 @@ export const callerOf = (run: RunState, step: StepState): StepState =>
 /** The call happened, and has not been undone. */
 export const isFinished = ({ phase }: StepState): boolean => phase === 'succeeded' || phase === 'unexpected';
 
-export const isOver = (step: StepState): boolean =>
-  isFinished(step) || ['failed', 'dropped', 'abandoned', 'undone'].includes(step.phase);
+export const isOver = ({ phase }: StepState): boolean => phases[phase].over === true;
 
 export const changedSomething = (step: StepState): boolean =>
   step.effect !== 'read' && step.more.reuses === undefined && step.more.effects?.length !== 0;
@@ -311,7 +309,7 @@ export const outputOf = (step: StepState | undefined): Json | undefined =>
 export const outputsOf =
   (run: RunState): Outputs =>
   (id) =>
-    outputOf(findStep(run, id));
+    outputOf(findStep(run, findStep(run, id)?.spec.reuses ?? id));
 
 /** The newest plan's answer, if it has one and has not been halted. */
 export function answerOf(run: RunState): Resolved | undefined {

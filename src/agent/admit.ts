@@ -12,8 +12,8 @@ import { currentSteps, findStep, isOver, isUnderWay, type RunState, stepAt } fro
 import { clip, listed } from '../../machines/text.js';
 import { invalid } from '../option-rules.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
-import { draftOf } from './asks.js';
 import { innerOf } from './inner-setup.js';
+import { draftOf } from './model-calls.js';
 import type { Setup } from './options.js';
 import { validating } from './review.js';
 
@@ -65,7 +65,7 @@ export async function checkPrices(setup: Setup): Promise<void> {
   }
 }
 
-/** Refuses to drive a run with an agent that could not make one of the calls that are left. */
+/** Refuses to carry a run on with an agent that could not make one of the calls that are left. */
 export function checkTools({ tools }: Setup, run: RunState): void {
   const { undoing, planning } = run;
   const toUndo = undoing?.queue.slice(undoing.head).map((position) => stepAt(run, position).spec) ?? [];

@@ -7,10 +7,10 @@ import { memoryStore } from '../stores/memory.js';
 import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
 import type { ListQuery, RunSummary, Store } from '../stores/store.js';
 import { checkId } from './admit.js';
-import { type Controls, drive } from './drive.js';
-import { handedOver } from './handovers.js';
+import { leaseSettled } from './claim.js';
 import { type AgentMachine, provide } from './machine.js';
 import { type AgentOptions, resolveOptions, type Setup } from './options.js';
+import { type Controls, runActor } from './run-actor.js';
 
 export interface DriveOptions extends Controls {
   /** Hears each event of this run once it is stored. */
@@ -65,7 +65,7 @@ export function createAgent(options: AgentOptions): Agent {
   setups.set(machine, setup);
 
   async function go(input: AgentInput, { onEvent, ...controls }: DriveOptions, other?: Setup): Promise<RunResult> {
-    return resultOf(await drive(machine, input, { onEvent, setup: other }, controls).run, false);
+    return resultOf(await runActor(machine, input, { onEvent, setup: other }, controls).run, false);
   }
 
   async function carryOn(method: string, input: AgentInput, given: DriveOptions = {}): Promise<RunResult> {
@@ -75,7 +75,7 @@ export function createAgent(options: AgentOptions): Agent {
 
   async function settled(id: string): Promise<void> {
     checkId(id);
-    await handedOver(store, id);
+    await leaseSettled(store, id);
   }
 
   return {

@@ -6,10 +6,10 @@ import { keyOf, outputOf, type StepState } from '../../machines/run/state.js';
 import { faultOf as classify, failureOf } from '../tools/faults.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
-import { attempt, Cut, Flight } from './flight.js';
 import { badArguments, liveInput } from './input.js';
+import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
-import { stragglerOf, trackStraggler } from './stragglers.js';
+import { attempt, Interruption, Task } from './task.js';
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
 function returned(value: unknown, objection?: string): Returned {
@@ -33,7 +33,7 @@ function withAllFields(parsed: unknown, value: unknown, depth = 0): unknown {
 }
 
 /** Holds an output to the tool's `output` and `check`. Whatever they do, the call has happened. */
-export async function judgeOutput(tool: Tool, value: unknown, input: unknown, flight: Flight): Promise<Returned> {
+export async function judgeOutput(tool: Tool, value: unknown, input: unknown, task: Task): Promise<Returned> {
   let output = value;
   let whole = value;
   async function objection(): Promise<string | undefined> {
@@ -45,7 +45,7 @@ export async function judgeOutput(tool: Tool, value: unknown, input: unknown, fl
     if (verdict === true) return undefined;
     return typeof verdict === 'string' && verdict ? verdict : `The tool's check returned ${verdict}, not true.`;
   }
-  const problem = await flight
+  const problem = await task
     .watch(objection(), tool.timeoutMs, 'It')
     .catch((error) => `The tool's check failed: ${failureOf(error).message}`);
   const outcome = returned(output, problem);
@@ -53,11 +53,11 @@ export async function judgeOutput(tool: Tool, value: unknown, input: unknown, fl
   return equal(forUndo, outcome.output) ? outcome : { ...outcome, whole: forUndo };
 }
 
-async function faultOf(error: unknown, flight: Flight, now: number, atomic: boolean): Promise<Fault> {
-  if (error instanceof Cut) return { kind: 'lost', error: { name: error.name, message: error.message } };
+async function faultOf(error: unknown, task: Task, now: number, atomic: boolean): Promise<Fault> {
+  if (error instanceof Interruption) return { kind: 'lost', error: { name: error.name, message: error.message } };
   const fault = await classify(error, now, atomic);
   // Whatever a tool throws once it has been told to stop is taken as its way of stopping.
-  return flight.stopped && fault.kind === 'threw' ? { ...fault, kind: 'lost' } : fault;
+  return task.stopped && fault.kind === 'threw' ? { ...fault, kind: 'lost' } : fault;
 }
 
 export const missing = ({ spec }: StepState): Fault => ({
@@ -80,37 +80,31 @@ const changedInput: Fault = {
 
 type Ended = { outcome: Outcome; input?: Json };
 
-async function execute(session: Session, tool: Tool, step: StepState, flight: Flight): Promise<Ended> {
+async function execute(session: Session, tool: Tool, step: StepState, task: Task): Promise<Ended> {
   // The intent is stored first, so that a crash leaves evidence that the tool may have run.
   if (!(await session.cleared())) return { outcome: notCalled };
   if (step.more.unknown && tool.effect === 'write') return { outcome: noLongerRepeatable };
-  const validating = liveInput(tool, session.run, step, flight);
+  const validating = liveInput(tool, session.run, step, task);
   const { input, issues, changed } = validating instanceof Promise ? await validating : validating;
-  if (issues) return { outcome: flight.stopped ? notCalled : { kind: 'refused', error: badArguments(step, issues) } };
+  if (issues) return { outcome: task.stopped ? notCalled : { kind: 'refused', error: badArguments(step, issues) } };
   // An idempotent call may be repeated only with the same input, and an approved one made only as it was shown.
   if (changed !== undefined && step.more.unknown) return { outcome: { ...changedInput, transient: false } };
   if (changed !== undefined && step.approved) return { outcome: changedInput, input: changed };
-  while (!session.holdsLease()) if (!(await session.renewLease())) return { outcome: notCalled };
-  if (flight.stopped) return { outcome: notCalled };
-  const outcome = await callTool(session, tool, step, flight, input);
+  while (!session.journal?.held()) if (!(await session.journal?.renew())) return { outcome: notCalled };
+  if (task.stopped) return { outcome: notCalled };
+  const outcome = await callTool(session, tool, step, task, input);
   return changed === undefined ? { outcome } : { outcome, input: changed };
 }
 
-async function callTool(
-  session: Session,
-  tool: Tool,
-  step: StepState,
-  flight: Flight,
-  input: unknown,
-): Promise<Outcome> {
+async function callTool(session: Session, tool: Tool, step: StepState, task: Task, input: unknown): Promise<Outcome> {
   let replan: string | undefined;
   const context: ToolContext = {
     key: keyOf(session.run, step),
     attempt: step.attempts,
     get signal() {
-      return flight.signal;
+      return task.signal;
     },
-    progress: flight.progress,
+    progress: task.progress,
     requestReplan(reason) {
       replan = String(reason ?? 'The tool asked for a new plan.');
     },
@@ -118,60 +112,61 @@ async function callTool(
   const running = attempt(() => tool.execute(input, context));
   let value: unknown;
   try {
-    value = await flight.watch(running, tool.timeoutMs, 'The call');
+    value = await task.watch(running, tool.timeoutMs, 'The call');
   } catch (thrown) {
-    if (thrown instanceof Cut && step.effect !== 'read') trackStraggler(context.key, running, session.setup.clock);
+    if (thrown instanceof Interruption && step.effect !== 'read')
+      trackOverdue(context.key, running, session.setup.clock);
     // After a call that was lost, a refusal may be the provider's way of saying that it has that one already.
     const isAtomic = step.effect === 'read' || (!!tool.atomic && !step.more.wasUnknown);
-    const fault = await faultOf(thrown, flight, session.setup.clock.now(), isAtomic);
+    const fault = await faultOf(thrown, task, session.setup.clock.now(), isAtomic);
     return step.effect === 'read' && fault.kind === 'reported' ? { ...fault, kind: 'refused' } : fault;
   }
   const isJudged = tool.output || tool.check;
-  // A flight of its own: a pause that cut the check short would make a good output look wrong.
+  // A task of its own: a pause that cut the check short would make a good output look wrong.
   const outcome = isJudged
-    ? await judgeOutput(tool, value, input, new Flight(session.setup.clock, false))
+    ? await judgeOutput(tool, value, input, new Task(session.setup.clock, false))
     : returned(value);
   return replan === undefined ? outcome : { ...outcome, replan };
 }
 
 export async function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
-  const flight = new Flight(session.setup.clock, step.effect !== 'read');
-  session.flights.add(flight);
-  const ended = await execute(session, tool, step, flight);
-  session.flights.delete(flight);
+  const task = new Task(session.setup.clock, step.effect !== 'read');
+  session.tasks.running.add(task);
+  const ended = await execute(session, tool, step, task);
+  session.tasks.running.delete(task);
   const report: Report = { type: 'attempt.ended', stepId: step.spec.id, ...ended };
-  const isCutShort = session.stopped || (flight.stopped && !session.run.abort);
+  const isCutShort = session.stopped || (task.stopped && !session.run.abort);
   return isCutShort && ended.outcome.kind !== 'returned' ? { ...report, excused: true } : report;
 }
 
 async function look(session: Session, tool: Tool, step: StepState): Promise<Finding> {
   const { clock } = session.setup;
   const key = keyOf(session.run, step);
-  const straggler = stragglerOf(key);
+  const overdue = overdueCall(key);
   // Read before the look: a call that ends during it may have had its effect just too late to be seen.
-  const mayBeRunning = straggler ? straggler.running > 0 : step.more.lingering;
-  const flight = new Flight(clock, false);
+  const mayBeRunning = overdue ? overdue.running > 0 : step.more.lingering;
+  const task = new Task(clock, false);
   // An abort needs the answer, so only a pause stops a look.
-  const stoppable = { stop: (reason: Cut) => session.stopped && flight.stop(reason) };
-  session.flights.add(stoppable);
+  const stoppable = { stop: (reason: Interruption) => session.stopped && task.stop(reason) };
+  session.tasks.running.add(stoppable);
   try {
-    const { input, changed } = await liveInput(tool, session.run, step, new Flight(clock, false));
+    const { input, changed } = await liveInput(tool, session.run, step, new Task(clock, false));
     if (changed !== undefined) return { kind: 'unsure', error: changedInput.error };
     const asking = attempt(() =>
-      straggler?.returned ? undefined : tool.reconcile?.(input, { key, signal: flight.signal }),
+      overdue?.returned ? undefined : tool.reconcile?.(input, { key, signal: task.signal }),
     );
-    const found = await flight.watch(asking, tool.timeoutMs, 'reconcile');
-    const proof = straggler?.returned ?? (found?.happened === true && { value: found.output });
-    if (proof) return await judgeOutput(tool, proof.value, input, new Flight(clock, false));
+    const found = await task.watch(asking, tool.timeoutMs, 'reconcile');
+    const proof = overdue?.returned ?? (found?.happened === true && { value: found.output });
+    if (proof) return await judgeOutput(tool, proof.value, input, new Task(clock, false));
     if (found?.happened === false && mayBeRunning) return { kind: 'early' };
-    if (found?.happened === false) return { kind: 'absent', ...(straggler && { endedAt: straggler.endedAt }) };
-    return { kind: straggler?.running ? 'early' : 'unsure' };
+    if (found?.happened === false) return { kind: 'absent', ...(overdue && { endedAt: overdue.endedAt }) };
+    return { kind: overdue?.running ? 'early' : 'unsure' };
   } catch (thrown) {
-    const { kind, transient, error } = await faultOf(thrown, flight, clock.now(), true);
-    if (straggler?.running) return { kind: 'early', error };
+    const { kind, transient, error } = await faultOf(thrown, task, clock.now(), true);
+    if (overdue?.running) return { kind: 'early', error };
     return { kind: kind === 'lost' || transient ? 'unreachable' : 'unsure', error };
   } finally {
-    session.flights.delete(stoppable);
+    session.tasks.running.delete(stoppable);
   }
 }
 
@@ -184,19 +179,19 @@ export async function reconcile(session: Session, tool: Tool, step: StepState): 
 export async function undo(session: Session, tool: Tool, step: StepState): Promise<Report | undefined> {
   const report = { type: 'undo.ended', stepId: step.spec.id } as const;
   if (!(await session.cleared())) return undefined;
-  const { input, changed } = await liveInput(tool, session.run, step, new Flight(session.setup.clock, false));
+  const { input, changed } = await liveInput(tool, session.run, step, new Task(session.setup.clock, false));
   if (changed !== undefined) return { ...report, fault: { ...changedInput, transient: false } };
-  while (!session.holdsLease()) if (!(await session.renewLease())) return undefined;
-  const flight = new Flight(session.setup.clock, false);
-  const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: flight.signal };
+  while (!session.journal?.held()) if (!(await session.journal?.renew())) return undefined;
+  const task = new Task(session.setup.clock, false);
+  const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: task.signal };
   try {
-    await flight.watch(
+    await task.watch(
       attempt(() => tool.undo?.(clone((step.outcome as Returned).whole ?? outputOf(step)), context)),
       tool.timeoutMs,
       'The undo',
     );
     return report;
   } catch (thrown) {
-    return { ...report, fault: await faultOf(thrown, flight, session.setup.clock.now(), !!tool.atomic) };
+    return { ...report, fault: await faultOf(thrown, task, session.setup.clock.now(), !!tool.atomic) };
   }
 }

@@ -1,22 +1,23 @@
 import { backoffsOf, type Job } from '../../machines/jobs.js';
 import type { Report } from '../../machines/run/events.js';
 import { findStep, type StepState } from '../../machines/run/state.js';
+import { phases } from '../../machines/run/step-chart.js';
 import type { Tool } from '../tools/tool.js';
-import { askDeriver, askObserver } from './asks.js';
 import { call, missing, reconcile, undo } from './calls.js';
 import { callInner, undoInner } from './inner.js';
 import { innerOf } from './inner-setup.js';
 import { prepare } from './input.js';
+import { callDeriver, callObserver } from './model-calls.js';
 import type { Session } from './session.js';
 
 /** A backoff whose step has since been dropped wakes nobody. */
 function isStillAwaited({ run }: Session, { stepId, dueAt }: Extract<Job, { type: 'wake' }>): boolean {
   const step = stepId === undefined || run.undoing ? undefined : findStep(run, stepId);
-  if (step) return step.phase === 'sleeping' && step.dueAt === dueAt;
+  if (step) return !!phases[step.phase].backoff && step.dueAt === dueAt;
   return backoffsOf(run).some((wake) => wake.stepId === stepId && wake.dueAt === dueAt);
 }
 
-/** Only a cancel drives a run with an agent that lacks one of its tools. What it cannot undo or see to is then listed. */
+/** Only a cancel carries a run on with an agent that lacks one of its tools. What it cannot undo or see to is then listed. */
 async function withoutTool(type: 'call' | 'undo', step: StepState): Promise<Report> {
   const stepId = step.spec.id;
   if (type === 'undo') return { type: 'undo.ended', stepId, fault: missing(step) };
@@ -44,20 +45,18 @@ export function execute(session: Session, job: Job): void {
     case 'reconcile':
       return session.perform(reconcile(session, toolOf(job.step), job.step));
     case 'observe':
-      return session.perform(askObserver(session, job.step));
+      return session.perform(callObserver(session, job.step));
     case 'derive':
-      return session.perform(askDeriver(session, job.step));
+      return session.perform(callDeriver(session, job.step));
     case 'wake': {
       const report: Report = { type: 'backoff.ended', ...(job.stepId !== undefined && { stepId: job.stepId }) };
-      return session.wake(
+      return session.timers.after(
         job.dueAt - session.setup.clock.now(),
         () => isStillAwaited(session, job) && session.report(report),
       );
     }
     case 'interrupt':
-      return session.signalFlights(
-        `The run is stopping: ${(session.run.abort?.reason ?? session.run.halting)?.message}`,
-      );
+      return session.tasks.stop(`The run is stopping: ${(session.run.abort?.reason ?? session.run.halting)?.message}`);
     case 'cancel':
       return session.interrupt('cancel');
   }

@@ -12,10 +12,10 @@ import { listed } from '../../machines/text.js';
 import type { Tool } from '../tools/tool.js';
 import { startEvent } from './admit.js';
 import { judgeOutput } from './calls.js';
-import { type Drive, drive } from './drive.js';
-import { Flight } from './flight.js';
 import type { Setup } from './options.js';
-import type { Session, Stoppable } from './session.js';
+import { runActor } from './run-actor.js';
+import type { Session } from './session.js';
+import { Task } from './task.js';
 
 type Inner = { id: string; setup: Setup };
 
@@ -27,17 +27,17 @@ function ceilingOf(session: Session, step: StepState): Budget {
 }
 
 /** Tells the outer run of each spend as it is decided, so that inner runs side by side cannot both spend the last call. */
-function progressReporter(session: Session, step: StepState) {
-  let reported = step.more.usage ?? noUsage;
-  let wasIdle = false;
-  return (event: RunEvent, run: RunState): void => {
+function progressReporter(outer: Session, step: StepState, inner: Session) {
+  let reported = { usage: step.more.usage ?? noUsage, idle: false };
+  return (event?: RunEvent): void => {
+    const { run } = inner;
     const { usage } = run;
-    const message = (!event.type.startsWith('run.') && narrate(event, run)) || '';
     const idle = onlyWaits(run);
-    if (!message && idle === wasIdle && shared.every((kind) => spent(usage, kind) === spent(reported, kind))) return;
-    reported = usage;
-    wasIdle = idle;
-    session.report({ type: 'attempt.progressed', stepId: step.spec.id, message, usage, ...(idle && { idle }) });
+    const message = (event && !event.type.startsWith('run.') && narrate(event, run)) || '';
+    const isSame = idle === reported.idle && shared.every((kind) => spent(usage, kind) === spent(reported.usage, kind));
+    if (!event || (!message && isSame)) return;
+    reported = { usage, idle };
+    outer.report({ type: 'attempt.progressed', stepId: step.spec.id, message, usage, ...(idle && { idle }) });
   };
 }
 
@@ -47,30 +47,26 @@ const leftByInnerRuns = (run: RunState) => () => [
   ...itemsOf(run.steps).flatMap((step) => (step.spec.inner && step.phase === 'failed' ? effectsOf(step) : [])),
 ];
 
-async function driveInner(session: Session, step: StepState, inner: Inner, input: AgentInput, revert = false) {
+async function runInner(session: Session, step: StepState, { setup }: Inner, input: AgentInput, revert = false) {
   const pause = new AbortController();
-  let driving: Drive | undefined;
-  const stoppable: Stoppable = {
-    stop: () => (session.stopped || !session.run.abort ? pause.abort() : driving?.session.interrupt('cancel')),
-    ration() {
-      const ceiling = ceilingOf(session, step);
-      if (driving && !equal({ ...ceiling }, { ...driving.session.ceiling })) driving.session.ration(ceiling);
-    },
-  };
-  const outer = {
-    id: session.run.about.id,
-    revert,
-    earlier: leftByInnerRuns(session.run),
-    hear: revert ? () => {} : progressReporter(session, step),
-  };
-  driving = drive(session.machine, input, { setup: inner.setup, outer }, { signal: pause.signal });
-  session.flights.add(stoppable);
-  stoppable.ration?.();
-  try {
-    return await driving.run;
-  } finally {
-    session.flights.delete(stoppable);
+  const outer = { id: session.run.about.id, revert, earlier: leftByInnerRuns(session.run) };
+  const { session: inner, run } = runActor(session.machine, input, { setup, outer }, { signal: pause.signal });
+  const task = { stop: () => (session.stopped || !session.run.abort ? pause.abort() : inner.interrupt('cancel')) };
+  function limit(): void {
+    const ceiling = ceilingOf(session, step);
+    if (equal({ ...ceiling }, { ...inner.ceiling })) return;
+    inner.ceiling = ceiling;
+    inner.channel.send({ type: 'limited', ceiling });
+    for (const watch of inner.watchers) watch();
   }
+  if (!revert) inner.watchers.add(progressReporter(session, step, inner));
+  session.tasks.running.add(task);
+  session.watchers.add(limit);
+  limit();
+  return run.finally(() => {
+    session.tasks.running.delete(task);
+    session.watchers.delete(limit);
+  });
 }
 
 function goalOf({ input }: StepState): string {
@@ -89,7 +85,7 @@ async function outcomeOf(session: Session, tool: Tool, step: StepState, run: Run
     const message = `The inner run aborted (${reason.code})${what}: ${reason.message}`;
     return { kind: 'refused', error: { code: reason.code, message } };
   }
-  const outcome = await judgeOutput(tool, answer, step.input, new Flight(session.setup.clock, false));
+  const outcome = await judgeOutput(tool, answer, step.input, new Task(session.setup.clock, false));
   // What surprised a tool in there may bear on the outer plan too.
   const surprise = replans.find(({ trigger }) => trigger === 'requested');
   return surprise ? { ...outcome, replan: surprise.message } : outcome;
@@ -124,10 +120,10 @@ export async function callInner(
   if (message) return { type: 'attempt.ended', stepId, outcome: { kind: 'refused', error: { message } } };
   const cancel = session.run.abort !== undefined;
   const input = exists ? { resume: id, cancel, respond: step.more.response } : { id, goal: goalOf(step) };
-  const run = await driveInner(session, step, inner, input).catch((error) => {
+  const run = await runInner(session, step, inner, input).catch((error) => {
     // The response reached the inner run before a crash.
     if (!(error instanceof PlanchartError) || error.code !== 'stale-request') throw error;
-    return session.stopped ? undefined : driveInner(session, step, inner, { resume: id, cancel: !!session.run.abort });
+    return session.stopped ? undefined : runInner(session, step, inner, { resume: id, cancel: !!session.run.abort });
   });
   if (!run || (session.stopped && (run.status === 'paused' || run.status === 'running'))) return undefined;
   // A crash may have come between the inner run's last spend and the report of it.
@@ -149,7 +145,7 @@ export async function callInner(
 
 export async function undoInner(session: Session, step: StepState, inner: Inner): Promise<Report | undefined> {
   if (!(await session.cleared()) || session.stopped) return undefined;
-  const run = await driveInner(session, step, inner, { resume: inner.id, cancel: true }, true);
+  const run = await runInner(session, step, inner, { resume: inner.id, cancel: true }, true);
   if (run.status !== 'aborted') return undefined;
   const effects = effectsInPlace(run);
   const fault: Fault = { kind: 'refused', error: { message: 'Some effects of the inner run could not be undone.' } };

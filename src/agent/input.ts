@@ -7,8 +7,8 @@ import type { Failure, Report } from '../../machines/run/events.js';
 import { outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
 import { toJson } from '../tools/to-json.js';
 import type { Issue, Tool, Validated } from '../tools/tool.js';
-import { Flight } from './flight.js';
 import type { Session } from './session.js';
+import { Task } from './task.js';
 
 const bounds = { chars: limits.outputChars, depth: limits.outputDepth + limits.planDepth };
 
@@ -21,8 +21,8 @@ function asJson(args: Json, validated: Validated<unknown>): Validation {
 }
 
 /** An asynchronous schema is user code like any other: it has the tool's timeout, and the run can stop it. */
-function watched<T>(validating: Promise<T>, tool: Tool, flight: Flight): Promise<T | { issues: Issue[] }> {
-  return flight
+function watched<T>(validating: Promise<T>, tool: Tool, task: Task): Promise<T | { issues: Issue[] }> {
+  return task
     .watch(validating, tool.timeoutMs, 'Their validation')
     .catch(({ message }: Error) => ({ issues: [{ path: [], message }] }));
 }
@@ -34,9 +34,9 @@ export function validateArguments(tool: Tool, args: Json): Validation | Promise<
 }
 
 /** Like `validateArguments`, under the tool's timeout. */
-export function validateWithin(tool: Tool, args: Json, flight: Flight): Validation | Promise<Validation> {
+export function validateWithin(tool: Tool, args: Json, task: Task): Validation | Promise<Validation> {
   const validation = validateArguments(tool, args);
-  return validation instanceof Promise ? watched(validation, tool, flight) : validation;
+  return validation instanceof Promise ? watched(validation, tool, task) : validation;
 }
 
 export const badArguments = ({ spec }: StepState, issues: NonNullable<Validation['issues']>): Failure => ({
@@ -48,7 +48,7 @@ const resolveArguments = (run: RunState, { spec, more }: StepState) =>
 
 /** Resolves and validates the arguments of a step whose references have just become known. */
 export async function prepare(
-  session: Pick<Session, 'run' | 'setup' | 'flights'>,
+  session: Pick<Session, 'run' | 'setup' | 'tasks'>,
   tool: Tool,
   step: StepState,
 ): Promise<Report> {
@@ -57,10 +57,10 @@ export async function prepare(
   if (problem !== undefined) return { ...report, error: { message: `Step "${step.spec.id}" ${problem}` } };
   let validation = validateArguments(tool, resolved);
   if (validation instanceof Promise) {
-    const flight = new Flight(session.setup.clock, false);
-    session.flights.add(flight);
-    validation = await watched(validation, tool, flight);
-    session.flights.delete(flight);
+    const task = new Task(session.setup.clock, false);
+    session.tasks.running.add(task);
+    validation = await watched(validation, tool, task);
+    session.tasks.running.delete(task);
   }
   if (validation.issues) return { ...report, error: badArguments(step, validation.issues) };
   if (validation.value === resolved) return report;
@@ -106,7 +106,7 @@ function revive(recorded: Json, fresh: unknown, misfits: unknown[]): unknown {
 export type LiveInput = { input: unknown; issues?: Issue[]; changed?: Json };
 
 /** What the tool is handed, given the input as it was recorded and the arguments as they were written. */
-export function reviveInput(tool: Tool, recorded: Json, written: Json | undefined, flight: Flight) {
+export function reviveInput(tool: Tool, recorded: Json, written: Json | undefined, task: Task) {
   function finish({ issues, ...validated }: Validated<unknown>): LiveInput {
     if (issues) return { input: clone(recorded), issues };
     const misfits: unknown[] = [];
@@ -114,8 +114,8 @@ export function reviveInput(tool: Tool, recorded: Json, written: Json | undefine
     return misfits.length ? { input, changed: toJson(input, bounds).json } : { input };
   }
   const validated = tool.input.validate(clone(written));
-  return validated instanceof Promise ? watched(validated, tool, flight).then(finish) : finish(validated);
+  return validated instanceof Promise ? watched(validated, tool, task).then(finish) : finish(validated);
 }
 
-export const liveInput = (tool: Tool, run: RunState, step: StepState, flight: Flight): LiveInput | Promise<LiveInput> =>
-  reviveInput(tool, step.input ?? null, resolveArguments(run, step).value, flight);
+export const liveInput = (tool: Tool, run: RunState, step: StepState, task: Task): LiveInput | Promise<LiveInput> =>
+  reviveInput(tool, step.input ?? null, resolveArguments(run, step).value, task);

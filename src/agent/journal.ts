@@ -11,12 +11,13 @@ interface Listener {
 const isIntent = (event: RunEvent, run: RunState): boolean =>
   event.type === 'undo.started' || (event.type === 'attempt.started' && findStep(run, event.stepId)?.effect !== 'read');
 
-/** Writes a driver's events, all those of one tick in one batch: so one step's end is committed with the next one's start. */
+/** Writes a session's events, all those of one tick in one batch: so one step's end is committed with the next one's start. */
 export class Journal {
   /** The fold of everything written so far, stored yet or not. */
   run: RunState;
   private events: RunEvent[] = [];
   private sync = false;
+  private isAbandoned = false;
   private newest = Promise.resolve(true);
   private readonly lease: Lease;
   private readonly listener: Listener;
@@ -38,13 +39,19 @@ export class Journal {
     return this.newest;
   }
 
-  /** Whether this is still the run's one driver. Asked at the last moment before a call. */
-  held(): boolean {
-    return this.lease.held();
+  /** No call may start any more. */
+  abandon(): void {
+    this.isAbandoned = true;
   }
 
-  /** Any append renews the lease, also an empty one. */
-  renew(): Promise<boolean> {
+  /** Whether the lease is still this session's. Asked at the last moment before a call. */
+  held(): boolean {
+    return !this.isAbandoned && this.lease.held();
+  }
+
+  /** A lease can run out while a tool blocks the event loop. Any append renews it, unless another session has taken the run. */
+  async renew(): Promise<boolean> {
+    if (this.isAbandoned) return false;
     if (!this.events.length) this.newest = this.commitSoon();
     return this.newest;
   }

@@ -1,3 +1,5 @@
+import { clone } from '../../machines/json.js';
+import type { RunEvent } from '../../machines/run/events.js';
 import { plainText } from '../../machines/text.js';
 import { failureOf } from '../tools/faults.js';
 
@@ -17,5 +19,13 @@ export function harmless<Args extends unknown[]>(name: string, listener: (...arg
     } catch (error) {
       complain(error);
     }
+  };
+}
+
+/** Tells each `onEvent` of the events that were stored, with a copy for each. */
+export function eventListener(...given: (((event: RunEvent, runId: string) => unknown) | undefined)[]) {
+  const listeners = given.flatMap((hear) => (hear ? [harmless('onEvent', hear)] : []));
+  return (events: RunEvent[], runId: string): void => {
+    for (const event of listeners.length ? events : []) for (const hear of listeners) hear(clone(event), runId);
   };
 }

@@ -1,67 +1,68 @@
 import { fromCallback, fromPromise } from 'xstate';
 import { agentMachine } from '../../machines/agent.js';
-import type { RunInput } from '../../machines/context.js';
+import type { OpenInput, Reported, RunInput } from '../../machines/context.js';
 import type { Job } from '../../machines/jobs.js';
-import { askPlanner, askVerifier } from './asks.js';
+import type { Decision } from '../../machines/plan/plan.js';
+import { causeOf } from '../../machines/setup.js';
+import { isForged } from './channel.js';
 import { execute } from './executor.js';
+import { callPlanner, callVerifier, reportOfActor } from './model-calls.js';
 import { offer } from './offer.js';
 import { open } from './open.js';
 import type { Setup } from './options.js';
 import { rehearse } from './rehearse.js';
 import { review } from './review.js';
-import { links, register, Session, sessionOf } from './session.js';
+import { links, Session, sessionOf, sessions } from './session.js';
 
 export type AgentMachine = typeof agentMachine;
 
-/** An actor that does one piece of work with the session of the chart that invoked it. */
-const actor = <Output, Input extends { driver: string }>(
-  work: (session: Session, input: Input, signal: AbortSignal) => Promise<Output>,
-) =>
-  fromPromise<Output, Input>(({ input, system, signal }) => {
-    const session = sessionOf(system, input.driver);
-    const result = work(session, input, signal);
-    // React starts a stopped actor again, with a new session, and XState would then deliver the old one's result.
-    // It is dropped at the very moment of delivery, as a stop can come between any two ticks.
-    const ifCurrent = (deliver: (value: unknown) => void) => (value: unknown) =>
-      sessionOf(system, input.driver) === session && deliver(value);
-    const then = result.then.bind(result);
-    // biome-ignore lint/suspicious/noThenProperty: it is a promise, and this is how XState hears of its result.
-    return Object.assign(result, { then: (...hearers: (() => void)[]) => then(...hearers.map(ifCurrent)) });
-  });
+type Work<Output, Input> = (session: Session, input: Input, left: AbortSignal) => Promise<Output>;
 
-const asking = (ask: typeof askPlanner) =>
-  actor(async (session, _: RunInput) => ({ reply: await ask(session), ...session.time() }));
+/** An actor that does one piece of work with the session of the chart that invoked it. */
+const actor = <Output, Input extends { sessionId: string } = RunInput>(work: Work<Output, Input>) =>
+  fromPromise<Output, Input>(({ input, system, signal }) => work(sessionOf(system, input.sessionId), input, signal));
+
+/** Likewise, for work that the chart takes only from the session itself. */
+const trusted = <Output extends object, Input extends { sessionId: string } = RunInput>(work: Work<Output, Input>) =>
+  actor(async (session, input: Input, left) => session.channel.sign(await work(session, input, left)));
 
 /** The chart with its actors provided. */
 export function provide(setup: Setup): AgentMachine {
   const machine: AgentMachine = agentMachine.provide({
     actors: {
-      executor: fromCallback<Job, { driver: string }>(({ input, system, receive, sendBack }) => {
+      executor: fromCallback<Job, { sessionId: string }>(({ input: { sessionId }, system, receive, sendBack }) => {
         const session = new Session(setup, links.get(system) ?? {}, machine, sendBack);
-        const unregister = register(system, input.driver, session);
+        const all = sessions.get(system) ?? new Map<string, Session>();
+        sessions.set(system, all.set(sessionId, session));
         receive((job) => execute(session, job));
-        sendBack({ type: 'attached' });
+        session.channel.send({ type: 'attached' });
         return () => {
-          unregister();
+          all.delete(sessionId);
+          session.channel.isOpen = false;
           session.stop();
         };
       }),
-      open: actor(open),
-      plan: asking(askPlanner),
-      check: actor(async (session, { run }: RunInput) => ({
-        ...(await review(session.setup, run)),
-        ...session.time(),
-      })),
-      rehearse: actor(async (session, { run }: RunInput) => ({
-        ...(await rehearse(session.setup, run)),
-        ...session.time(),
-      })),
-      verify: asking(askVerifier),
-      close: actor((session) => session.close()),
+      open: trusted((session, input: OpenInput, left) => open(session, input, left)),
+      plan: actor<Decision | undefined>(async (session, _, left) => {
+        const report = await callPlanner(session);
+        if (!left.aborted && !session.stopped) session.channel.send({ type: 'reported', report });
+        return undefined;
+      }),
+      check: trusted((session, { run }) => review(session.setup, run)),
+      rehearse: trusted((session, { run }) => rehearse(session.setup, run)),
+      verify: trusted<Pick<Reported, 'report'>>(async (session) => ({ report: await callVerifier(session) })),
+      close: trusted((session) => session.close().then(() => ({}))),
       offer: actor(offer),
     },
+    guards: { isForged: ({ event }) => isForged(causeOf(event)) },
     actions: {
-      write: ({ context, system, self }, { event, run }) => sessionOf(system, context.driver)?.write(event, run, self),
+      write: ({ context, system, self }, written) => sessionOf(system, context.sessionId)?.write(written, self),
+      // Read off the actor itself, as anyone can send the event that says that it is done.
+      takeDecision({ context, system, self }) {
+        const result = self.getSnapshot().children.plan?.getSnapshot();
+        if (result && result.status !== 'active')
+          sessionOf(system, context.sessionId).channel.send({ type: 'reported', report: reportOfActor(result) });
+      },
     },
   });
   return machine;

@@ -1,17 +1,18 @@
-import type { Opened, OpenInput, StartInput } from '../../machines/context.js';
+import type { Opened, OpenInput, StartInput, Time } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
 import type { EventBody } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
-import { emptyRun, hasEnded, passingDoubts, type RunState } from '../../machines/run/state.js';
+import { resumeEvents } from '../../machines/run/opening.js';
+import { emptyRun, type RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
 import { refusal } from '../stores/refusals.js';
 import type { ClaimOptions, Lease } from '../stores/store.js';
 import { admitResponse, checkId, checkPrices, checkTools, startEvent } from './admit.js';
-import { handedOver, handOver } from './handovers.js';
+import { leaseSettled } from './claim.js';
 import type { Session } from './session.js';
 
-/** How often a cancel looks whether the driver that it waits for has died. */
+/** How often a cancel looks whether the holder of the lease has died. */
 const cancelPollMs = 200;
 
 type Claimed = { run: RunState; opening: EventBody[]; lease?: Lease };
@@ -25,15 +26,12 @@ const claim = (session: Session, id: string, create?: ClaimOptions['create']): P
 
 const needsPrices = (session: Session): boolean => session.left('usd') < Infinity;
 
-async function start(session: Session, input: StartInput): Promise<Claimed> {
+async function start(session: Session, input: StartInput, left: AbortSignal): Promise<Claimed> {
   const { setup, link } = session;
   const event = startEvent(setup, input, link.outer?.id);
-  session.runId = event.id;
-  const earlier = handedOver(setup.store, event.id);
-  handOver(setup.store, event.id, new Promise<void>((resolve) => (session.onSettled = resolve)));
   // Also lets React's StrictMode stop the actor that it starts on trial, before that one has made a run.
-  await earlier;
-  if (session.stopped) return { run: emptyRun, opening: [] };
+  await session.claim.creating(event.id);
+  if (session.stopped || left.aborted) return { run: emptyRun, opening: [] };
   if (needsPrices(session)) await checkPrices(setup);
   const lease = await claim(session, event.id, {
     goal: event.goal,
@@ -49,20 +47,16 @@ async function intend(session: Session, run: RunState, { answer, cancel }: OpenI
   const { id, parent } = run.about;
   if (parent !== link.outer?.id)
     throw invalid(`Run "${id}"`, `it is part of the run "${parent}". Drive that one instead.`);
-  const resumed = { type: 'run.resumed', budget: setup.policy.budget } as const;
-  if (link.outer?.revert && run.status === 'done') return [{ ...resumed, revert: true }];
-  if (cancel) return hasEnded(run) ? [] : [resumed];
-  const response = answer && (await admitResponse(setup, run, answer));
-  const relook = !response && passingDoubts(run).length > 0;
-  const isStuck = run.status === 'waiting' && !relook && !run.requests.some(({ kind }) => kind === 'blocked');
-  if (!response && (hasEnded(run) || isStuck)) return [];
+  const response = answer && !cancel ? await admitResponse(setup, run, answer) : undefined;
+  const command = { answer: answer && response && { ...answer, response }, cancel, revert: link.outer?.revert };
+  const events = resumeEvents(run, setup.policy, command);
+  if (!events.length || cancel) return events;
   if (!response) checkTools(setup, run);
   if (needsPrices(session)) await checkPrices(setup);
-  if (!response) return [relook ? { ...resumed, relook } : resumed];
-  return [resumed, { type: 'request.answered', requestId: answer.requestId, response }];
+  return events;
 }
 
-async function awaitDriver({ setup: { store, clock } }: Session, run: RunState): Promise<void> {
+async function awaitHolder({ setup: { store, clock } }: Session, run: RunState): Promise<void> {
   const patience = new AbortController();
   const timer = clock.setTimeout(() => patience.abort(), cancelPollMs);
   await store.changed(run.about.id, run.seq, patience.signal).finally(() => clock.clearTimeout(timer));
@@ -72,11 +66,11 @@ async function awaitDriver({ setup: { store, clock } }: Session, run: RunState):
 async function carryOn(session: Session, id: string, input: OpenInput, left: AbortSignal): Promise<Claimed> {
   const { store } = session.setup;
   checkId(id);
-  session.runId = id;
+  session.claim.runId = id;
   let run = emptyRun;
   let hasAsked = false;
   for (;;) {
-    await handedOver(store, id);
+    await leaseSettled(store, id);
     run = fold(await store.read(id, run.seq), run);
     let opening = await intend(session, run, input);
     if (!opening.length || session.stopped || left.aborted) return { run, opening: [] };
@@ -93,22 +87,22 @@ async function carryOn(session: Session, id: string, input: OpenInput, left: Abo
     }
     if (!hasAsked) await store.requestCancel(id);
     hasAsked = true;
-    await awaitDriver(session, run);
-    // A stopped session's own handover waits for this function.
+    await awaitHolder(session, run);
+    // A stopped session's own release waits for this function.
     if (session.stopped || session.link.signal?.aborted) return { run, opening: [] };
   }
 }
 
-async function claimAndFold(session: Session, input: OpenInput, left: AbortSignal): Promise<Opened> {
+async function claimAndFold(session: Session, input: OpenInput, left: AbortSignal): Promise<Omit<Opened, keyof Time>> {
   const { target } = input;
-  const { policy, clock } = session.setup;
+  const { policy } = session.setup;
   const isNew = !isObject(target) || !('resume' in target);
   const { run, opening, lease } = await (isNew
-    ? start(session, target as StartInput)
+    ? start(session, target as StartInput, left)
     : carryOn(session, target.resume as string, input, left));
-  if (!lease || !opening.length || session.stopped) {
+  if (!lease || !opening.length || session.stopped || left.aborted) {
     await lease?.release();
-    return { policy, run, opening: [], cancel: false, at: clock.now() };
+    return { policy, run, opening: [], cancel: false };
   }
   session.attach(lease, run);
   const mark = (event: EventBody): EventBody => (event.type === 'run.resumed' ? { ...event, contested: true } : event);
@@ -117,14 +111,13 @@ async function claimAndFold(session: Session, input: OpenInput, left: AbortSigna
     run,
     opening: lease.contested ? opening.map(mark) : opening,
     cancel: lease.cancelRequested,
-    at: clock.now(),
   };
 }
 
 /** The work of the `opening` state. `left`: the chart has entered it anew, as it does when React starts it again. */
-export function open(session: Session, input: OpenInput, left: AbortSignal): Promise<Opened> {
+export function open(session: Session, input: OpenInput, left: AbortSignal): Promise<Omit<Opened, keyof Time>> {
   const opening = claimAndFold(session, input, left);
-  session.opened = opening.then(
+  session.claim.opened = opening.then(
     ({ run }) => run,
     () => emptyRun,
   );

@@ -8,9 +8,9 @@ import { currentSteps, outputsOf, type RunState, type StepState } from '../../ma
 import { clip } from '../../machines/text.js';
 import { failureOf } from '../tools/faults.js';
 import type { Tool } from '../tools/tool.js';
-import { attempt, Flight } from './flight.js';
 import { reviveInput, validateWithin } from './input.js';
 import type { Setup } from './options.js';
+import { attempt, Task } from './task.js';
 
 const previewChars = 20_000;
 
@@ -18,10 +18,10 @@ const previewChars = 20_000;
 async function withPreview(setup: Setup, call: Call, written = call.input): Promise<Call> {
   const tool = setup.tools.get(call.tool);
   if (!tool?.preview || call.pending || call.undo) return call;
-  const flight = new Flight(setup.clock, false);
-  const { input } = await reviveInput(tool, call.input, written, flight);
+  const task = new Task(setup.clock, false);
+  const { input } = await reviveInput(tool, call.input, written, task);
   const previewing = attempt(() => tool.preview?.(input));
-  const preview = await flight
+  const preview = await task
     .watch(previewing, tool.timeoutMs, 'It')
     .catch((error) => `The preview failed: ${failureOf(error).message}`);
   return typeof preview === 'string' ? { ...call, preview: clip(preview, previewChars) } : call;
@@ -47,7 +47,7 @@ async function callOf(setup: Setup, run: RunState, step: StepState): Promise<Cal
   const { value: written } = tryResolve(args, outputsOf(run), step.more.derived);
   if (written === undefined) return [{ ...call, ...knownPart(args, outputsOf(run)) }];
   const valid =
-    step.input === undefined ? await validateWithin(tool, written, new Flight(setup.clock, false)) : undefined;
+    step.input === undefined ? await validateWithin(tool, written, new Task(setup.clock, false)) : undefined;
   // A step with bad arguments fails when its turn comes.
   if (valid?.issues) return [];
   const input = valid ? valid.value : (step.input ?? null);

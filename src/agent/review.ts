@@ -1,4 +1,3 @@
-import type { Reviewed } from '../../machines/context.js';
 import { clone } from '../../machines/json.js';
 import { callNamer, callsOf, scopeOf } from '../../machines/plan/calls.js';
 import type { Validating } from '../../machines/plan/check.js';
@@ -56,10 +55,10 @@ async function pick(setup: Setup, run: RunState, reviews: Review[]): Promise<Rev
 }
 
 /** Checks what the planner or a person proposed, and picks among the candidates if there are several. */
-export async function review(setup: Setup, run: RunState): Promise<Reviewed> {
+export async function review(setup: Setup, run: RunState) {
   const reviews = await validating(setup, reviewDrafts(run, setup.policy));
   const picked = await pick(setup, run, reviews);
   const mayBeShown = 'plan' in picked && !run.planning.approved && setup.policy.approval !== 'never';
   const previews = mayBeShown ? await previewsOf(setup, run, picked.plan) : undefined;
-  return { ...picked, ...(previews && { previews }), at: setup.clock.now(), skewMs: run.skewMs };
+  return { ...picked, ...(previews && { previews }) };
 }

@@ -3,7 +3,8 @@ import { styleText } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import stringWidth from 'string-width';
 import { itemsOf } from '../../machines/run/list.js';
-import { isFinished, isOver, type Phase, type RunState, type StepState } from '../../machines/run/state.js';
+import { isFinished, isOver, type RunState, type StepState } from '../../machines/run/state.js';
+import { type Phase, phases } from '../../machines/run/step-chart.js';
 import { clip, counted } from '../../machines/text.js';
 import { safeLine } from './output.js';
 import { costOf } from './report.js';
@@ -36,7 +37,9 @@ const looks: Partial<Record<Phase, [mark: string, color: Color, word?: string]>>
   dropped: ['-', 'dim', 'dropped'],
   abandoned: ['?', 'red', 'outcome unknown'],
   undone: ['↶', 'yellow', 'undone'],
-  held: ['?', 'yellow', 'needs you'],
+  ...Object.fromEntries(
+    ['unapproved', 'inDoubt', 'blocked', 'suspended'].map((phase) => [phase, ['?', 'yellow', 'needs you']]),
+  ),
 };
 
 const seconds = (ms: number) => `${(Math.max(ms, 0) / 1000).toFixed(1)} s`;
@@ -48,8 +51,8 @@ function stepLine(step: StepState, now: number, busyMark: string): [string, Colo
   const notes = [
     word,
     attempts > 1 && (isOver(step) ? counted(attempts, 'attempt') : `attempt ${attempts}`),
-    phase === 'sleeping' && `again in ${seconds(step.dueAt - now)}`,
-    phase === 'looking' && 'checking whether it happened',
+    phases[phase].backoff && `again in ${seconds(step.dueAt - now)}`,
+    phase === 'reconciling' && 'checking whether it happened',
     more.reuses !== undefined && 'reused',
   ].filter(Boolean);
   const trouble = phase === 'succeeded' ? undefined : step.errors.at(-1)?.message;

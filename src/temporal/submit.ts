@@ -1,5 +1,5 @@
 import type { OpenInput } from '../../machines/context.js';
-import { applyEvent } from '../../machines/run/fold.js';
+import { stamp } from '../../machines/record.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
 import type { AgentMachine } from '../agent/machine.js';
 import { open } from '../agent/open.js';
@@ -19,15 +19,14 @@ export async function submitRun(setup: Setup, machine: AgentMachine, given: Subm
   const { target, answer, onEvent, announce } = given;
   const session = new Session(setup, { onEvent }, machine, () => {});
   try {
-    const input = { driver: '', target, answer, cancel: false };
-    const { run, opening, at } = await open(session, input, new AbortController().signal);
+    const input = { sessionId: '', target, answer, cancel: false };
+    const { run, opening } = await open(session, input, new AbortController().signal);
     const [first] = opening;
     // Temporal hears first, while the lease keeps workers out: whenever this process dies, no run is left unannounced.
     if (!hasEnded(run)) await announce(first?.type === 'run.started' ? first.id : run.about.id);
     if (!first) return run;
     for (const body of [...opening, { type: 'run.paused' } as const]) {
-      const event = { seq: session.run.seq + 1, at, ...body };
-      session.write(event, applyEvent(session.run, event));
+      session.write(stamp(session.run, body, session.timers.time()));
     }
     return session.run;
   } finally {

@@ -1,5 +1,6 @@
 import { useMachine } from '@xstate/react';
 import { type Agent, type RunRequest, type RunResponse, resultOf } from 'planchart';
+import { stateOf } from 'planchart/machines';
 import { useState } from 'react';
 
 type Respond = (response: RunResponse) => void;
@@ -58,7 +59,7 @@ export function RunPanel({ agent, goal }: { agent: Agent; goal: string }) {
   return (
     <section aria-label="Run">
       <h2>{goal}</h2>
-      <p role="status">{snapshot.value}</p>
+      <p role="status">{stateOf(snapshot.value)}</p>
       <ol aria-label="Steps">
         {run.steps.map(({ id, tool, description, status, attempts, errors }) => (
           <li key={id}>

@@ -71,7 +71,7 @@ test('a run whose actor stops while claiming it can be taken up at once', async 
   }
 });
 
-test.each(['closing', 'waiting'])(
+test.each(['planning.closing', 'waiting'])(
   'a cancel sent in %s is not lost when the actor is stopped at once',
   async (state) => {
     const book = spy('write', undefined, { risk: 'high' });

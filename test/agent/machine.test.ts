@@ -1,5 +1,5 @@
 import { resultOf } from 'planchart';
-import { agentMachine } from 'planchart/machines';
+import { agentMachine, stateOf } from 'planchart/machines';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createActor, createMachine, toPromise, waitFor } from 'xstate';
 import { agentWith, failWith, gate, plan, spy, step, untilAborted } from './kit.js';
@@ -15,10 +15,10 @@ test('the machine alone does what agent.run does, through states that a subscrib
     ]);
   const actor = start(make(), { goal: 'goal', id: 'r' });
   const states = new Set();
-  actor.subscribe(({ value }) => states.add(value));
+  actor.subscribe(({ value }) => states.add(stateOf(value)));
   const [output, run] = [await toPromise(actor), await make().run('goal', { id: 'r' })];
   expect(output).toEqual({ ...run, usage: { ...run.usage, activeMs: expect.any(Number) } });
-  expect([...states]).toEqual(['planning', 'reviewing', 'executing', 'retrying', 'replanning', 'closing', 'done']);
+  expect([...states]).toEqual(['planning', 'executing', 'retrying', 'replanning', 'observing', 'done']);
 });
 
 test('it takes responses as events, and a stale one changes nothing', async () => {
@@ -38,7 +38,7 @@ test('resume carries a blocked run on', async () => {
   expect((await toPromise(actor)).status).toBe('done');
 });
 
-test.each(['opening', 'planning', 'reviewing', 'closing', 'waiting'])(
+test.each(['planning.opening', 'planning.asking', 'planning.reviewing', 'planning.closing', 'waiting'])(
   'a cancel sent in %s ends the run',
   async (state) => {
     const actor = start(agentWith({ look: spy('read') }, [plan(step('a', 'look'))], { approval: 'always' }), {
@@ -108,7 +108,7 @@ test('an inspect callback that kills a bare actor leaves the run free to resume'
   const book = spy('write');
   const agent = agentWith({ book }, [plan(step('a', 'book'), step('b', 'book'))]);
   const inspect = (event) =>
-    event.type === '@xstate.microstep' && event.snapshot.value === 'observing' && JSON.parse('');
+    event.type === '@xstate.microstep' && stateOf(event.snapshot.value) === 'observing' && JSON.parse('');
   await expect(toPromise(start(agent, { goal: 'goal', id: 'r' }, { inspect }))).rejects.toThrow(SyntaxError);
   await new Promise(setImmediate);
   expect([(await agent.resume('r')).status, book.calls.length]).toEqual(['done', 2]);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { agentMachine } from 'planchart/machines';
 import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, test } from 'vitest';
-import { transitionsOf } from '../../src/agent/transitions.js';
+import { transitionsOf } from '../../machines/transitions.js';
 import { explore } from '../../src/testing/proof/explore.js';
 import { pathsOf } from '../../src/testing/proof/paths.js';
 import { scenarios as basics } from '../../src/testing/proof/scenarios.js';

@@ -2,7 +2,7 @@ import { resultOf } from 'planchart';
 import { agentMachine } from 'planchart/machines';
 import { agentPaths } from 'planchart/testing';
 import { expect, test } from 'vitest';
-import { transitionsOf } from '../../src/agent/transitions.js';
+import { transitionsOf } from '../../machines/transitions.js';
 
 const paths = agentPaths();
 const withGuards = (changed) => ({ extend: (machine) => machine.provide({ guards: changed }) });

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { agentMachine } from '../../machines/agent.js';
-import { transitionsOf } from '../../src/agent/transitions.js';
+import { transitionsOf } from '../../machines/transitions.js';
 
 export const pages = ['README.md', 'docs/statechart.md'];
 

@@ -18,7 +18,8 @@ const layers = [
   ['machines'],
   ['machines/run'],
   ['machines/plan'],
-  ['machines/json', 'machines/text', 'machines/limits', 'machines/errors'],
+  ['machines/text'],
+  ['machines/json', 'machines/limits', 'machines/errors'],
 ];
 
 const sources = ['machines', 'src', 'stories'].flatMap((folder) =>
@@ -51,13 +52,16 @@ test('imports run one way', () => {
   ).toEqual([]);
 });
 
-test('machines/ is pure, and only the chart and its setup know XState', () => {
+test('machines/ is pure, and only the charts and their setup know XState', () => {
   const files = sources.filter((file) => file.startsWith('machines/'));
   const packages = offenders(files, (_, target) => !target.startsWith('machines/'));
   expect(packages.sort()).toEqual([
     'machines/agent.ts -> xstate',
+    'machines/pause.ts -> xstate',
     'machines/plan/schema.ts -> zod',
     'machines/setup.ts -> xstate',
+    'machines/step.ts -> xstate',
+    'machines/transitions.ts -> xstate',
   ]);
   expect(
     files.filter((file) =>

@@ -52,7 +52,7 @@ expectTypeOf<PlanFields<Exclude<Report, { type: 'attempt.suspended' }>>>().toBeN
 expectTypeOf<PlanFields<Omit<Extract<Report, { type: 'attempt.suspended' }>, 'requests'>>>().toBeNever();
 expectTypeOf<PlanFields<Exclude<ExecutorEvent, { type: 'reported' }>>>().toBeNever();
 expectTypeOf<Extract<Report['type'], Ruling['type']>>().toBeNever();
-expectTypeOf<ExecutorEvent['type']>().toEqualTypeOf<'reported' | 'interrupted' | 'rationed' | 'attached'>();
+expectTypeOf<ExecutorEvent['type']>().toEqualTypeOf<'reported' | 'interrupted' | 'limited' | 'attached' | 'failed'>();
 expectTypeOf<AgentEvent['type']>().toEqualTypeOf<'respond' | 'resume' | 'cancel'>();
 
 declare const session: Session;

@@ -1,7 +1,7 @@
 import elk, { type ElkNode } from 'elkjs/lib/elk.bundled.js';
 import { agentMachine } from '../../../machines/agent.js';
 import { decisions, reactions } from '../../../machines/decisions.js';
-import { type Transition as Defined, transitionsOf } from '../../agent/transitions.js';
+import { type Transition as Defined, transitionsOf } from '../../../machines/transitions.js';
 import type { Chart, Line, Transition } from '../ui/chart.js';
 
 /** Left to right. The chart is nearly all cycles, so which way an arrow points is no guide to where a state belongs. */

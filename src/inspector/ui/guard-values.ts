@@ -50,7 +50,7 @@ export function guardValues(event: RunEvent, run: RunState): Fact[] {
   const position = run.inbox[0];
   const named = 'stepId' in event && event.stepId !== undefined ? findStep(run, event.stepId) : undefined;
   const step = named ?? (position === undefined ? undefined : stepAt(run, position));
-  const failures = step?.more.askFailures ?? planning.askFailures;
+  const failures = step?.more.modelFailures ?? planning.modelFailures;
   switch (event.state) {
     case 'opening':
       return [['run was', run.seq ? run.status : 'new']];

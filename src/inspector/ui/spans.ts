@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../../machines/run/events.js';
 import { findStep, type RunState } from '../../../machines/run/state.js';
+import { phases } from '../../../machines/run/step-chart.js';
 
 /** Something that took time, from one event to another. */
 export interface Span {
@@ -67,7 +68,7 @@ export class Lanes {
     } else if (run.stopped !== before.stopped || run.abort !== before.abort) {
       // A replan or an abort cuts backoffs short, and no event says so.
       for (const [open, { kind }] of this.#open) {
-        if (kind === 'backoff' && findStep(run, open.name)?.phase !== 'sleeping') this.#close(open, seq);
+        if (kind === 'backoff' && !phases[findStep(run, open.name)?.phase ?? 'dropped'].backoff) this.#close(open, seq);
       }
     }
 

@@ -27,7 +27,7 @@ function silentPath({ transitions }: Chart, start: string, goal: string): Transi
 function restOf(run: RunState): string | undefined {
   if (run.undoing) return 'undoing';
   if (run.busy) return 'executing';
-  return run.sleeping || run.planning.asking === 'sleeping' ? 'retrying' : undefined;
+  return run.sleeping || run.planning.modelCall === 'backoff' ? 'retrying' : undefined;
 }
 
 /** Follows a journal through the chart: call it with each event in turn, and the run before that event. */

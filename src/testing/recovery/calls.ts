@@ -1,5 +1,5 @@
 import type { RunResponse } from '../../../machines/run/events.js';
-import { attempt } from '../../agent/flight.js';
+import { attempt } from '../../agent/task.js';
 import { classify, NoEffectError } from '../../tools/faults.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { SimulatedClock } from '../simulated-clock.js';

@@ -4,7 +4,7 @@ import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
 import { findStep, hasEnded, keyOf, type RunState } from '../../../machines/run/state.js';
 import { admitResponse } from '../../agent/admit.js';
-import { drive } from '../../agent/drive.js';
+import { runActor } from '../../agent/run-actor.js';
 import { type AgentMachine, provide } from '../../agent/machine.js';
 import { type AgentOptions, resolveOptions, type Setup } from '../../agent/options.js';
 import { memoryStore } from '../../stores/memory.js';
@@ -140,7 +140,7 @@ export async function trial(subject: Subject, execution: Execution, shared: Shar
     };
     const link = { setup: { ...setup, onRequest: undefined } };
     for (let input = first; ; ) {
-      const run = await Promise.race([drive(machine, input, link, {}).run, host.ended]);
+      const run = await Promise.race([runActor(machine, input, link, {}).run, host.ended]);
       if (!run || host.isOver) return undefined;
       if (hasEnded(run)) return run;
       const isCancelled = execution.unseen.has('cancel');

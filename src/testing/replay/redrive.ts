@@ -9,6 +9,7 @@ import { findStep, type RunState } from '../../../machines/run/state.js';
 import { prepare } from '../../agent/input.js';
 import type { Setup } from '../../agent/options.js';
 import { review } from '../../agent/review.js';
+import { TaskGroup } from '../../agent/task.js';
 import { agrees } from './divergence.js';
 
 const reportTypes: Record<Report['type'], true> = {
@@ -31,7 +32,7 @@ function opened({ policy }: Setup, run: RunState, [first, second]: [RunEvent, ..
   // An inner run's mode is set by the run around it.
   const start = first.type === 'run.started' && !first.parent ? { ...first, mode: policy.mode } : first;
   const opening = second?.type === 'request.answered' ? [start, second] : [start];
-  return { policy, run, opening: opening.map(bodyOf), cancel: isCancel(second), at: first.at };
+  return { policy, run, opening: opening.map(bodyOf), cancel: isCancel(second), at: first.at, skewMs: run.skewMs };
 }
 
 /** An app's `choose` may ask a model, so the recorded choice stands in for it. */
@@ -58,7 +59,7 @@ async function cueFor(setup: Setup, run: RunState, invoked: string | undefined, 
   const tool = step && setup.tools.get(step.spec.tool);
   return {
     type: 'reported',
-    report: step && tool ? await prepare({ run, setup, flights: new Set() }, tool, step) : bodyOf(next),
+    report: step && tool ? await prepare({ run, setup, tasks: new TaskGroup() }, tool, step) : bodyOf(next),
     at,
   };
 }

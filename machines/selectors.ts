@@ -1,9 +1,8 @@
-// What the guards and the decisions both need to read off the context.
+// What the guards and the decisions both read off the context.
 import type { AgentContext } from './context.js';
 import { getOwn } from './json.js';
 import { markersOf } from './plan/values.js';
 import { left, spent } from './run/budget.js';
-import { keysOf, partlyMade, repeatOf } from './run/changes.js';
 import type { AskFailure, Fault, Reason, Returned } from './run/events.js';
 import { itemAt, itemsOf } from './run/list.js';
 import { factsOf } from './run/policy.js';
@@ -38,7 +37,7 @@ export function exhausted(context: AgentContext, call: 'tool' | 'model' | 'funct
 }
 
 /** The step whose turn it is to be decided on. */
-export const inHand = ({ run }: AgentContext): StepState | undefined =>
+export const currentStep = ({ run }: AgentContext): StepState | undefined =>
   run.inbox.length ? stepAt(run, run.inbox[0] as number) : undefined;
 
 export function returnOf(step: StepState | undefined): Returned | undefined {
@@ -49,43 +48,27 @@ export function faultOf(step: StepState | undefined): Fault | undefined {
   return step?.phase === 'faulted' && step.outcome?.kind !== 'returned' ? step.outcome : undefined;
 }
 
-/** The failures in a row of the ask in hand: a step's observer or `$derive`, or else the planner or the verifier. */
-export const askFailuresOf = (context: AgentContext): readonly AskFailure[] =>
-  inHand(context)?.more.askFailures ?? context.run.planning.askFailures;
+/** The failures in a row of the model call in hand: a step's observer or `$derive`, or else the planner or the verifier. */
+export const modelFailuresOf = (context: AgentContext): readonly AskFailure[] =>
+  currentStep(context)?.more.modelFailures ?? context.run.planning.modelFailures;
 
 /** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
 export function nextStep({ run, policy }: AgentContext): StepState | undefined {
-  if (run.busy >= policy.concurrency || run.undoing || run.halting) return undefined;
-  const position = itemAt(run.due, run.dueHead) ?? itemAt(run.ready, run.head);
+  if (run.inbox.length || run.busy >= policy.concurrency || run.undoing || run.halting) return undefined;
+  const position = itemAt(run.due.items, run.due.head) ?? itemAt(run.ready.items, run.ready.head);
   if (position === undefined) return undefined;
   const step = stepAt(run, position);
   // One refusal may be about one call; more are a rate limit, and new calls would use up what the retries wait for.
-  const isHeldBack = step.phase === 'ready' && (getOwn(run.throttled, step.spec.tool) ?? 0) > 1;
+  const isHeldBack = !run.due.items.size && (getOwn(run.throttled, step.spec.tool) ?? 0) > 1;
   return isHeldBack ? undefined : step;
 }
-
-type Obstacle =
-  'under-way' | 'skipped' | 'reusable' | 'ambiguous' | 'budget' | 'derive' | 'input' | 'approval' | 'none';
 
 export const awaitsDerive = ({ spec, input, more }: StepState): boolean =>
   input === undefined && !more.derived && markersOf(spec.args).some(({ kind }) => kind === '$derive');
 
-/** The first thing that stands between the next step and its call; `undefined` if no step is next. */
-export function obstacle(context: AgentContext): Obstacle | undefined {
-  const step = nextStep(context);
-  if (!step) return undefined;
-  if (isUnderWay(step)) return 'under-way';
-  if (step.more.skipped) return 'skipped';
-  const repeat = repeatOf(context.run, context.policy, step);
-  if (repeat) return repeat.reuses ? 'reusable' : 'ambiguous';
-  if (awaitsDerive(step)) return exhausted(context, 'model') ? 'budget' : 'derive';
-  if (step.input === undefined) return 'input';
-  if (exhausted(context, 'tool')) return 'budget';
-  if (step.approved || context.policy.approval === 'never') return 'none';
-  const { run } = context;
-  if (run.partials.length && partlyMade(run, keysOf(run, step)).length) return 'approval';
-  return step.risk === 'high' || factsOf(context.policy, step)?.risk === 'high' ? 'approval' : 'none';
-}
+/** The budget that rules out what the step needs next, if any does. Resolving its arguments costs nothing. */
+export const exhaustedFor = (context: AgentContext, step: StepState): Spend | undefined =>
+  exhausted(context, awaitsDerive(step) ? 'model' : step.input === undefined ? 'none' : 'tool');
 
 /** The plan's answer stands, and only the verifier has yet to see it. */
 export const awaitsVerifier = ({ run, policy }: AgentContext): boolean =>

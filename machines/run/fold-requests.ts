@@ -1,44 +1,34 @@
-// What asks, backoffs, requests and undo do to the run.
+// What a request to a person, and its response, do to the run.
 import type { Json } from '../json.js';
 import { consentOf } from './approvals.js';
-import { addTokens } from './budget.js';
 import type { Reason, RunRequest, RunResponse } from './events.js';
-import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from './fold-plans.js';
-import { addError, clear, settle } from './fold-steps.js';
-import { edit, move, must, note, park, stopPlan, take, wake } from './phases.js';
+import { addTrigger, type Handlers, updatePlanning } from './fold-plans.js';
+import { clear, settle } from './fold-steps.js';
+import { edit, move, must, note, stopPlan, take, wake } from './phases.js';
 import { responseProblem } from './responses.js';
 import { effectsInPlace } from './result.js';
-import { currentSteps, isUnderWay, type RunState, type StepState, stepToUndo, type Undoing } from './state.js';
+import { currentSteps, isUnderWay, type RunState, type StepState } from './state.js';
+import type { Phase } from './step-chart.js';
 
 export function abort(run: RunState, reason: Reason, effects?: 'keep' | 'undo'): void {
   run.abort = { reason, effects };
   run.halting = undefined;
-  updatePlanning(run, { drafts: undefined, proposal: undefined, asking: undefined, triggers: [] });
+  updatePlanning(run, { drafts: undefined, proposal: undefined, modelCall: undefined, triggers: [] });
   // An undo that has begun is carried through; whether the rest follow is decided afresh.
   const { undoing } = run;
   run.undoing = undoing?.attempts ? { ...undoing, queue: undoing.queue.slice(0, undoing.head + 1) } : undefined;
   stopPlan(run);
 }
 
-function undoingOf(run: RunState, stepId: string | undefined, phase: Undoing['phase']): [Undoing, StepState] {
-  const { undoing } = run;
-  must(undoing?.phase === phase, `no undo is ${phase}`);
-  const { position, spec } = stepToUndo(run, undoing);
-  must(spec.id === stepId, 'the undo is out of turn');
-  return [undoing, edit(run, position)];
-}
-
-function nextUndo(run: RunState, { queue, head }: Undoing): void {
-  run.undoing = head + 1 < queue.length ? { queue, head: head + 1, phase: 'due', attempts: 0 } : undefined;
-}
+const waitingMoves = { approval: 'holdForApproval', doubt: 'raiseDoubt', blocked: 'blockRun' } as const;
 
 type Approval = Extract<RunRequest, { kind: 'approval' }>;
 
 /** Wakes the steps that were set aside for a person, but for those that a request is still open about. */
-function wakeHeld(run: RunState): void {
+function wakeHeld(run: RunState, held: Phase): void {
   const awaited = new Set(run.requests.map(({ stepId }) => stepId));
   for (const { phase, spec, position } of currentSteps(run)) {
-    if (phase === 'held' && !awaited.has(spec.id)) wake(run, edit(run, position));
+    if (phase === held && !awaited.has(spec.id)) wake(run, edit(run, position));
   }
 }
 
@@ -49,13 +39,14 @@ function approve(run: RunState, { calls, stepId }: Approval, response: RunRespon
     return updatePlanning(run, { approved: true, consents: byId });
   }
   for (const [index, call] of calls.entries()) {
-    const step = take(run, call.stepId, 'pending', 'ready', 'due', 'held');
+    const step = take(run, call.stepId);
+    must(['pending', 'ready', 'unapproved'].includes(step.phase), 'the call has been made');
     if (consents[index] === 'skipped') note(step, { skipped: true });
     step.approved = consents[index] === 'approved';
     // What was shown is what runs, even if a default is random.
     if (!call.pending) step.input = call.input;
   }
-  wakeHeld(run);
+  wakeHeld(run, 'unapproved');
 }
 
 function renewAllowance(run: RunState): void {
@@ -69,8 +60,14 @@ function carryOn(run: RunState, { message }: RunRequest, feedback: string | unde
     run.halting?.code === 'budget' && !feedback ? { drafts, proposal } : { drafts: undefined, proposal: undefined };
   run.halting = undefined;
   renewAllowance(run);
-  updatePlanning(run, { ...kept, repair: undefined, asking: undefined, askFailures: [], waived: triggers.length > 0 });
-  wakeHeld(run);
+  updatePlanning(run, {
+    ...kept,
+    repair: undefined,
+    modelCall: undefined,
+    modelFailures: [],
+    waived: triggers.length > 0,
+  });
+  wakeHeld(run, 'blocked');
   if (!feedback) return;
   updatePlanning(run, { answers: [...answers, { question: message, text: feedback, position: run.steps.size }] });
   if (reason === 'continue' && !triggers.length) addTrigger(run, { trigger: 'steered', message: feedback });
@@ -109,68 +106,7 @@ function answer(run: RunState, request: RunRequest, response: RunResponse, step:
   }
 }
 
-export const waitHandlers = {
-  'ask.started'(run, { role, stepId, calls }) {
-    run.usage.modelCalls += calls;
-    if (role === 'observer') return move(run, take(run, stepId, 'returned'), 'judging');
-    if (role === 'derive') return move(run, take(run, stepId, 'ready', 'due'), 'preparing');
-    mustBeIdle(run);
-    must(!run.abort && !run.planning.triggers.length, 'a trigger or an abort comes first');
-    updatePlanning(run, { calls });
-  },
-
-  'ask.ended'(run, { role, stepId, usage, calls = 0, result }) {
-    if (usage) run.usage = addTokens(run.usage, usage);
-    run.usage.modelCalls += calls;
-    if (role === 'planner' || role === 'verifier') {
-      mustBeIdle(run);
-      const askFailures = 'failure' in result ? [...run.planning.askFailures, result.failure] : [];
-      updatePlanning(run, { askFailures, asking: askFailures.length ? 'stalled' : undefined });
-      if ('drafts' in result) updatePlanning(run, { drafts: result.drafts, approved: false });
-      if (!('verdict' in result)) return;
-      if (result.verdict === true) return updatePlanning(run, { verified: true });
-      return addTrigger(run, { trigger: 'observer-dissent', message: result.verdict });
-    }
-    const step = take(run, stepId, role === 'observer' ? 'judging' : 'preparing');
-    const next = role === 'observer' ? 'returned' : 'due';
-    if ('failure' in result) {
-      note(step, { askFailures: [...(step.more.askFailures ?? []), result.failure] });
-      const isMoot = role === 'observer' ? run.abort : run.stopped;
-      return isMoot ? wake(run, step, next) : park(run, step, 'stalled', next);
-    }
-    if ('missing' in result) return settle(run, step, { kind: 'refused', error: { message: result.missing } });
-    must(!('drafts' in result), 'only the planner gives plans');
-    note(step, { ...result, askFailures: [] });
-    wake(run, step, next);
-  },
-
-  'ask.abandoned'(run, { usage }) {
-    run.usage = addTokens(run.usage, usage);
-  },
-
-  'backoff.started'(run, { stepId, of, dueAt }) {
-    if (of === 'undo') {
-      run.undoing = { ...undoingOf(run, stepId, 'faulted')[0], phase: 'sleeping', dueAt };
-    } else if (stepId === undefined) {
-      must(run.planning.asking === 'stalled', 'no ask has failed');
-      updatePlanning(run, { asking: 'sleeping', dueAt });
-    } else {
-      const step = take(run, stepId, of === 'attempt' ? 'faulted' : of === 'ask' ? 'stalled' : 'unsure');
-      step.dueAt = dueAt;
-      if (of === 'reconcile') note(step, { rested: true });
-      park(run, step, 'sleeping', of === 'attempt' ? 'due' : of === 'ask' ? step.resumeAs : 'unsure');
-    }
-  },
-
-  'backoff.ended'(run, { stepId }) {
-    if (run.undoing) {
-      run.undoing = { ...undoingOf(run, stepId, 'sleeping')[0], phase: 'due' };
-    } else if (stepId === undefined) {
-      must(run.planning.asking === 'sleeping', 'no ask is waiting');
-      updatePlanning(run, { asking: undefined });
-    } else wake(run, take(run, stepId, 'sleeping'));
-  },
-
+export const requestHandlers = {
   'request.opened'(run, event) {
     const { requestId: id, message, stepId } = event;
     must(!run.abort, 'the run is aborting');
@@ -189,21 +125,20 @@ export const waitHandlers = {
       must(kind === 'question' || kind === 'blocked', 'the request is about no step');
       run.requests = [...run.requests, { id, kind, message }];
       if (kind === 'question') return updatePlanning(run, { drafts: undefined, repair: undefined });
-      return updatePlanning(run, { asking: undefined, askFailures: [] });
+      return updatePlanning(run, { modelCall: undefined, modelFailures: [] });
     }
-    const step =
-      kind === 'approval' ? take(run, stepId, 'ready', 'due', 'unapproved') : take(run, stepId, 'unsure', 'stalled');
+    const step = take(run, stepId);
     const about = { id, message, stepId, tool: step.spec.tool, input: step.input ?? null };
-    note(step, { askFailures: [] });
-    park(run, step, 'held', kind === 'approval' ? 'due' : kind === 'doubt' ? 'unsure' : step.resumeAs);
+    note(step, { modelFailures: [] });
+    // In format 1 a step was not set aside before its approval was asked for.
+    if (step.phase !== 'unapproved' || kind !== 'approval')
+      move(run, step, waitingMoves[kind as keyof typeof waitingMoves]);
     if (event.kind !== 'approval') {
       run.requests = [...run.requests, { ...about, kind: event.kind }];
       return;
     }
     const { calls = [{ stepId, tool: about.tool, input: about.input, risk: step.risk }], complete = true } = event;
     run.requests = [...run.requests, { ...about, kind: 'approval', calls, complete }];
-    for (const { phase, position } of currentSteps(run))
-      if (phase === 'unapproved') move(run, edit(run, position), 'held');
   },
 
   'request.answered'(run, { requestId, response }) {
@@ -211,8 +146,7 @@ export const waitHandlers = {
     must(request, 'no such request is open');
     const problem = responseProblem(request, response);
     must(!problem, problem ?? '');
-    // `due`: an inner run that was also blocked, which the resume before this event has woken.
-    const step = request.stepId === undefined ? undefined : take(run, request.stepId, 'held', 'due');
+    const step = request.stepId === undefined ? undefined : take(run, request.stepId);
     // An inner run's other requests come back with it, under the same ids.
     const isInner = step !== undefined && isUnderWay(step);
     run.requests = run.requests.filter((other) => (isInner ? other.stepId !== request.stepId : other !== request));
@@ -223,36 +157,7 @@ export const waitHandlers = {
     if (response.type === 'continue' && request.kind === 'halted' && request.reason.code === 'budget')
       renewAllowance(run);
     note(step, { response: { requestId, response } });
-    wake(run, step);
-  },
-
-  'undo.listed'(run, { stepIds }) {
-    mustBeIdle(run);
-    must(run.abort, 'the run is not aborting');
-    queueUndo(run, stepIds);
-  },
-
-  'undo.started'(run, { stepId, attempt }) {
-    run.undoing = { ...undoingOf(run, stepId, 'due')[0], phase: 'calling', attempts: attempt };
-  },
-
-  'undo.ended'(run, { stepId, fault, effects }) {
-    const [undoing, step] = undoingOf(run, stepId, 'calling');
-    if (effects) note(step, { effects });
-    if (fault) {
-      run.undoing = { ...undoing, phase: 'faulted', fault };
-      return;
-    }
-    move(run, step, 'undone');
-    nextUndo(run, undoing);
-  },
-
-  'undo.failed'(run, { stepId, message, certain, trigger }) {
-    const [undoing, step] = undoingOf(run, stepId, 'faulted');
-    addError(step, { message });
-    note(step, { undoFailure: { certain } });
-    if (!trigger) return nextUndo(run, undoing);
-    run.undoing = undefined;
-    addTrigger(run, { trigger, stepId, message });
+    // An inner run that was also blocked has been woken by the resume before this event.
+    if (step.phase !== 'ready') wake(run, step);
   },
 } satisfies Partial<Handlers>;

@@ -3,28 +3,28 @@ import type { Clock } from './clock.js';
 /** How long a call that may have changed something is given, once signalled, to say how it ended. */
 export const graceMs = 1000;
 
-/** Why a flight ended before its work did. */
-export class Cut extends Error {
+/** Why a task ended before its work did. */
+export class Interruption extends Error {
   override readonly name: 'TimeoutError' | 'AbortError';
 
-  constructor(name: Cut['name'], message: string) {
+  constructor(name: Interruption['name'], message: string) {
     super(message);
     this.name = name;
   }
 }
 
 /** A piece of user code in progress, with its signal and its deadline. Neither depends on that code's good will. */
-export class Flight {
+export class Task {
   /** Set once the run has asked it to stop. */
-  stopped: Cut | undefined;
+  stopped: Interruption | undefined;
   private controller: AbortController | undefined;
-  private cut: ((reason: Cut) => void) | undefined;
+  private giveUp: ((reason: Interruption) => void) | undefined;
   private grace: unknown;
   private restart: (() => void) | undefined;
   private readonly clock: Clock;
   private readonly patient: boolean;
 
-  /** A `patient` flight is waited for a little after it is stopped, as its outcome matters. */
+  /** A `patient` task is waited for a little after it is stopped, as its outcome matters. */
   constructor(clock: Clock, patient: boolean) {
     this.clock = clock;
     this.patient = patient;
@@ -36,17 +36,17 @@ export class Flight {
     return this.controller.signal;
   }
 
-  stop(reason: Cut): void {
+  stop(reason: Interruption): void {
     if (this.stopped) return;
     this.stopped = reason;
     this.abort(reason);
-    this.cutSoon(reason);
+    this.rejectSoon(reason);
   }
 
   /** The work has shown that it is alive, so its time starts again. */
   readonly progress = (): void => this.restart?.();
 
-  /** Settles as the work does, or rejects with a `Cut`. */
+  /** Settles as the work does, or rejects with a `Interruption`. */
   async watch<T>(work: Promise<T>, milliseconds: number, what: string): Promise<T> {
     let isOver = false;
     const end = () => {
@@ -62,7 +62,7 @@ export class Flight {
     try {
       return await new Promise<T>((resolve, reject) => {
         const timeOut = () => {
-          const reason = new Cut('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
+          const reason = new Interruption('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
           reject(reason);
           this.abort(reason);
         };
@@ -71,25 +71,45 @@ export class Flight {
           timer = clock.setTimeout(timeOut, milliseconds);
         };
         this.restart();
-        this.cut = reject;
+        this.giveUp = reject;
         work.then(resolve, reject);
-        if (this.stopped) this.cutSoon(this.stopped);
+        if (this.stopped) this.rejectSoon(this.stopped);
       });
     } finally {
-      this.cut = this.restart = undefined;
+      this.giveUp = this.restart = undefined;
       for (const set of [timer, this.grace]) if (set !== undefined) clock.clearTimeout(set);
     }
   }
 
-  private abort(reason: Cut): void {
+  private abort(reason: Interruption): void {
     this.controller ??= new AbortController();
     this.controller.abort(reason);
   }
 
-  private cutSoon(reason: Cut): void {
-    const { cut } = this;
-    if (cut && this.patient) this.grace = this.clock.setTimeout(() => cut(reason), graceMs);
-    else cut?.(reason);
+  private rejectSoon(reason: Interruption): void {
+    const { giveUp } = this;
+    if (giveUp && this.patient) this.grace = this.clock.setTimeout(() => giveUp(reason), graceMs);
+    else giveUp?.(reason);
+  }
+}
+
+/** What a session has in progress. */
+export class TaskGroup {
+  readonly running = new Set<Pick<Task, 'stop'>>();
+  private readonly awaited = new Set<Promise<unknown>>();
+
+  /** `done` must not reject. */
+  await(done: Promise<unknown>): void {
+    this.awaited.add(done);
+    done.then(() => this.awaited.delete(done));
+  }
+
+  settled(): Promise<unknown> {
+    return Promise.all(this.awaited);
+  }
+
+  stop(message: string): void {
+    for (const task of [...this.running]) task.stop(new Interruption('AbortError', message));
   }
 }
 

@@ -5,7 +5,7 @@ import type { RunState } from '../../machines/run/state.js';
 import { harmless, warn } from './listeners.js';
 import { type Link, links, type Session, sessionOf } from './session.js';
 
-export interface Drive {
+export interface Running {
   session: Session;
   /** The run, once it has ended, waits or is paused, and has been let go of. */
   run: Promise<RunState>;
@@ -19,7 +19,7 @@ export interface Controls {
 }
 
 /** Starts the machine, and watches it until it comes to rest. Everything else is the chart's doing. */
-export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, controls: Controls): Drive {
+export function runActor(machine: AnyStateMachine, input: AgentInput, link: Link, controls: Controls): Running {
   const { inspect } = controls;
   // A signal of its own, as many runs may share the caller's, which would warn of a leak at the eleventh listener.
   const signal = controls.signal && AbortSignal.any([controls.signal]);
@@ -29,22 +29,22 @@ export function drive(machine: AnyStateMachine, input: AgentInput, link: Link, c
   const contextOf = (): AgentContext => actor.getSnapshot().context;
 
   function stopIfAtRest(): void {
-    const { value, context } = actor.getSnapshot();
+    const { context } = actor.getSnapshot();
     // A run that is still opening is not paused yet: it must exist, and hold the response that was given, to be resumed.
-    if (context.resting || (signal?.aborted && value !== 'opening')) actor.stop();
+    if (context.resting || (signal?.aborted && !context.command)) actor.stop();
   }
   const stopped = new Promise<{ error: unknown } | undefined>((resolve) => {
     actor.subscribe({ next: stopIfAtRest, complete: () => resolve(undefined), error: (error) => resolve({ error }) });
   });
   signal?.addEventListener('abort', stopIfAtRest);
   actor.start();
-  const session = sessionOf(actor.system, contextOf().driver);
+  const session = sessionOf(actor.system, contextOf().sessionId);
 
   async function finish(): Promise<RunState> {
     const failure = await stopped;
     signal?.removeEventListener('abort', stopIfAtRest);
     session.stop();
-    await session.finished(true);
+    await session.finished();
     if (failure) throw failure.error;
     const { run, error } = contextOf();
     if (!error) return session.run.seq > run.seq ? session.run : run;

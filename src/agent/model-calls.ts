@@ -1,4 +1,4 @@
-// One question to the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
+// One call of the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
 import { clone } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { plainPlan } from '../../machines/plan/plan.js';
@@ -20,8 +20,8 @@ import {
 import { isAmount } from '../option-rules.js';
 import { failureOf } from '../tools/faults.js';
 import { toJson } from '../tools/to-json.js';
-import { Cut, Flight } from './flight.js';
 import type { Session } from './session.js';
+import { Interruption, Task } from './task.js';
 
 const planBounds = { chars: limits.planChars, depth: limits.planDepth };
 
@@ -35,7 +35,7 @@ export function draftOf(decision: unknown): Draft {
 
 const views = new WeakMap<StepState, StepResult>();
 
-/** A step that has not changed is the same object each time, so a long run costs little more an ask than a short one. */
+/** A step that has not changed is the same object each time, so a long run costs little more a call than a short one. */
 function viewOf(run: RunState, step: StepState): StepResult {
   // A reused step shows the fate of another, so it can change while its own state does not.
   if (!views.has(step) || step.more.reuses !== undefined) views.set(step, stepResult(run, step));
@@ -74,59 +74,59 @@ function traceOf(session: Session, role: Role, { prompt, ...exchange }: Exchange
 }
 
 function failureFrom(error: unknown, role: Role): Failed {
-  if (error instanceof Cut) return { failure: { kind: 'transient', message: error.message } };
+  if (error instanceof Interruption) return { failure: { kind: 'transient', message: error.message } };
   if (!(error instanceof AskError))
     return { failure: { kind: 'blocked', message: `The ${role} threw: ${failureOf(error).message}` } };
   const { kind, message, retryAfterMs } = error;
   return { failure: { kind, message, ...(isAmount(retryAfterMs) && { retryAfterMs }) } };
 }
 
-/** Runs one ask under its deadline, and gathers what it reports of its cost. */
-async function ask<Result extends AskResult>(
+/** Runs one call under its deadline, and gathers what it reports of its cost. */
+async function callRole<Result extends AskResult>(
   session: Session,
   role: Role,
   step: StepState | undefined,
   question: (context: AskContext) => Promise<Result | Failed>,
 ): Promise<AskEnded<Result | Failed>> {
-  const flight = new Flight(session.setup.clock, false);
+  const task = new Task(session.setup.clock, false);
   const exchanges: Exchange[] = [];
   let usage: ModelUsage | undefined;
   const amount = (value: unknown) => (isAmount(value) ? value : 0);
   const tokensLeft = session.left('tokens');
   const context: AskContext = {
     get signal() {
-      return flight.signal;
+      return task.signal;
     },
     reportUsage({ inputTokens, outputTokens, cachedTokens, usd, estimated } = {}) {
       const more = { inputTokens: amount(inputTokens), outputTokens: amount(outputTokens), estimated };
       usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
       if (amount(cachedTokens)) usage.cachedTokens = amount(usage.cachedTokens) + amount(cachedTokens);
     },
-    progress: flight.progress,
+    progress: task.progress,
     reportExchange: (exchange) => void exchanges.push(exchange),
-    lastFailure: (step ? step.more.askFailures : session.run.planning.askFailures)?.at(-1)?.kind,
+    lastFailure: (step ? step.more.modelFailures : session.run.planning.modelFailures)?.at(-1)?.kind,
     ...(tokensLeft < Infinity && { tokensLeft }),
   };
 
   // The chart takes no reply from a planner that it has left, nor any once it has stopped. The call still counts.
   const stoppable = {
-    stop(reason: Cut) {
-      flight.stop(reason);
+    stop(reason: Interruption) {
+      task.stop(reason);
       if (!usage || (step && !session.stopped)) return;
       session.report({ type: 'ask.abandoned', role, usage });
       usage = undefined;
     },
   };
-  session.flights.add(stoppable);
+  session.tasks.running.add(stoppable);
   let result: Result | Failed;
   try {
-    if (!(await session.cleared()) || flight.stopped || session.stopped)
-      throw new Cut('AbortError', 'The run stopped.');
-    result = await flight.watch(question(context), session.setup.silenceMs, `The ${role}`);
+    if (!(await session.cleared()) || task.stopped || session.stopped)
+      throw new Interruption('AbortError', 'The run stopped.');
+    result = await task.watch(question(context), session.setup.silenceMs, `The ${role}`);
   } catch (error) {
     result = failureFrom(error, role);
   }
-  session.flights.delete(stoppable);
+  session.tasks.running.delete(stoppable);
   // A plain function counts as a model call only if it turns out to have made one.
   const wasUncounted = (role === 'observer' || role === 'verifier') && session.setup.policy[role] === 'function';
   return {
@@ -135,7 +135,7 @@ async function ask<Result extends AskResult>(
     ...(step && { stepId: step.spec.id }),
     ...(usage && { usage }),
     ...(usage && wasUncounted && { calls: 1 }),
-    ...(exchanges.length > 0 && !flight.stopped && { traces: exchanges.map((one) => traceOf(session, role, one)) }),
+    ...(exchanges.length > 0 && !task.stopped && { traces: exchanges.map((one) => traceOf(session, role, one)) }),
     result,
   };
 }
@@ -161,8 +161,8 @@ function planRequest({ setup, run }: Session): PlanRequest {
   };
 }
 
-export const askPlanner = (session: Session): Promise<AskEnded> =>
-  ask(session, 'planner', undefined, async (context) => {
+export const callPlanner = (session: Session): Promise<AskEnded> =>
+  callRole(session, 'planner', undefined, async (context) => {
     const request = planRequest(session);
     const of = session.run.planning.calls ?? 1;
     async function draft(index: number): Promise<Draft | Failed> {
@@ -183,14 +183,31 @@ export const askPlanner = (session: Session): Promise<AskEnded> =>
     return drafts.length ? { drafts } : (replies[0] as Failed);
   });
 
+/** What a `plan` actor that an app provided has returned, or thrown. */
+export function reportOfActor({
+  status,
+  output,
+  error,
+}: {
+  status: string;
+  output?: unknown;
+  error?: unknown;
+}): AskEnded {
+  return {
+    type: 'ask.ended',
+    role: 'planner',
+    result: status === 'done' ? { drafts: [draftOf(output)] } : failureFrom(error, 'planner'),
+  };
+}
+
 function verdictOf(role: Role, verdict: unknown): { verdict: true | string } {
   if (verdict === true || (typeof verdict === 'string' && verdict.trim())) return { verdict };
   if (verdict === false) return { verdict: `The ${role} objected, and gave no reason.` };
   throw new AskError('transient', `The ${role} must return true or a sentence of dissent.`);
 }
 
-export const askObserver = (session: Session, step: StepState) =>
-  ask(session, 'observer', step, async (context) => {
+export const callObserver = (session: Session, step: StepState) =>
+  callRole(session, 'observer', step, async (context) => {
     const { run, setup } = session;
     const view = stepResult(run, step);
     const request = {
@@ -205,15 +222,15 @@ export const askObserver = (session: Session, step: StepState) =>
     return verdictOf('observer', await setup.observer?.(request, context));
   });
 
-export const askVerifier = (session: Session) =>
-  ask(session, 'verifier', undefined, async (context) => {
+export const callVerifier = (session: Session) =>
+  callRole(session, 'verifier', undefined, async (context) => {
     const { run, setup } = session;
     const request = { goal: run.about.goal, answer: clone(answerOf(run)?.value ?? null), steps: viewsOf(run) };
     return verdictOf('verifier', await setup.verifier?.(request, context));
   });
 
-export const askDeriver = (session: Session, step: StepState) =>
-  ask(session, 'derive', step, async (context) => {
+export const callDeriver = (session: Session, step: StepState) =>
+  callRole(session, 'derive', step, async (context) => {
     const { run, setup } = session;
     const { args, dependsOn = [], tool } = step.spec;
     if (!setup.deriver) throw new AskError('blocked', 'The plan uses $derive, but this agent has no model to fill it.');
