@@ -1,6 +1,6 @@
 import { canonical, type JsonObject } from '../json.js';
-import { callKey } from './repeats.js';
 import type { Plan, Step } from './plan.js';
+import { callKey } from './repeats.js';
 import { renameSources } from './values.js';
 
 export type StepChange =
