@@ -33,6 +33,9 @@ test.each([
   'Stripe said 409 Conflict',
   'upstream returned 499',
   'The worker crashed',
+  'Error executing tool pay',
+  'Error executing tool pay: ',
+  "Error calling tool 'pay'",
   'panic: runtime error: index out of range',
   "Cannot read properties of undefined (reading 'id')",
   'MCP error -32603: Internal error',
@@ -41,6 +44,7 @@ test.each([
 
 test.each([
   ['Your card was declined'],
+  ['Error executing tool pay: card declined'],
   ['Order 500 not found'],
   ['Amount 503 is over the limit of 500'],
   ['Error: 500 characters at most'],

@@ -20,6 +20,8 @@ const lost = anyOf(
 
 const crashed = anyOf(
   ranAnyway,
+  // All that Python's SDKs say of an exception that the tool did not expect, a timeout included.
+  /^Error (executing|calling) tool [^\s:]+:?\s*$/,
   /\bcrash(ed)?\b|\bpanic(ked)?\b|segmentation fault|out of memory|\bSIG(KILL|SEGV|ABRT|TERM)\b|\b(was|process) killed|exited unexpectedly/,
   /internal[ _]error|-32603|(unhandled|uncaught) (exception|error|rejection)|Traceback \(most/,
   /Cannot read propert|is not a function|'NoneType' object|NullPointerException|Unexpected (token|end of JSON)/,
