@@ -10,7 +10,14 @@ import { note, safeLine } from './output.js';
 type Types = ReadonlySet<RunEvent['type']>;
 
 /** The closing report, or a prompt, says these in full. */
-const reported: Types = new Set(['plan.proposed', 'request.opened', 'run.waiting', 'run.paused', 'run.ended']);
+const reported: Types = new Set([
+  'plan.proposed',
+  'request.opened',
+  'run.halting',
+  'run.waiting',
+  'run.paused',
+  'run.ended',
+]);
 
 /** The live plan shows these. */
 const pictured: Types = new Set([

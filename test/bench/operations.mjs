@@ -152,7 +152,7 @@ export const operations = [
     'Run, then undo all',
     'writes',
     500,
-    (size) => running(writes(size), { verifier: () => 'No.', replanOn: [] }, 'aborted'),
+    (size) => running(writes(size), { verifier: () => 'No.', replanOn: [], undoOnAbort: true }, 'aborted'),
   ],
   ['Run that keeps replanning', 'replans', 100, replanning],
   [
