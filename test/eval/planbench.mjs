@@ -141,6 +141,8 @@ async function recover(record, replan) {
     observer: ({ step }) => step.id !== `s${event.afterStep}` || 'The blocks have moved.',
     verifier: world.verifier,
     budget: { replans: 1 },
+    // A replan that fails uses up that budget with blocks moved, so the run halts.
+    onRequest: ({ kind }) => (kind === 'halted' ? { type: 'keep' } : undefined),
     // The event can take back a finished action, so a replan that lists one means to make it again.
     planner: ({ reason }) => (reason === 'start' ? planOf(plan) : planOf(replan, { prefix: 'r', again: true })),
   }).run(record.goal.join(', '));
