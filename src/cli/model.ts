@@ -1,8 +1,10 @@
 import { credentials, endpointOf } from '../models/endpoint.js';
-import type { Model } from '../models/model.js';
+import type { Model, ModelRequest } from '../models/model.js';
 import { openaiModel } from '../models/openai.js';
+import { AskError } from '../models/roles.js';
 import type { AgentFlags } from './flags.js';
 import { misuse } from './lifetime.js';
+import { proxyVariableFor } from './proxy.js';
 import { inFlagTerms } from './report.js';
 
 /** A server's URL without what may be a key. Azure's `api-version` is the one part of a query known to be none. */
@@ -22,13 +24,31 @@ function accessOf({ baseUrl, apiKeyEnv }: AgentFlags) {
   return { baseURL: inherited && publicUrl(inherited) === baseUrl ? inherited : baseUrl, apiKey };
 }
 
+/** A proxy's own refusals and outages look like the server's. */
+function mentioningProxy(model: Model, url: URL): Model {
+  const variable = proxyVariableFor(url);
+  if (!variable) return model;
+  async function generate(request: ModelRequest) {
+    try {
+      return await model.generate(request);
+    } catch (error) {
+      if (error instanceof AskError && /could not be reached|answered (40[37]|50[234])/.test(error.message)) {
+        error.message += ` This may come from the proxy in ${variable}; to go without it, add ${url.hostname} to NO_PROXY.`;
+      }
+      throw error;
+    }
+  }
+  return { ...model, generate };
+}
+
 /** The model that `--model` names. With `isNeeded`, a missing key is refused now rather than at the first call. */
 export function modelOf(model: string, flags: AgentFlags, isNeeded: boolean): Model {
   const access = accessOf(flags);
   const price = flags.price && { inputPerMillion: flags.price[0], outputPerMillion: flags.price[1] };
   try {
-    if (isNeeded) credentials(endpointOf(access.baseURL).url, access);
-    return openaiModel({ model, price, ...access });
+    const { url } = endpointOf(access.baseURL);
+    if (isNeeded) credentials(url, access);
+    return mentioningProxy(openaiModel({ model, price, ...access }), url);
   } catch (error) {
     throw misuse(inFlagTerms((error as Error).message));
   }

@@ -12,13 +12,20 @@ function proxyIn(name: string): string {
   return url;
 }
 
+const noProxy = () => process.env.no_proxy ?? process.env.NO_PROXY ?? '';
+
+/** The variable that names a proxy for `url`, unless `NO_PROXY` plainly lists its host. */
+export function proxyVariableFor(url: URL): string | undefined {
+  if (noProxy() === '*' || noProxy().includes(url.hostname)) return undefined;
+  return [...(url.protocol === 'https:' ? ['HTTPS_PROXY'] : []), 'HTTP_PROXY'].find(proxyIn);
+}
+
 /** Sends every `fetch` of this process through the environment's proxy, except to `NO_PROXY` and the `direct` hosts. */
 export async function useProxy(...direct: string[]): Promise<void> {
   const [httpProxy, httpsProxy] = [proxyIn('HTTP_PROXY'), proxyIn('HTTPS_PROXY')];
-  const noProxy = process.env.no_proxy ?? process.env.NO_PROXY ?? '';
-  if (!(httpProxy || httpsProxy) || noProxy === '*') return;
+  if (!(httpProxy || httpsProxy) || noProxy() === '*') return;
   const { EnvHttpProxyAgent, setGlobalDispatcher } = await import('undici');
   // Many proxies tunnel only to port 443, so plain HTTP is forwarded instead.
-  const options = { httpProxy, httpsProxy, noProxy: [noProxy, ...direct].join(), proxyTunnel: false };
+  const options = { httpProxy, httpsProxy, noProxy: [noProxy(), ...direct].join(), proxyTunnel: false };
   setGlobalDispatcher(new EnvHttpProxyAgent(options));
 }

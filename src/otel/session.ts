@@ -127,11 +127,11 @@ export class SessionSpans {
     span.end(new Date(this.at));
   }
 
-  private endRoleCall(started: EventOf<'ask.started'>, ended?: EventOf<'ask.ended'>): void {
+  private endRoleCall(started: EventOf<'ask.started'>, ended?: EventOf<'ask.ended'>, usage = ended?.usage): void {
     this.roleCalls.delete(roleCallKey(started));
     const { model, provider, reply } = ended?.traces?.at(-1) ?? {};
     const prompt = ended && this.memory.prompts.at(-1);
-    const isChat = model !== undefined || ended?.usage !== undefined;
+    const isChat = model !== undefined || usage !== undefined;
     const failure = ended && 'failure' in ended.result ? ended.result.failure : undefined;
     const finish = failure ? (finishReasons[failure.kind] ?? 'error') : 'stop';
     const answer = reply === undefined ? undefined : messages('assistant', reply, { finish_reason: finish });
@@ -144,7 +144,7 @@ export class SessionSpans {
       'gen_ai.response.finish_reasons': answer && [finish],
       'gen_ai.input.messages': this.jsonContent(prompt === undefined ? undefined : messages('user', prompt)),
       'gen_ai.output.messages': this.jsonContent(answer),
-      ...usageAttributes(ended?.usage),
+      ...usageAttributes(usage),
       'planchart.role': started.role,
       'planchart.step.id': started.stepId,
       'planchart.model.calls': started.calls + (ended?.calls ?? 0),
@@ -154,7 +154,7 @@ export class SessionSpans {
     if (!ended) this.fail(span, 'interrupted');
     else if (failure) this.fail(span, failure.kind, failure.message);
     span.end(new Date(this.at));
-    if (ended?.usage) this.usage = addTokens(this.usage ?? { inputTokens: 0, outputTokens: 0 }, ended.usage);
+    if (usage) this.usage = addTokens(this.usage ?? { inputTokens: 0, outputTokens: 0 }, usage);
   }
 
   private mark(event: RunEvent & { stepId?: string; message?: string }, attributes: Attributes): void {
@@ -198,6 +198,11 @@ export class SessionSpans {
       case 'ask.ended': {
         const started = this.roleCalls.get(roleCallKey(event));
         if (started) this.endRoleCall(started, event);
+        break;
+      }
+      case 'ask.abandoned': {
+        const started = [...this.roleCalls.values()].find(({ role }) => role === event.role);
+        if (started) this.endRoleCall(started, undefined, event.usage);
         break;
       }
       case 'plan.accepted':

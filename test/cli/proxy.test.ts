@@ -46,7 +46,7 @@ test('HTTPS_PROXY is asked for a tunnel, and its refusal is shown', async () => 
   const { baseURL, run, host, asked } = await setUp();
   const { code, stdout, stderr } = await run({ HTTPS_PROXY: `http://${host}` }, baseURL.replace('http', 'https'));
   expect([code, asked[0]]).toEqual([3, `CONNECT ${new URL(baseURL).host}`]);
-  expect(stdout + stderr).toMatch(/Proxy response \(403\)/);
+  expect(stdout + stderr).toMatch(/Proxy response \(403\).*the proxy in HTTPS_PROXY/);
 });
 
 test('a proxy that is no URL is refused by name, without its value', async () => {

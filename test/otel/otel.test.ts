@@ -156,6 +156,20 @@ test('the cache writes in a journal are on the span of their call', async () => 
   expect(spans.all('chat m1')[0].attributes['gen_ai.usage.cache_creation.input_tokens']).toBe(20);
 });
 
+test('a model call that a pause abandons is a span with its usage', async () => {
+  const spans = recorder();
+  const pause = new AbortController();
+  const { baseURL } = await chatServer(() => new Promise(() => pause.abort()));
+  const agent = createAgent({ model: openaiModel({ model: 'm', baseURL }), tools: {} });
+  const run = await agent.run('Go', { signal: pause.signal, onEvent: otelListener({ tracer: spans.tracer }) });
+  expect(run.usage.inputTokens).toBeGreaterThan(100);
+  expect(spans.ended.map(({ name, attributes }) => [name, attributes['gen_ai.usage.input_tokens']])).toEqual([
+    ['chat', run.usage.inputTokens],
+    ['invoke_agent', run.usage.inputTokens],
+  ]);
+  expect(spans.open()).toBe(0);
+});
+
 test('a stored journal gives the same spans, at the same times, as the live run', async () => {
   const [live, later] = [recorder(), recorder()];
   const { agent, run } = await modelRun(otelListener({ tracer: live.tracer }));
