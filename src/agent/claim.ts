@@ -15,6 +15,7 @@ export class Claim {
   /** Settles when the last opening is over, to the run that it found. */
   opened: Promise<RunState> = Promise.resolve(emptyRun);
   onStored: (() => void) | undefined;
+  openings = 0;
   cancelWanted = false;
   private readonly store: Store;
 

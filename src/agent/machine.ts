@@ -1,6 +1,6 @@
 import { fromCallback, fromPromise } from 'xstate';
 import { agentMachine } from '../../machines/agent.js';
-import type { OpenInput, Reported, RunInput } from '../../machines/context.js';
+import type { Reported, RunInput } from '../../machines/context.js';
 import type { Job } from '../../machines/jobs.js';
 import type { Decision } from '../../machines/plan/plan.js';
 import { causeOf } from '../../machines/setup.js';
@@ -42,10 +42,10 @@ export function provide(setup: Setup): AgentMachine {
           session.stop();
         };
       }),
-      open: trusted((session, input: OpenInput, left) => open(session, input, left)),
+      open: trusted(open),
       plan: actor<Decision | undefined>(async (session, _, left) => {
         const report = await callPlanner(session);
-        if (!left.aborted && !session.stopped) session.channel.send({ type: 'reported', report });
+        if (!left.aborted && session.journal && !session.stopped) session.channel.send({ type: 'reported', report });
         return undefined;
       }),
       check: trusted((session, { run }) => review(session.setup, run)),

@@ -26,12 +26,12 @@ const claim = (session: Session, id: string, create?: ClaimOptions['create']): P
 
 const needsPrices = (session: Session): boolean => session.left('usd') < Infinity;
 
-async function start(session: Session, input: StartInput, left: AbortSignal): Promise<Claimed> {
+async function start(session: Session, input: StartInput, isStale: () => boolean): Promise<Claimed> {
   const { setup, link } = session;
   const event = startEvent(setup, input, link.outer?.id);
   // Also lets React's StrictMode stop the actor that it starts on trial, before that one has made a run.
   await session.claim.creating(event.id);
-  if (session.stopped || left.aborted) return { run: emptyRun, opening: [] };
+  if (isStale()) return { run: emptyRun, opening: [] };
   if (needsPrices(session)) await checkPrices(setup);
   const lease = await claim(session, event.id, {
     goal: event.goal,
@@ -63,7 +63,7 @@ async function awaitHolder({ setup: { store, clock } }: Session, run: RunState):
 }
 
 /** Reads before it claims: a call that is refused, or has nothing to do, writes nothing and gets in nobody's way. */
-async function carryOn(session: Session, id: string, input: OpenInput, left: AbortSignal): Promise<Claimed> {
+async function carryOn(session: Session, id: string, input: OpenInput, isStale: () => boolean): Promise<Claimed> {
   const { store } = session.setup;
   checkId(id);
   session.claim.runId = id;
@@ -73,7 +73,7 @@ async function carryOn(session: Session, id: string, input: OpenInput, left: Abo
     await leaseSettled(store, id);
     run = fold(await store.read(id, run.seq), run);
     let opening = await intend(session, run, input);
-    if (!opening.length || session.stopped || left.aborted) return { run, opening: [] };
+    if (!opening.length || isStale()) return { run, opening: [] };
     let lease: Lease | undefined;
     try {
       lease = await claim(session, id);
@@ -93,14 +93,18 @@ async function carryOn(session: Session, id: string, input: OpenInput, left: Abo
   }
 }
 
-async function claimAndFold(session: Session, input: OpenInput, left: AbortSignal): Promise<Omit<Opened, keyof Time>> {
+async function claimAndFold(
+  session: Session,
+  input: OpenInput,
+  isStale: () => boolean,
+): Promise<Omit<Opened, keyof Time>> {
   const { target } = input;
   const { policy } = session.setup;
   const isNew = !isObject(target) || !('resume' in target);
   const { run, opening, lease } = await (isNew
-    ? start(session, target as StartInput, left)
-    : carryOn(session, target.resume as string, input, left));
-  if (!lease || !opening.length || session.stopped || left.aborted) {
+    ? start(session, target as StartInput, isStale)
+    : carryOn(session, target.resume as string, input, isStale));
+  if (!lease || !opening.length || isStale()) {
     await lease?.release();
     return { policy, run, opening: [], cancel: false };
   }
@@ -114,9 +118,11 @@ async function claimAndFold(session: Session, input: OpenInput, left: AbortSigna
   };
 }
 
-/** The work of the `opening` state. `left`: the chart has entered it anew, as it does when React starts it again. */
-export function open(session: Session, input: OpenInput, left: AbortSignal): Promise<Omit<Opened, keyof Time>> {
-  const opening = claimAndFold(session, input, left);
+/** The work of the `opening` state. Only the latest counts: React can start it twice over. */
+export function open(session: Session, input: OpenInput): Promise<Omit<Opened, keyof Time>> {
+  const turn = ++session.claim.openings;
+  const isStale = () => session.stopped || session.claim.openings !== turn;
+  const opening = claimAndFold(session, input, isStale);
   session.claim.opened = opening.then(
     ({ run }) => run,
     () => emptyRun,
