@@ -147,6 +147,7 @@ test('a protocol error is a refusal only if it comes before the tool runs', asyn
   const { fault } = await start({ mcpServers: { s: scripted().server } });
   const kindOf = async (code) => (await fault('s_reply', { error: { code, message: 'No' } })).kind;
   expect([await kindOf(-32602), await kindOf(-32601), await kindOf(-32603)]).toEqual(['refused', 'refused', 'threw']);
+  expect((await fault('s_reply', { error: { code: -32602, message: 'The bank timed out' } })).kind).toBe('lost');
   expect((await fault('s_reply', { result: { content: 'malformed' } })).kind).toBe('threw');
 });
 

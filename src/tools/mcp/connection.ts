@@ -205,6 +205,7 @@ export class Connection {
       const message = `MCP server "${this.endpoint.name}" is not running: ${this.explain(error)}`;
       throw new NoEffectError(message, { transient: !this.closed && !(error instanceof SignInNeeded) });
     }
+    const call = { tool: tool.name, input };
     let result: CallToolResult;
     try {
       result = await session.client.callTool(
@@ -219,11 +220,11 @@ export class Connection {
       );
     } catch (error) {
       // The client gives an abort the code of a timeout.
-      throw signal.aborted ? signal.reason : this.callError(error, session.transport);
+      throw signal.aborted ? signal.reason : this.callError(error, session.transport, call);
     }
     if (!result.isError) return result;
     const message = redact(this.endpoint, textOf(result)) || 'The tool reported an error';
-    const error = toolError(message, result.structuredContent, { tool: tool.name, input });
+    const error = toolError(message, result.structuredContent, call);
     if (askedUser.test(message)) error.message = cannotAsk + message;
     const content = result.content.filter((block) => block.type !== 'text');
     throw Object.assign(
@@ -238,18 +239,20 @@ export class Connection {
     return isObject(value) ? mapValues(value, (item) => this.hide(item)) : (value as Json);
   }
 
-  private callError(error: unknown, transport: Transport): Error {
+  private callError(error: unknown, transport: Transport, call: { tool: string; input: unknown }): Error {
     const message = `MCP server "${this.endpoint.name}": ${this.explain(error, transport)}`;
     if (error instanceof SignInNeeded) return new NoEffectError(message);
     if (error instanceof ProtocolError && (needsInput.includes(error.code) || askedUser.test(message))) {
       return Object.assign(reportedFailure(cannotAsk + message), { data: this.hide(error.data) });
     }
     if (error instanceof ProtocolError && !error.message.endsWith(streamEnded)) {
+      const details = { code: error.code, data: this.hide(error.data) };
+      // A handler may give its own timeout any code, that of bad arguments included.
+      if (classify(toolError(error.message, undefined, call), 0).kind === 'lost') {
+        return Object.assign(new Error(message), details, { name: 'ConnectionError' });
+      }
       const refused = refusals.includes(error.code) && !ranAnyway.test(message);
-      return Object.assign(new (refused ? NoEffectError : Error)(message), {
-        code: error.code,
-        data: this.hide(error.data),
-      });
+      return Object.assign(new (refused ? NoEffectError : Error)(message), details);
     }
     const { kind, error: failure, retryAfterMs } = classify(error, Date.now());
     const { status } = failure;

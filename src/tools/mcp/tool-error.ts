@@ -52,6 +52,8 @@ function ownWords(text: string, input: unknown): string {
       for (const echo of echoes) rest = rest.replaceAll(echo, '_');
     }
   }
+  // An error that says nothing else is taken at its word.
+  if (/^(error|[\W_])*$/i.test(rest.slice(0, 100))) rest = text;
   return rest.slice(0, 20_000).replace(/[^\s"',()]+/g, (word) => {
     if (/^HTTP\/[\d.]+$/.test(word)) return 'HTTP';
     if (word.includes('://')) return 'URL';
