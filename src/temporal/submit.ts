@@ -20,7 +20,7 @@ export async function submitRun(setup: Setup, machine: AgentMachine, given: Subm
   const session = new Session(setup, { onEvent }, machine, () => {});
   try {
     const input = { sessionId: '', target, answer, cancel: false };
-    const { run, opening } = await open(session, input, new AbortController().signal);
+    const { run, opening } = await open(session, input);
     const [first] = opening;
     // Temporal hears first, while the lease keeps workers out: whenever this process dies, no run is left unannounced.
     if (!hasEnded(run)) await announce(first?.type === 'run.started' ? first.id : run.about.id);

@@ -39,8 +39,8 @@ const options = {
 
 function drawn({ source, target, event, guard, actions }: Defined): Transition {
   return {
-    from: source === '*' ? undefined : source,
-    to: target,
+    from: source === '*' ? undefined : source.split('.')[0],
+    to: target?.split('.')[0],
     on: event === 'always' ? undefined : event,
     guard,
     actions,
@@ -54,7 +54,7 @@ export async function drawChart(): Promise<Chart> {
   const transitions = transitionsOf(agentMachine).map(drawn);
   const pairs = new Map<string, Line['ends']>();
   for (const { from, to } of transitions) {
-    if (!from || !to) continue;
+    if (!from || !to || from === to) continue;
     const ends: Line['ends'] = columnOf(from) < columnOf(to) ? [from, to] : [to, from];
     pairs.set(ends.toSorted().join(), ends);
   }

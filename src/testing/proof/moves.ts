@@ -40,7 +40,7 @@ function replies<Result extends AskResult>(
   { stepId, signalled }: Partial<Work> = {},
   calls = 1,
 ) {
-  const failures = Object.entries(outcomes.modelFailures).filter(
+  const failures = Object.entries(outcomes.askFailures).filter(
     ([name]) => asks?.[role]?.some((other) => other === name) || (signalled && name === 'is down'),
   );
   const { inputTokens, outputTokens, usd } = outcomes.usage;
