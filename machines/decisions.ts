@@ -19,7 +19,7 @@ import {
   nextStep,
   remaining,
   returnOf,
-  reversibleSteps,
+  reversibleEffects,
   type Spend,
   undoableSteps,
   unsettledMs,
@@ -269,7 +269,7 @@ export const decisions = {
   },
   abortAsRefused: (context) => abort(context, 'refused', modelFailuresOf(context).at(-1)?.message ?? ''),
   askAboutEffects(context) {
-    const undoable = reversibleSteps(context).map(({ spec }) => spec.id);
+    const undoable = reversibleEffects(context).map(({ stepId }) => stepId);
     const effects = effectsInPlace(context.run).map(({ tool, input }) => ({ tool, input, risk: 'low' as const }));
     const choice = 'Continue the run, or abort it and keep or undo what it did?';
     const message = `${sentence(context.run.halting?.message ?? '')} ${choice} In effect: ${describeCalls(effects)}`;

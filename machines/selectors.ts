@@ -3,9 +3,10 @@ import type { AgentContext } from './context.js';
 import { getOwn } from './json.js';
 import { markersOf } from './plan/values.js';
 import { left, spent } from './run/budget.js';
-import type { AskFailure, Fault, Reason, Returned } from './run/events.js';
+import type { AskFailure, Fault, Outstanding, Reason, Returned } from './run/events.js';
 import { itemAt, itemsOf } from './run/list.js';
 import { factsOf } from './run/policy.js';
+import { effectsOf } from './run/result.js';
 import {
   answerOf,
   changedSomething,
@@ -89,16 +90,20 @@ export const undoableSteps = ({ run, policy }: AgentContext): StepState[] =>
     (step) => isFinished(step) && changedSomething(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable,
   );
 
-/** The steps whose effects an abort would take back, also those that have yet to be judged and inner runs under way. */
-export const reversibleSteps = ({ run, policy }: AgentContext): StepState[] =>
-  itemsOf(run.steps).filter((step) => {
+/** The effects that an abort would take back, also those that have yet to be judged and those of inner runs under way. */
+export const reversibleEffects = ({ run, policy }: AgentContext): Outstanding[] =>
+  itemsOf(run.steps).flatMap((step) => {
+    const { undoable, undoableInside } = factsOf(policy, step) ?? {};
     const hasHappened = outputOf(step) !== undefined || (isUnderWay(step) && step.phase !== 'failed');
-    return hasHappened && hasEffect(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable;
+    if (!hasHappened || step.more.undoFailure || !undoable) return [];
+    return effectsOf(step).filter(
+      ({ tool, certain }) => !step.more.effects || (certain && undoableInside?.includes(tool)),
+    );
   });
 
 /** Whether a run that must stop for this reason has effects that a person should decide on. */
 export const isWorthAsking = (context: AgentContext, { code }: Reason): boolean =>
-  reversibleSteps(context).length > 0 || (code === 'budget' && itemsOf(context.run.steps).some(hasEffect));
+  reversibleEffects(context).length > 0 || (code === 'budget' && itemsOf(context.run.steps).some(hasEffect));
 
 /** How much longer, after the last look, the provider may take to commit a call whose outcome is unknown. */
 export function unsettledMs({ policy }: AgentContext, step: StepState): number {

@@ -15,6 +15,8 @@ export interface ToolFacts {
   reconcilable: boolean;
   undoable: boolean;
   inner: boolean;
+  /** For an inner agent: those of its tools that have an undo. */
+  undoableInside?: string[];
   timeoutMs: number;
   settleMs: number;
 }

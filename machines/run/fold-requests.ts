@@ -54,14 +54,13 @@ function renewAllowance(run: RunState): void {
 }
 
 function carryOn(run: RunState, { message }: RunRequest, feedback: string | undefined): void {
-  const { answers, drafts, proposal, triggers, reason } = run.planning;
-  // A plan that only did not fit is weighed again.
-  const kept =
-    run.halting?.code === 'budget' && !feedback ? { drafts, proposal } : { drafts: undefined, proposal: undefined };
+  const { answers, triggers, reason } = run.planning;
+  // A plan that only did not fit is weighed again, and so is an edit that a fatal trigger overtook.
+  const isKept = !feedback && (run.halting?.code === 'budget' || run.halting?.code === 'failed');
   run.halting = undefined;
   renewAllowance(run);
   updatePlanning(run, {
-    ...kept,
+    ...(!isKept && { drafts: undefined, proposal: undefined }),
     repair: undefined,
     modelCall: undefined,
     modelFailures: [],
@@ -113,10 +112,7 @@ export const requestHandlers = {
     if (event.kind === 'halted') {
       must(run.halting, 'the run is not halting');
       const undoable = new Set(event.undoable);
-      const effects = effectsInPlace(run).map((one) => ({
-        ...one,
-        undoable: undoable.has(one.stepId.split('/')[0] ?? ''),
-      }));
+      const effects = effectsInPlace(run).map((one) => ({ ...one, undoable: undoable.has(one.stepId) }));
       run.requests = [{ id, kind: 'halted', message, reason: run.halting, effects }, ...run.requests];
       return;
     }

@@ -1,6 +1,7 @@
 // What each event about a step does to the run.
 import { resolve } from '../plan/values.js';
 import { addUsage, noUsage } from './budget.js';
+import { keysOf, partlyMade } from './changes.js';
 import type { Failure, Outcome } from './events.js';
 import { addTrigger, type Handlers } from './fold-plans.js';
 import { appended, emptyList } from './list.js';
@@ -55,6 +56,8 @@ export const stepHandlers = {
     const step = take(run, stepId, 'preparing');
     if (error) return settle(run, step, { kind: 'refused', error });
     step.input = resolve(input === undefined ? (step.spec.args ?? {}) : input, outputsOf(run), step.more.derived);
+    // Whoever approved it before its arguments were known was not told that it is a repeat.
+    if (run.partials.length && partlyMade(run, keysOf(run, step)).length) step.approved = false;
     wake(run, step);
   },
 

@@ -57,16 +57,16 @@ export function repeatsDeadPlan(run: RunState, plan: CheckedPlan, canAsk: boolea
   const name = nameOf(toMake);
   // What a person says may change what the same call does.
   const answered = Math.max(answers.at(-1)?.position ?? -1, run.allowance.position);
-  // A call that may have had part of its effect is never retried by itself, so a person may be asked about it instead.
-  const isMeant = repair?.repeated || plan.steps.some(({ again }) => again);
-  const isForAPerson = ({ more, outcome }: StepState) =>
-    canAsk && more.partial && (isMeant || (outcome as Fault).transient);
+  // A call that may have had part of its effect is never retried by itself, so it takes `again`, or a person's word.
+  const saysAgain = plan.steps.some(({ again }) => again);
+  const mayBeRepeated = ({ more, outcome }: StepState) =>
+    more.partial && (saysAgain || (canAsk && (repair?.repeated || (outcome as Fault).transient)));
   const endOf = (plan: number) => run.plans[plan + 1]?.first ?? run.steps.size;
   const dead = run.plans.findLastIndex((_, plan) => {
     if (!ends.has(endOf(plan)) || endOf(plan) <= answered) return false;
     const undone = stepsOfPlan(run, plan).filter((step) => outputOf(step) === undefined);
     if (undone.length !== toMake.length || !undone.some(({ phase }) => phase === 'failed')) return false;
-    if (undone.some(isForAPerson)) return false;
+    if (undone.some(mayBeRepeated)) return false;
     return nameOf(undone.map((step) => ({ step: step.spec, input: settledInput(run, step) }))) === name;
   });
   return dead >= 0 && lastProgress(run) < endOf(dead);

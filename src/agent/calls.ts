@@ -119,7 +119,9 @@ async function callTool(session: Session, tool: Tool, step: StepState, task: Tas
     // After a call that was lost, a refusal may be the provider's way of saying that it has that one already.
     const isAtomic = step.effect === 'read' || (!!tool.atomic && !step.more.wasUnknown);
     const fault = await faultOf(thrown, task, session.setup.clock.now(), isAtomic);
-    return step.effect === 'read' && fault.kind === 'reported' ? { ...fault, kind: 'refused' } : fault;
+    if (fault.kind !== 'reported') return fault;
+    if (step.effect === 'read') return { ...fault, kind: 'refused' };
+    return step.more.wasUnknown ? { ...fault, kind: fault.transient ? 'lost' : 'threw' } : fault;
   }
   const isJudged = tool.output || tool.check;
   // A task of its own: a pause that cut the check short would make a good output look wrong.

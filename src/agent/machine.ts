@@ -20,7 +20,11 @@ type Work<Output, Input> = (session: Session, input: Input, left: AbortSignal) =
 
 /** An actor that does one piece of work with the session of the chart that invoked it. */
 const actor = <Output, Input extends { sessionId: string } = RunInput>(work: Work<Output, Input>) =>
-  fromPromise<Output, Input>(({ input, system, signal }) => work(sessionOf(system, input.sessionId), input, signal));
+  fromPromise<Output, Input>(({ input, system, signal }) => {
+    const session = sessionOf(system, input.sessionId);
+    // A session that has failed ends the chart itself, and XState warns of any result that comes after that.
+    return work(session, input, signal).finally(() => session.failure && new Promise(() => {}));
+  });
 
 /** Likewise, for work that the chart takes only from the session itself. */
 const trusted = <Output extends object, Input extends { sessionId: string } = RunInput>(work: Work<Output, Input>) =>

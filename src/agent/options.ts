@@ -166,6 +166,11 @@ const specOf = ([name, { description, input, output, effect, risk, undo }]: [str
   undoable: undo !== undefined,
 });
 
+const undoableTools = (execute: Tool['execute']): string[] =>
+  [...(innerSetups.get(execute)?.tools ?? [])].flatMap(([name, tool]) =>
+    tool.undo ? [name, ...undoableTools(tool.execute)] : [],
+  );
+
 const playedBy = (role: Observer | Verifier | undefined) => (role ? (role.model ? 'model' : 'function') : 'none');
 
 export function resolveOptions(options: AgentOptions): Setup {
@@ -199,6 +204,7 @@ export function resolveOptions(options: AgentOptions): Setup {
       reconcilable: reconcile !== undefined,
       undoable: undo !== undefined,
       inner: innerSetups.has(execute),
+      ...(innerSetups.has(execute) && { undoableInside: undoableTools(execute) }),
       timeoutMs,
       settleMs: settleMs ?? timeoutMs,
     })),

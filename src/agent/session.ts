@@ -41,12 +41,12 @@ export class Session {
   ceiling: Budget = {};
   /** The actor has stopped, or the store has failed: nothing more starts. */
   stopped = false;
+  failure: { error: unknown } | undefined;
   /** Settles when the session has let go of its run, or when all that it waits for is an undo, which nothing may cut short. */
   private closed: Promise<unknown> = Promise.resolve();
   private lastRun = emptyRun;
   private owner: AnyActorRef | undefined;
   private pausing: AnyActorRef | undefined;
-  private failure: { error: unknown } | undefined;
   private readonly tell: (events: RunEvent[], runId: string) => void;
 
   constructor(setup: Setup, link: Link, machine: AnyStateMachine, sendBack: (event: Private) => void) {

@@ -1,5 +1,5 @@
 import { memoryStore } from 'planchart';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { agentWith, approve, failWith, from, journalOf, plan, respond, spy, statuses, step } from './kit.js';
 
@@ -202,19 +202,35 @@ test('a question waits for its answer, which the planner then sees', async () =>
   ]);
 });
 
-test.each([
-  ['a failure', { type: 'not-happened' }],
-  ['an objection', { type: 'happened', output: 'odd' }],
-])("a person's edit is kept, though %s follows it", async (_, settled) => {
-  const tools = {
-    look: spy('read'),
-    pay: risky({ concurrent: true }),
-    flaky: spy('idempotent', failWith(503), { concurrent: true, check: () => 'It is odd.' }),
-  };
-  const first = plan(step('a', 'look', { usd: 500 }), step('b', 'pay', { usd: from('a/usd') }), step('c', 'flaky'));
-  const agent = agentWith(tools, [first, plan(step('d', 'pay', { usd: 500 }))]);
-  const both = await respond(agent, await agent.run('goal'), approve);
-  const edit = { type: 'edit', plan: plan(step('e', 'pay', { usd: 57 })) };
-  const run = await respond(agent, await respond(agent, both, edit, 1), settled);
-  expect([run.status, tools.pay.calls]).toEqual(['done', [{ usd: 57 }]]);
+describe('an edit that a trigger follows', () => {
+  /** A person edits a payment, and then settles a doubt in a way that fails another step. */
+  async function editThenFail(options, tool = 'look') {
+    const tools = {
+      look: spy('read'),
+      book: spy('write', undefined, { undo() {} }),
+      pay: risky({ concurrent: true }),
+      flaky: spy('idempotent', failWith(503), { concurrent: true }),
+    };
+    const first = plan(step('a', tool, { usd: 500 }), step('b', 'pay', { usd: from('a/usd') }), step('c', 'flaky'));
+    const agent = agentWith(tools, [first], options);
+    const both = await respond(agent, await agent.run('goal'), approve);
+    const edited = await respond(agent, both, { type: 'edit', plan: plan(step('d', 'pay', { usd: 57 })) }, 1);
+    return { agent, paid: tools.pay.calls, run: await respond(agent, edited, { type: 'not-happened' }) };
+  }
+
+  test('is kept', async () => {
+    const { paid, run } = await editThenFail({});
+    expect([run.status, statuses(run).c, paid]).toEqual(['done', 'failed', [{ usd: 57 }]]);
+  });
+
+  test('does not hide one that replanOn leaves out', async () => {
+    const { paid, run } = await editThenFail({ replanOn: [] });
+    expect([run.reason?.code, paid]).toEqual(['failed', []]);
+  });
+
+  test('runs when the run that the trigger halted is continued', async () => {
+    const { agent, paid, run } = await editThenFail({ replanOn: [] }, 'book');
+    expect([run.requests[0]?.kind, paid]).toEqual(['halted', []]);
+    expect([(await respond(agent, run, { type: 'continue' })).status, paid]).toEqual(['done', [{ usd: 57 }]]);
+  });
 });

@@ -255,6 +255,23 @@ describe('an inner run', () => {
     expect(run.requests).toMatchObject([{ effects: [{ stepId: 'job/a', undoable: true }] }]);
     expect([(await respond(agent, run, { type })).outstanding.length, rooms.size]).toEqual([kept, kept]);
   });
+
+  test('that did nothing which can be undone is no reason to halt', async () => {
+    const { tools } = hotel();
+    const helper = agentTool(agentWith(tools, [plan(step('m', 'mail'))]));
+    const run = await agentWith({ helper, bad: tools.bad }, [plan(...job.steps, step('x', 'bad')), giveUp]).run('goal');
+    expect(run).toMatchObject({ status: 'aborted', outstanding: [{ stepId: 'job/m', certain: true }] });
+  });
+
+  test('whose effects have no undo is not called undoable', async () => {
+    const { tools } = hotel();
+    const helper = agentTool(agentWith(tools, [{ steps: [step('m', 'mail')] }, plan(...books('a'))]));
+    const run = await agentWith({ helper, bad: tools.bad }, [plan(...job.steps, step('x', 'bad')), giveUp]).run('goal');
+    expect(run.requests[0].effects).toMatchObject([
+      { stepId: 'job/m', undoable: false },
+      { stepId: 'job/a', undoable: true },
+    ]);
+  });
 });
 
 describe("a plan's undo", () => {

@@ -111,7 +111,7 @@ test("a cancel's signal returns while an undo hangs, and the undo goes on", asyn
   expect(undo).toHaveBeenCalledOnce();
 });
 
-test.each(['pause'])('what a planner had spent before a %s is counted', async (how) => {
+test.each(['pause', 'cancel'])('what a planner had spent before a %s is counted', async (how) => {
   const [began, pause] = [gate(), new AbortController()];
   const spent = { inputTokens: 1000, outputTokens: 10, usd: 1 };
   const agent = agentWith({}, (_, { reportUsage }) => reportUsage(spent) ?? began.open() ?? never());

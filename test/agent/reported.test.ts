@@ -74,6 +74,13 @@ describe('what a failure proves', () => {
     expect(run).toMatchObject({ status: 'done', steps: [{ attempts: 2, output: 'found' }] });
   });
 
+  test('a 4xx after an attempt that was unknown is unknown, though a person had cleared that one', async () => {
+    const tools = { order: spy('write', (_, { attempt }) => failWith(attempt > 1 ? 400 : 504)(), { atomic: true }) };
+    const agent = agentWith(tools, [plan(order())]);
+    const run = await respond(agent, await agent.run('goal'), { type: 'not-happened' });
+    expect(run).toMatchObject({ requests: [{ kind: 'doubt' }], steps: [{ status: 'unknown', attempts: 2 }] });
+  });
+
   test('a read that fails leaves nothing', async () => {
     expect(await runOnce(spy('read', failWith(404)))).toMatchObject({ status: 'aborted', outstanding: [] });
   });
@@ -127,6 +134,7 @@ describe('a reported failure', () => {
   });
 
   test.each([
+    ['alone', plan(order('b'))],
     ['after a read', plan(step('l', 'look'), order('b'))],
     ['with again', plan(step('l', 'look'), order('b', { again: true }))],
     [
@@ -144,6 +152,16 @@ describe('a reported failure', () => {
     expect([(await respond(agent, run, approve)).status, tools.order.calls.length]).toEqual(['done', 2]);
   });
 
+  test('is not repeated on an approval that was given before the arguments were known', async () => {
+    const tools = { order: { ...failsOnce(), risk: 'high' }, look: spy('read') };
+    const second = plan(step('l', 'look', { item: 'lamp' }), step('b', 'order', { item: from('l/item') }));
+    const agent = agentWith(tools, [plan(order()), second]);
+    const replanned = await respond(agent, await agent.run('goal'), approve);
+    const run = await respond(agent, replanned, { type: 'approve', includePending: true });
+    expect(run.requests).toMatchObject([{ calls: [{ stepId: 'b', repeats: 'a' }] }]);
+    expect(tools.order.calls).toHaveLength(1);
+  });
+
   test("needs again to be repeated where approval is 'never'", async () => {
     const tools = { order: failsOnce(), look: spy('read') };
     const again = (more) => plan(step('l', 'look'), order('b', more));
@@ -151,5 +169,11 @@ describe('a reported failure', () => {
     expect((await agent.run('goal')).status).toBe('done');
     expect(agent.asked[2].problems).toEqual([expect.stringMatching(/may have made in part.*again: true/)]);
     expect(tools.order.calls).toHaveLength(2);
+  });
+
+  test("can be repeated alone with again where approval is 'never'", async () => {
+    const tools = { order: failsOnce() };
+    const agent = agentWith(tools, [plan(order()), plan(order('b', { again: true }))], { approval: 'never' });
+    expect([(await agent.run('goal')).status, tools.order.calls.length]).toEqual(['done', 2]);
   });
 });

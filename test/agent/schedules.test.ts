@@ -101,7 +101,8 @@ function world(seed) {
       risky: tool('write', { risk: 'high', concurrent: true }),
       ...(depth && { inner: agentTool(agentAt(depth - 1), { concurrent: oneIn(2) }) }),
     };
-    function planner({ reason, steps }) {
+    function planner({ reason, steps }, { reportUsage }) {
+      reportUsage({ inputTokens: 1, outputTokens: 1 });
       if (oneIn(15)) return role(pick({ question: 'Which?' }, { impossible: 'No.' }));
       if (reason !== 'start' && oneIn(2)) return role({ steps: [], answer: 'ok' });
       return role(draft(Object.keys(tools), mode === 'plan' ? 6 : 1, steps));

@@ -96,6 +96,15 @@ describe('after a crash', () => {
     },
   );
 
+  test('in the last look, the look before it does not stand in for it', async () => {
+    const before = provider(Infinity, { settleMs: 5000 }).agent();
+    await before.run('goal', { id: 'r' });
+    const store = await crashedAt(before, 'r', ({ type, at }) => type === 'reconcile.started' && at === 5000);
+    const { agent, calledAt, charges } = provider(Infinity, { settleMs: 5000 }, jumpingClock(6000));
+    charges.push('late');
+    expect([(await agent({ store }).resume('r')).status, calledAt]).toEqual(['done', []]);
+  });
+
   test('in the call, it may have run until the restart, or until its timeout', async () => {
     expect(await retriedAt('attempt.started', 4000)).toBe(54_000);
     expect(await retriedAt('attempt.started', 20_000)).toBe(60_000);

@@ -100,3 +100,41 @@ describe.each([hour, -hour])('a clock that is set by %i ms', (ms) => {
     expect(times[1]).toBeLessThan(21_000);
   });
 });
+
+describe('a sign of life starts the time again', () => {
+  /** Works for five minutes, and says so once a minute, or never. */
+  const working =
+    (clock, result, isHeard) =>
+    async (_, { progress }) => {
+      for (let minute = 0; minute < 5; minute++) await clock.sleep(59_000).then(() => isHeard && progress());
+      return result;
+    };
+
+  test.each([
+    [true, 'done'],
+    [false, 'doubt'],
+  ])('for a tool that calls progress (%s)', async (isHeard, outcome) => {
+    const clock = jumpingClock();
+    const run = await agentWith({ send: spy('write', working(clock, 1, isHeard)) }, [sends(1)], { clock }).run('goal');
+    expect(run.requests[0]?.kind ?? run.status).toBe(outcome);
+  });
+
+  test.each([
+    [true, {}, 'done'],
+    [false, {}, 'blocked'],
+    [false, { silenceMs: 300_000 }, 'done'],
+  ])('for a planner that calls progress (%s), with %o', async (isHeard, options, outcome) => {
+    const clock = jumpingClock();
+    const run = await agentWith({}, working(clock, plan(), isHeard), { clock, ...options }).run('goal');
+    expect(run.requests[0]?.kind ?? run.status).toBe(outcome);
+  });
+});
+
+test('a planner that outlasts the active time halts a run with effects, and what it had spent is counted', async () => {
+  const hangs = (_, { reportUsage }) => reportUsage({ inputTokens: 7, outputTokens: 0 }) ?? never();
+  const options = { clock: jumpingClock(), budget: { activeMs: 500 } };
+  const agent = agentWith({ send: spy('write') }, [{ steps: [step('a', 'send')] }, hangs, plan()], options);
+  const run = await agent.run('goal');
+  expect(run).toMatchObject({ requests: [{ kind: 'halted' }], usage: { activeMs: 500, inputTokens: 7 } });
+  expect((await respond(agent, run, { type: 'continue' })).status).toBe('done');
+});
