@@ -3,6 +3,7 @@ import {
   type ActionFunction,
   type AnyActorRef,
   assign,
+  emit,
   enqueueActions,
   fromCallback,
   fromPromise,
@@ -69,7 +70,7 @@ const record = (decide: (context: AgentContext, cause: never) => EventBody | Eve
       const written = stamp(run, body, time, origin);
       run = written.run;
       enqueue({ type: 'write', params: written });
-      enqueue.emit(written.event);
+      enqueue({ type: 'announce', params: written.event });
       for (const job of jobsOf(written.event, run)) enqueue({ type: 'dispatch', params: job });
     }
     enqueue({ type: 'advance', params: { run } });
@@ -142,6 +143,8 @@ export const chart = setup({
     write: (_: Args, _written: Written) => {},
     takeDecision: () => {},
     dispatch: sendTo<AgentContext, ChartEvent, Job, AnyActorRef, ChartEvent>('executor', (_: unknown, job: Job) => job),
+    // Made once: XState warns if `emit` is called while an inner run's action is under way.
+    announce: emit<AgentContext, ChartEvent, RunEvent, ChartEvent, RunEvent>((_, event) => event),
     advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
     adoptRun: update((_, { policy, run }: Opened) => ({ policy, run, command: undefined })),
     setCeiling: update((_, { ceiling }: { ceiling: Budget }) => ({ ceiling })),

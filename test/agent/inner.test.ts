@@ -1,8 +1,16 @@
 import { agentTool, limits } from 'planchart';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { agentWith, from, gate, jumpingClock, never, plan, spy, step } from './kit.js';
 
 const task = (args = {}, id = 'job') => step(id, 'inner', { goal: 'Do it', ...args });
+
+test('an inner run draws no warning from XState', async () => {
+  const warn = vi.spyOn(console, 'warn');
+  onTestFinished(() => warn.mockRestore());
+  const inner = agentWith({ book: spy('write') }, [plan(step('a', 'book'))]);
+  expect((await agentWith({ inner: agentTool(inner) }, [plan(task())]).run('goal')).status).toBe('done');
+  expect(warn).not.toHaveBeenCalled();
+});
 
 test('an inner run that is blocked can have its other requests answered', async () => {
   const pay = spy('read', undefined, { risk: 'high' });
