@@ -97,10 +97,11 @@ async function callRole<Result extends AskResult>(
     get signal() {
       return task.signal;
     },
-    reportUsage({ inputTokens, outputTokens, cachedTokens, usd, estimated } = {}) {
+    reportUsage({ inputTokens, outputTokens, usd, estimated, ...cache } = {}) {
       const more = { inputTokens: amount(inputTokens), outputTokens: amount(outputTokens), estimated };
       usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
-      if (amount(cachedTokens)) usage.cachedTokens = amount(usage.cachedTokens) + amount(cachedTokens);
+      for (const kind of ['cachedTokens', 'cacheWriteTokens'] as const)
+        if (amount(cache[kind])) usage[kind] = amount(usage[kind]) + amount(cache[kind]);
     },
     progress: task.progress,
     reportExchange: (exchange) => void exchanges.push(exchange),

@@ -322,6 +322,20 @@ describe('budgets', () => {
     });
   });
 
+  test("what a planner says of its cache is summed in its call's event", async () => {
+    function planner(_, { reportUsage }) {
+      for (const n of [1, 2])
+        reportUsage({ inputTokens: 90, outputTokens: 1, cachedTokens: n, cacheWriteTokens: 10 * n });
+      return plan();
+    }
+    const agent = agentWith({}, planner);
+    const events = await journalOf(agent, (await agent.run('goal')).id);
+    expect(events.find(({ type }) => type === 'ask.ended').usage).toMatchObject({
+      cachedTokens: 3,
+      cacheWriteTokens: 30,
+    });
+  });
+
   test('replans are capped', async () => {
     const planner = ({ steps }) => plan(step('s', 'bad', { i: steps.length }));
     const run = await agentWith({ bad: spy('read', failWith(404)) }, planner).run('goal');
