@@ -61,7 +61,7 @@ const enqueuing = (build: Parameters<typeof collect>[0]) => collect(build) as un
 export const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.output : event) as Cause;
 
 /** Makes an action of a decision: folds its events into the context, writes and emits them, and sends their jobs. */
-const record = (decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) =>
+export const record = (decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) =>
   enqueuing(({ context, event, enqueue }, origin) => {
     const cause = causeOf<Partial<Time>>(event);
     let { run } = context;

@@ -15,10 +15,14 @@ export interface Divergence {
   message: string;
 }
 
-/** What an event decides, without its wording, which may change from one version to the next. */
+/** What an event decides: not its wording, its previews or its bookkeeping, which may change from one version to the next. */
 function substanceOf(event: RunEvent): JsonObject {
-  const { state, guard, message, problems, ...rest }: JsonObject = JSON.parse(JSON.stringify(event));
-  return event.type === 'run.aborting' ? { ...rest, reason: event.reason.code } : rest;
+  const { state, guard, waited, message, problems, previews, ...rest }: JsonObject = JSON.parse(JSON.stringify(event));
+  if ('reason' in event) rest.reason = event.reason.code;
+  if (Array.isArray(rest.calls)) rest.calls = (rest.calls as JsonObject[]).map(({ preview, ...call }) => call);
+  if (event.type === 'plan.proposed' || event.type === 'plan.accepted')
+    for (const step of (rest.plan as { steps: JsonObject[] }).steps) delete step.written;
+  return rest;
 }
 
 export const agrees = (recorded: RunEvent, actual: RunEvent): boolean =>

@@ -6,7 +6,7 @@ import { type Agent, setups } from '../../agent/agent.js';
 import { type AgentOptions, resolveOptions, type Setup } from '../../agent/options.js';
 import { invalid } from '../../option-rules.js';
 import { type Divergence, divergenceAt } from './divergence.js';
-import { isReport, redrive } from './redrive.js';
+import { isReport, replaySession } from './session.js';
 
 /** `result`: the run as far as the agent and the recording agree. */
 export type ReplayReport = { result: RunResult } & (
@@ -24,8 +24,14 @@ function setupOf(agent: Agent | AgentOptions): Setup {
   return resolveOptions(options.model || options.planner ? options : { ...options, ...standIns });
 }
 
-/** The journal, cut wherever a driver took the run over. */
-function drivesOf(events: RunEvent[]): RunEvent[][] {
+/** A preview is for a person to read, decides nothing, and may call a service. */
+const withoutPreviews = (setup: Setup): Setup => ({
+  ...setup,
+  tools: new Map([...setup.tools].map(([name, tool]) => [name, { ...tool, preview: undefined }])),
+});
+
+/** The journal, split wherever the run was resumed. */
+function sessionsOf(events: RunEvent[]): RunEvent[][] {
   const starts = events.flatMap(({ type }, index) => (index === 0 || type === 'run.resumed' ? index : []));
   return starts.map((start, index) => events.slice(start, starts[index + 1]));
 }
@@ -38,7 +44,7 @@ export async function replay(
   recording: Iterable<RunEvent> | AsyncIterable<RunEvent>,
   agent: Agent | AgentOptions,
 ): Promise<ReplayReport> {
-  const setup = setupOf(agent);
+  const setup = withoutPreviews(setupOf(agent));
   const events: RunEvent[] = [];
   const isList = Symbol.iterator in Object(recording) || Symbol.asyncIterator in Object(recording);
   if (isList && typeof recording !== 'string') for await (const event of recording) events.push(event);
@@ -51,15 +57,15 @@ export async function replay(
   const whole = fold(events);
 
   let run = emptyRun;
-  for (const drive of drivesOf(events)) {
+  for (const session of sessionsOf(events)) {
     // What calls report while a run is being paused is written down after the chart has stopped.
-    const end = drive.findLastIndex((event) => event.type !== 'run.paused' && !isReport(event));
-    const apart = await redrive(setup, run, drive.slice(0, end + 1) as [RunEvent]);
+    const end = session.findLastIndex((event) => event.type !== 'run.paused' && !isReport(event));
+    const apart = await replaySession(setup, run, session.slice(0, end + 1) as [RunEvent]);
     if (apart) {
       const divergence = divergenceAt(events, apart.recorded, apart.actual);
       return { ok: false, divergence, result: resultOf(fold(events.slice(0, divergence.seq - 1)), false) };
     }
-    run = fold(drive, run);
+    run = fold(session, run);
   }
   return { ok: true, result: resultOf(whole, false) };
 }

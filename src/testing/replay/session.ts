@@ -1,0 +1,144 @@
+// Runs the real chart on what a recording says that the world reported. Of the app's code, only schemas are called.
+import { createActor, fromCallback, fromPromise, waitFor } from 'xstate';
+import { agentMachine } from '../../../machines/agent.js';
+import type { AgentContext, ExecutorEvent, Opened, Time } from '../../../machines/context.js';
+import { decisions } from '../../../machines/decisions.js';
+import type { Job } from '../../../machines/jobs.js';
+import { equal, type Json } from '../../../machines/json.js';
+import { plainPlan } from '../../../machines/plan/plan.js';
+import type { EventBody, Report, RunEvent } from '../../../machines/run/events.js';
+import { findStep, onlyWaits, type RunState } from '../../../machines/run/state.js';
+import { nextStep, remaining } from '../../../machines/selectors.js';
+import { record } from '../../../machines/setup.js';
+import { prepare } from '../../agent/input.js';
+import type { Setup } from '../../agent/options.js';
+import { rehearse } from '../../agent/rehearse.js';
+import { review } from '../../agent/review.js';
+import { TaskGroup } from '../../agent/task.js';
+import { agrees } from './divergence.js';
+
+const reportTypes: Record<Report['type'], true> = {
+  'step.prepared': true,
+  'attempt.ended': true,
+  'attempt.progressed': true,
+  'attempt.suspended': true,
+  'reconcile.ended': true,
+  'undo.ended': true,
+  'backoff.ended': true,
+  'ask.ended': true,
+  'ask.abandoned': true,
+};
+export const isReport = ({ type }: RunEvent): boolean => Object.hasOwn(reportTypes, type);
+
+const bodyOf = ({ seq, at, jumpMs, waited, state, guard, ...body }: RunEvent) => body as EventBody;
+const timeOf = ({ at, jumpMs = 0 }: RunEvent, run: RunState): Time => ({ at, skewMs: run.skewMs + jumpMs });
+const isCancel = (event: RunEvent | undefined) => event?.type === 'run.aborting' && event.reason.code === 'cancelled';
+
+/** Whether the run was stopped for its budget at a time when this agent's deadline, too, would have come. */
+function isDeadline(context: AgentContext, next: RunEvent): boolean {
+  const isStop = next.type === 'run.aborting' ? next.reason.code === 'budget' : 'interrupts' in next;
+  const elapsed = onlyWaits(context.run) ? 0 : next.at - (next.jumpMs ?? 0) - context.run.at;
+  return isStop && elapsed >= remaining(context, 'activeMs');
+}
+
+function opened(
+  { policy }: Setup,
+  run: RunState,
+  [first, second]: [RunEvent, ...RunEvent[]],
+): Omit<Opened, keyof Time> {
+  // An inner run's mode is set by the run around it.
+  const start = first.type === 'run.started' && !first.parent ? { ...first, mode: policy.mode } : first;
+  const opening = second?.type === 'request.answered' ? [start, second] : [start];
+  return { policy, run, opening: opening.map(bodyOf), cancel: isCancel(second) && second?.at === first.at };
+}
+
+/** An app's `choose` may ask a model, so the recorded choice, or the recorded failure, stands in for it. */
+function choosingAsRecorded(setup: Setup, next: RunEvent): Setup {
+  if (!setup.choose) return setup;
+  if (next.type === 'request.opened' && next.kind === 'blocked') return { ...setup, choose: () => -1 };
+  const chosen = next.type === 'plan.accepted' || next.type === 'plan.proposed' ? plainPlan(next.plan) : undefined;
+  const isChosen = ({ plan }: { plan: unknown }) => equal(plan as Json, chosen as Json | undefined);
+  return { ...setup, choose: (candidates) => Math.max(0, candidates.findIndex(isChosen)) };
+}
+
+/** What the executor would have sent, for the chart to have the chance to write the next recorded event. */
+async function eventFor(setup: Setup, context: AgentContext, next: RunEvent): Promise<ExecutorEvent | undefined> {
+  const { run } = context;
+  if (isCancel(next)) return { type: 'interrupted', cause: 'cancel' };
+  if (isDeadline(context, next)) return { type: 'interrupted', cause: 'deadline' };
+  if (!isReport(next) || (next.type === 'ask.ended' && next.role === 'verifier')) return undefined;
+  const step = next.type === 'step.prepared' ? findStep(run, next.stepId) : undefined;
+  const tool = step && setup.tools.get(step.spec.tool);
+  const report = step && tool ? await prepare({ run, setup, tasks: new TaskGroup() }, tool, step) : bodyOf(next);
+  return { type: 'reported', report: report as Report };
+}
+
+/** Format 1 has no `step.held`: the same decision opened the request at once, and every later `seq` counts on that. */
+function holdAsRecorded(context: AgentContext, next: RunEvent | undefined): EventBody {
+  const isSame = next?.type === 'request.opened' && next.kind === 'approval' && !next.calls;
+  return isSame && next.stepId === nextStep(context)?.spec.id ? bodyOf(next) : decisions.holdForApproval(context);
+}
+
+/** Replays the events of one session on top of `run`. Resolves to the first that the chart does not write. */
+export async function replaySession(setup: Setup, run: RunState, events: [RunEvent, ...RunEvent[]]) {
+  const written: RunEvent[] = [];
+  let send: (event: ExecutorEvent & Time) => void = () => {};
+  /** Has the actor that the chart is waiting for return, unless it has nothing to say to this event. */
+  let finish: ((next: RunEvent, run: RunState) => Promise<boolean>) | undefined;
+
+  /** An actor that does its work when the recording shows that it ended, since a cancel may have come first. */
+  const onCue = <Output extends Time, Input>(
+    work: (next: RunEvent, run: RunState) => Promise<object> | object | false,
+  ) =>
+    fromPromise<Output, Input>(
+      ({ signal }) =>
+        new Promise((resolve) => {
+          finish = async (next, run) => {
+            finish = undefined;
+            const output = !signal.aborted && (await work(next, run));
+            if (output) resolve({ ...output, ...timeOf(next, run) } as Output);
+            return !!output;
+          };
+        }),
+    );
+
+  const machine = agentMachine.provide({
+    actors: {
+      executor: fromCallback<Job, { sessionId: string }>(({ sendBack }) => {
+        send = sendBack;
+      }),
+      open: onCue(() => opened(setup, run, events)),
+      check: onCue((next, run) => review(choosingAsRecorded(setup, next), run)),
+      rehearse: onCue((_, run) => rehearse(setup, run)),
+      verify: onCue((next) => next.type === 'ask.ended' && { report: bodyOf(next) }),
+      // The planner's reply comes as a report, and a session ends when the chart closes it.
+      plan: fromPromise(() => new Promise(() => {})),
+      close: onCue(() => false),
+    },
+    actions: {
+      write: (_, { event }) => void written.push(event),
+      holdForApproval: record((context) => holdAsRecorded(context, events[context.run.seq - run.seq])),
+    },
+  });
+  const actor = createActor(machine, { input: { resume: run.about.id } });
+  // An error is thrown below.
+  actor.subscribe({ error() {} });
+  actor.start();
+  try {
+    for (const [index, recorded] of events.entries()) {
+      if (index === written.length) {
+        const { context } = actor.getSnapshot();
+        const event = await eventFor(setup, context, recorded);
+        if (event) send({ ...event, ...timeOf(recorded, context.run) });
+        else if (await finish?.(recorded, index ? context.run : run))
+          await waitFor(actor, () => written.length > index);
+        if (actor.getSnapshot().status === 'error') throw actor.getSnapshot().error;
+      }
+      const actual = written[index];
+      if (!actual || !agrees(recorded, actual)) return { recorded, actual };
+    }
+    return undefined;
+  } finally {
+    actor.stop();
+  }
+}
