@@ -37,7 +37,7 @@ export const scenes = {
     const tools = {
       search: spy('read', flaky(503)),
       hold: spy('write', undefined, { undo() {} }),
-      book: spy('write', (input) => (input.hotel === 'Alfama' ? failWith(409)() : input)),
+      book: spy('write', (input) => (input.hotel === 'Alfama' ? failWith(400)() : input), { atomic: true }),
     };
     const first = plan(
       step('s1', 'search'),
@@ -57,12 +57,23 @@ export const scenes = {
   async aborted(options, runOptions) {
     const tools = { hold: spy('write', undefined, { undo() {} }), book: spy('write', failWith(400)) };
     const decisions = [plan(step('s1', 'nope')), plan(step('s1', 'hold'), step('s2', 'book'))];
-    return agentWith(tools, decisions, { ...options, budget: { replans: 0 } }).run('Hold and book', runOptions);
+    return agentWith(tools, decisions, { ...options, budget: { replans: 0 }, onRequest: () => ({ type: 'undo' }) }).run(
+      'Hold and book',
+      runOptions,
+    );
   },
   async approved(options, runOptions) {
     const tools = { send: spy('write', undefined, { risk: 'high' }) };
     const onRequest = () => ({ type: 'approve' });
     return agentWith(tools, [plan(step('s1', 'send'))], { ...options, onRequest }).run('Send it', runOptions);
+  },
+  async rehearsed(options, runOptions) {
+    const tools = { look: spy('read'), pay: spy('write', undefined, { risk: 'high' }) };
+    const steps = [step('s1', 'look', { euros: 5 }), step('s2', 'pay', { euros: from('s1/euros') })];
+    return agentWith(tools, [plan(...steps)], { ...options, onRequest: () => ({ type: 'approve' }) }).run(
+      'Pay what is due',
+      runOptions,
+    );
   },
   async doubted(options, runOptions) {
     return agentWith({ send: spy('write', failWith(504)) }, [plan(step('s1', 'send', { to: 'ana' }))], options).run(
