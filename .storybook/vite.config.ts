@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { defineConfig, runnerImport } from 'vite';
-import { drawnChart } from '../src/inspector/build/plugin.js';
+import { drawnCharts } from '../src/inspector/build/plugin.js';
 import project from '../vite.config.js';
 
 const recordingsId = 'virtual:planchart/recordings';
 
 export default defineConfig({
   plugins: [
-    drawnChart(),
+    drawnCharts(),
     {
       // The stories are run afresh each time, so a recording is never older than the code.
       name: 'planchart:recordings',

@@ -1,6 +1,7 @@
-import chart from 'virtual:planchart/chart';
+import charts from 'virtual:planchart/charts';
 import type { Meta, StoryObj } from '@storybook/react-vite';
 import { useState } from 'react';
+import { topOf } from '../src/inspector/ui/chart.js';
 import { ChartView } from '../src/inspector/ui/chart-view.js';
 import { Pane } from '../src/inspector/ui/parts.js';
 import { StateDetail } from '../src/inspector/ui/state-detail.js';
@@ -10,14 +11,16 @@ export default { title: 'Chart', decorators: [styled] } satisfies Meta;
 
 const never = () => 0;
 
-/** The chart in one state, with the ways out of it lit. */
-function InState({ name }: { name: string }) {
+/** A chart in one state, with the ways out of it lit. Selecting another state moves it there. */
+function InState({ kind, name }: { kind: 'run' | 'step'; name: string }) {
+  const chart = charts[kind];
   const [selected, select] = useState([name]);
-  const exits = chart.transitions.filter(({ from }) => from === name);
+  const [active = name] = selected;
+  const exits = chart.transitions.filter(({ from }) => topOf(from) === active);
   return (
     <div className="middle">
       <Pane name="Statechart">
-        <ChartView chart={chart} active={name} path={exits} timesTaken={never} selected={selected} onSelect={select} />
+        <ChartView kind={kind} chart={chart} active={active} path={exits} timesTaken={never} selected={selected} onSelect={select} />
       </Pane>
       <Pane name="Details">
         <div className="details">
@@ -28,23 +31,16 @@ function InState({ name }: { name: string }) {
   );
 }
 
-const inState = (name: string): StoryObj => ({ render: () => <InState name={name} /> });
+const inState = (name: string): StoryObj => ({ render: () => <InState kind="run" name={name} /> });
 
-export const Opening = inState('opening');
-export const Deciding = inState('deciding');
-export const Budgeting = inState('budgeting');
 export const Planning = inState('planning');
-export const Replanning = inState('replanning');
-export const Reviewing = inState('reviewing');
 export const Executing = inState('executing');
-export const Preparing = inState('preparing');
 export const Observing = inState('observing');
 export const Retrying = inState('retrying');
-export const Reconciling = inState('reconciling');
-export const Recovering = inState('recovering');
-export const Verifying = inState('verifying');
+export const Replanning = inState('replanning');
 export const Undoing = inState('undoing');
-export const Closing = inState('closing');
 export const Waiting = inState('waiting');
 export const Done = inState('done');
 export const Aborted = inState('aborted');
+
+export const OneStep: StoryObj = { render: () => <InState kind="step" name="ready" /> };

@@ -50,22 +50,3 @@ export function findCycles(needs: readonly (readonly number[])[], order: readonl
   }
   return cycles;
 }
-
-/**
- * For each step of a checked plan, the indexes of those that it waits for because of effects: a step that runs alone
- * waits for all before it, and all after it wait for it. Edges that others imply are left out, so there are O(n).
- */
-export function effectOrder(steps: readonly CheckedStep[]): number[][] {
-  let barrier: number[] = [];
-  let since: number[] = [];
-  return steps.map((step, index) => {
-    if (!runsAlone(step)) {
-      since.push(index);
-      return barrier;
-    }
-    const before = since.length ? since : barrier;
-    barrier = [index];
-    since = [];
-    return before;
-  });
-}

@@ -1,17 +1,21 @@
-import { readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import { agentMachine, fold } from 'planchart/machines';
-import { expect, test } from 'vitest';
-import { drawChart } from '../../src/inspector/build/layout.js';
+import { agentMachine, fold, stepMachine } from 'planchart/machines';
+import { sqliteStore } from 'planchart/sqlite';
+import { expect, onTestFinished, test } from 'vitest';
+import { drawCharts } from '../../src/inspector/build/layout.js';
+import { topOf } from '../../src/inspector/ui/chart.js';
 import { card, layOut, linksOf } from '../../src/inspector/ui/plan-layout.js';
 import { Recording } from '../../src/inspector/ui/recording.js';
 import { agentWith, spy, storeWith } from '../agent/kit.js';
+import { tempFolder } from '../temp-folder.js';
 import { play, scenes } from './scenes.js';
 
-const chart = await drawChart();
+const charts = await drawCharts();
 
 function recordingOf(events) {
-  const recording = new Recording(chart);
+  const recording = new Recording(charts);
   recording.add(events);
   return recording;
 }
@@ -20,8 +24,22 @@ const overlap = (a, b) =>
   a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height;
 const overlapping = (boxes) => boxes.flatMap((a, i) => boxes.slice(i + 1).filter((b) => overlap(a, b)));
 
-test('the drawing has every state of the machine, and no two states or lines touch', () => {
-  expect(chart.states.map(({ name }) => name)).toEqual(Object.keys(agentMachine.states));
+test.each([
+  ['run', agentMachine],
+  ['step', stepMachine],
+])("the %s's drawing has every state apart, and a line for every transition", (kind, machine) => {
+  const { states, lines, transitions } = charts[kind];
+  expect(states.map(({ name }) => name)).toEqual(Object.keys(machine.states));
+  expect(overlapping(states)).toEqual([]);
+  const moves = transitions
+    .map(({ from, to }) => [topOf(from), topOf(to)])
+    .filter(([from, to]) => from && to && from !== to);
+  const pairsOf = (all) => new Set(all.map((ends) => ends.toSorted().join()));
+  expect(pairsOf(lines.map(({ ends }) => ends))).toEqual(pairsOf(moves));
+});
+
+test("no two lines of the run's drawing touch", () => {
+  const chart = charts.run;
   const segments = chart.lines.map(({ points }) =>
     points.slice(1).map((to, i) => {
       const from = points[i];
@@ -30,7 +48,6 @@ test('the drawing has every state of the machine, and no two states or lines tou
     }),
   );
   const crosses = (a, b) => a.some((one) => b.some((other) => overlap(one, other)));
-  expect(overlapping(chart.states)).toEqual([]);
   expect(chart.lines.filter((_, i) => segments.slice(i + 1).some((other) => crosses(segments[i], other)))).toEqual([]);
 });
 
@@ -41,13 +58,46 @@ test('Storybook has a story for each state', () => {
 });
 
 test.each(Object.keys(scenes))('the way read from the journal is the way that the chart went: %s', async (name) => {
-  const went = ['opening'];
+  const went = ['planning.opening'];
   const inspect = ({ type, snapshot }) => {
-    if (type === '@xstate.microstep' && snapshot.value !== went.at(-1)) went.push(snapshot.value);
+    if (type !== '@xstate.microstep') return;
+    const state = typeof snapshot.value === 'string' ? snapshot.value : Object.entries(snapshot.value).flat().join('.');
+    if (state !== went.at(-1)) went.push(state);
   };
   const { entries } = recordingOf((await play(name, { inspect })).events);
-  expect(['opening', ...entries.flatMap(({ path }) => path.flatMap(({ to }) => to ?? []))]).toEqual(went);
-  expect(entries.filter(({ event, writer }) => writer?.guard !== event.guard || !writer)).toEqual([]);
+  expect([went[0], ...entries.flatMap(({ path }) => path.flatMap(({ to }) => to ?? []))]).toEqual(went);
+  expect(entries.filter(({ event, writer, choice }) => (choice ?? writer)?.guard !== event.guard || !writer)).toEqual(
+    [],
+  );
+});
+
+test.each([
+  ['replanned', 's1', 'ready calling faulted retrying ready calling returned succeeded'],
+  ['replanned', 's2', 'ready preparing ready calling returned succeeded undone'],
+  ['rehearsed', 's2', 'ready preparing ready unapproved ready calling returned succeeded'],
+  ['doubted', 's1', 'ready calling faulted unknown inDoubt'],
+])('in the run %s, the path of %s is: %s', async (name, id, expected) => {
+  const { stepPaths, run } = recordingOf((await play(name)).events);
+  expect(
+    stepPaths
+      .of(id, run)
+      .taken.map(({ to }) => to)
+      .join(' '),
+  ).toBe(expected);
+});
+
+test('a journal of format 1 is in a state of the present chart at every event, and ends where it should', async () => {
+  const file = join(tempFolder(), 'runs.db');
+  copyFileSync(new URL('../fixtures/format-1.db', import.meta.url), file);
+  const store = sqliteStore(file);
+  onTestFinished(() => store.close());
+  const summaries = await store.list();
+  expect(summaries.length).toBeGreaterThan(2);
+  for (const { id, status } of summaries) {
+    const { entries } = recordingOf(await store.read(id));
+    expect(Object.keys(agentMachine.states)).toEqual(expect.arrayContaining(entries.map(({ state }) => topOf(state))));
+    if (status !== 'paused') expect(entries.at(-1).state).toBe(status);
+  }
 });
 
 test('any point, visited in any order, is the fold of the events up to it', async () => {
@@ -80,6 +130,13 @@ test('the timeline has each attempt, backoff and undo, and a replan has both its
   ]);
 });
 
+test("the timeline's clock counts backoffs, which the budget's does not", async () => {
+  const { events } = await play('replanned');
+  const { entries, run } = recordingOf(events);
+  expect(entries.at(-1).elapsedMs).toBe(events.at(-1).at - events[0].at);
+  expect(entries.at(-1).elapsedMs).toBeGreaterThan(run.usage.activeMs);
+});
+
 test('a crash is marked, and ends the attempt that it cut off', async () => {
   const { events } = await play('approved');
   const store = await storeWith(events.slice(0, events.findIndex(({ type }) => type === 'attempt.started') + 1));
@@ -91,9 +148,15 @@ test('a crash is marked, and ends the attempt that it cut off', async () => {
 
 test('a damaged journal is kept up to the damage', async () => {
   const { events } = await play('approved');
-  const recording = new Recording(chart);
+  const recording = new Recording(charts);
   expect(() => recording.add(events.toSpliced(4, 1))).toThrow('damaged at event 5');
   expect(recording.run).toEqual(fold(events.slice(0, 4)));
+});
+
+test('a write is linked after all the steps before it, and all after it are linked to it', () => {
+  const effects = ['read', 'read', 'write', 'write', 'read', 'read'];
+  const links = linksOf(effects.map((effect, i) => ({ plan: 0, spec: { id: `s${i}`, tool: 't', effect } })));
+  expect(links.map(({ from, to }) => `${from}>${to}`)).toEqual(['0>2', '1>2', '2>3', '3>4', '3>5']);
 });
 
 test('the steps of any plan are placed apart', () => {

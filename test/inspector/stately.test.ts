@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { statelyInspector } from 'planchart/inspector';
-import { agentMachine } from 'planchart/machines';
+import { agentMachine, stateOf } from 'planchart/machines';
 import { expect, onTestFinished, test } from 'vitest';
 import { agentWith, plan, spy, step } from '../agent/kit.js';
 import { play } from './scenes.js';
@@ -23,10 +23,11 @@ test('a page that is opened late gets the whole definition first, then every sta
   const { events } = await sentAfter((inspect) => play('replanned', { inspect }));
   const definition = JSON.parse(events[0].definition);
   expect(Object.keys(definition.states).sort()).toEqual(Object.keys(agentMachine.states).sort());
-  expect(definition.states.reviewing.invoke.onDone).toEqual(agentMachine.config.states.reviewing.invoke.onDone);
-  const states = events.slice(1).flatMap(({ snapshot }) => snapshot?.value ?? []);
+  const reviewsOf = ({ states }) => states.planning.states.reviewing.invoke.onDone;
+  expect(reviewsOf(definition)).toEqual(reviewsOf(agentMachine.config));
+  const states = events.slice(1).flatMap(({ snapshot }) => (snapshot ? stateOf(snapshot.value) : []));
   expect(states.filter((state, i) => state !== states[i - 1]).join(' ')).toMatch(
-    /^opening .*deciding budgeting planning .*executing observing retrying executing .*replanning .*undoing .*closing done$/,
+    /^planning .*executing observing retrying executing .*replanning .*undoing .*observing done$/,
   );
 });
 
@@ -57,7 +58,7 @@ test('the history of a long run is cut, but its definition and its end are kept'
   const agent = agentWith({ look: spy('read') }, [plan(...steps)], { budget: { toolCalls: 3000 } });
   const { text, events } = await sentAfter((inspect) => agent.run('Look', { inspect }));
   expect(text.length).toBeLessThan(4_100_000);
-  expect(text).not.toContain('"value":"planning"');
+  expect(text).not.toContain('"value":{"planning"');
   expect([events[0].type, events.at(-1).snapshot.value]).toEqual(['@xstate.actor', 'done']);
 });
 

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { effectOrder } from '../../machines/plan/order.js';
 import { defaultPolicy } from '../../machines/run/policy.js';
 import { reviewDraft } from '../../machines/run/review.js';
 import { emptyRun } from '../../machines/run/state.js';
@@ -93,16 +92,6 @@ test('a plan is accepted just when it has no cycle, and then each step comes aft
         const stays = [...reached(id, needsOf)].every((need) => ids.indexOf(need) < index);
         if (stays) expect(ids.slice(index + 1).filter((later) => isBefore(later, id))).toEqual([]);
       }
-
-      const after = effectOrder(plan.steps);
-      const isAlone = (index) => plan.steps[index].tool === 'write';
-      for (const index of order.keys()) {
-        const waitsFor = reached(index, (at) => after[at]);
-        const isApart = (earlier) => order.some((_, at) => at >= earlier && at <= index && isAlone(at));
-        expect([...waitsFor].sort()).toEqual(
-          [...order.keys()].filter((earlier) => earlier < index && isApart(earlier)),
-        );
-      }
     }),
     seeded(1500),
   );
@@ -116,7 +105,7 @@ const shapes = {
   'one long cycle': (i, n) => ({ dependsOn: [`s${(i + 1) % n}`] }),
 };
 
-/** How often the check reads a step's id or tool, and how many waits between steps it makes. */
+/** How often the check reads a step's id or tool. */
 function workOf(shape, length) {
   let work = 0;
   const counted = (value) => ({ enumerable: true, get: () => ++work && value });
@@ -124,7 +113,7 @@ function workOf(shape, length) {
     Object.defineProperties(shape(i, length), { id: counted(`s${i}`), tool: counted(i % 100 ? 'read' : 'write') }),
   );
   const { plan, problems } = review({ steps });
-  return { work: work + effectOrder(plan?.steps ?? []).flat().length, size: plan?.steps.length, problems };
+  return { work, size: plan?.steps.length, problems };
 }
 
 test.each(Object.keys(shapes))('the work on %s of 100,000 steps is a hundred times that on 1,000', (name) => {

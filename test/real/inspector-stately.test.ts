@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { resolve } from 'node:path';
 import { statelyInspector } from 'planchart/inspector';
-import { agentMachine } from 'planchart/machines';
+import { agentMachine, stateOf } from 'planchart/machines';
 import { build } from 'vite';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { launchChromium, watchedPage } from '../inspector/chromium.js';
@@ -36,7 +36,7 @@ async function receivedBy(page) {
   const received = await frame.evaluate(() => globalThis.received);
   const chart = received.find(({ name }) => name === 'planchart');
   expect(Object.keys(JSON.parse(chart.definition).states).sort()).toEqual(Object.keys(agentMachine.states).sort());
-  return { chart, received, states: received.map(({ snapshot }) => snapshot?.value) };
+  return { chart, received, states: received.map(({ snapshot }) => stateOf(snapshot?.value ?? '')) };
 }
 
 test("a run in Node reaches Stately's receiver through the bridge, chart first", async () => {

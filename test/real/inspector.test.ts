@@ -134,6 +134,35 @@ test('without an agent the page only reads, and says when its server has gone', 
   expect(faults.splice(0).filter((fault) => !fault.includes('net::ERR_'))).toEqual([]);
 });
 
+test("both charts show where the run stands, and each one's guards", async () => {
+  const { store, events } = await play('replanned');
+  const { page, press, inState, shows } = await open({ store, runId: 'replanned' });
+  const goTo = (test) => page.getByRole('slider').fill(`${events.find(test).seq}`);
+  await goTo(({ type }) => type === 'replan.started');
+  expect(await page.locator('.state[aria-current=true] text').allTextContents()).toEqual(['replanning', 'asking']);
+  await press('replanning');
+  await shows('Details', 'From replanning.reviewing');
+  await page.keyboard.press('Escape');
+
+  await goTo(({ guard }) => guard === 'canRetry');
+  await shows('Details', 'The step: faulted → retrying');
+  await shows('Details', 'The run: executing → observing');
+  expect(await page.getByRole('definition').allTextContents()).toContain('503');
+  await press("A step's chart");
+  await inState('retrying');
+
+  await page.getByRole('slider').press('End');
+  await page.locator('.step').first().click();
+  await inState('succeeded');
+  const lit = await page.locator('.state:not([data-level=idle]) text').allTextContents();
+  expect(lit.sort()).toEqual(['calling', 'faulted', 'pending', 'ready', 'retrying', 'returned', 'succeeded']);
+  await press('ready');
+  await shows('Details', 'unless callIsApproved');
+  expect(await page.locator('.transitions [data-taken=true]').allTextContents()).toEqual([
+    expect.stringMatching(/^stepIsCleared.*2×$/),
+  ]);
+});
+
 test('a model call shows its whole prompt, its raw reply and its tokens', async () => {
   const model = modelWith({ steps: [modelStep('s1', 'look')] }, { outcome: 'answer', message: 'Sunny' });
   const agent = createAgent({ model, tools: { look: spy('read') } });

@@ -4,16 +4,16 @@ import { resolve } from 'node:path';
 import { build, type Plugin, type Rolldown, runnerImport } from 'vite';
 
 const here = import.meta.dirname;
-const chartId = 'virtual:planchart/chart';
+const chartsId = 'virtual:planchart/charts';
 
-/** Provides the chart as it is drawn: read from the machine and laid out. */
-export const drawnChart = (): Plugin => ({
-  name: 'planchart:chart',
-  resolveId: (id) => (id === chartId ? `\0${chartId}` : undefined),
+/** Provides the charts as they are drawn: read from the machines and laid out. */
+export const drawnCharts = (): Plugin => ({
+  name: 'planchart:charts',
+  resolveId: (id) => (id === chartsId ? `\0${chartsId}` : undefined),
   async load(id) {
-    if (id !== `\0${chartId}`) return undefined;
+    if (id !== `\0${chartsId}`) return undefined;
     const { module } = await runnerImport<typeof import('./layout.js')>(resolve(here, 'layout.ts'));
-    return `export default ${JSON.stringify(await module.drawChart())};`;
+    return `export default ${JSON.stringify(await module.drawCharts())};`;
   },
 });
 
@@ -48,7 +48,7 @@ export const inspectorPage = (): Plugin => ({
     const [{ output }] = (await build({
       configFile: false,
       logLevel: 'warn',
-      plugins: [drawnChart()],
+      plugins: [drawnCharts()],
       define: { 'process.env.NODE_ENV': '"production"' },
       oxc: { jsx: { development: false } },
       build: {

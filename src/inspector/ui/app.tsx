@@ -1,4 +1,4 @@
-import chart from 'virtual:planchart/chart';
+import charts from 'virtual:planchart/charts';
 import { useAddress } from './address.js';
 import { RunList } from './run-list.js';
 import { RunView } from './run-view.js';
@@ -10,7 +10,7 @@ export function App({ source }: { source: Source }) {
   return (
     <div className="app">
       {runId ? (
-        <RunView key={runId} source={source} runId={runId} chart={chart} />
+        <RunView key={runId} source={source} runId={runId} charts={charts} />
       ) : (
         source.list && <RunList list={source.list} />
       )}

@@ -1,8 +1,10 @@
 import type { KeyboardEvent } from 'react';
-import type { Chart, Line, Point, Transition } from './chart.js';
+import { type Chart, type Line, type Point, type Transition, topOf } from './chart.js';
 
 interface Props {
+  kind: 'run' | 'step';
   chart: Chart;
+  /** A dotted path. */
   active: string;
   /** The transitions that led to `active` just now. */
   path: readonly Transition[];
@@ -21,18 +23,29 @@ function Arrow({ from, tip, level }: { from: Point; tip: Point; level: number })
   return <path className="arrow" data-level={levels[level]} transform={transform} d={`M0 0l-${arrowLength} -4v8z`} />;
 }
 
-/** The statechart, with the active state and the travelled transitions lit. */
-export function ChartView({ chart, active, path, timesTaken, selected, onSelect }: Props) {
+/** A chart's top-level states, with the active state and the travelled transitions lit. */
+export function ChartView({ kind, chart, active, path, timesTaken, selected, onSelect }: Props) {
+  const arrows = chart.transitions.map((one) => ({
+    from: topOf(one.from),
+    to: topOf(one.to),
+    label: one.guard ?? one.on ?? 'otherwise',
+    level: path.includes(one) ? 2 : Math.sign(timesTaken(one)),
+  }));
   /** The brightest of these transitions, as an index into `levels`; -1 if there are none. */
-  const levelOf = (test: (transition: Transition) => boolean) =>
-    Math.max(-1, ...chart.transitions.filter(test).map((one) => (path.includes(one) ? 2 : Math.sign(timesTaken(one)))));
+  const levelOf = (test: (arrow: (typeof arrows)[number]) => boolean) =>
+    Math.max(-1, ...arrows.filter(test).map(({ level }) => level));
+  const [top, child] = active.split('.');
 
   const button = (states: string[]) => ({
     role: 'button',
     'aria-pressed': `${selected}` === `${states}`,
     onClick: () => onSelect(states),
-    onKeyDown: (event: KeyboardEvent) => event.key === 'Enter' && onSelect(states),
+    onKeyDown: (event: KeyboardEvent) => ['Enter', ' '].includes(event.key) && onSelect(states),
   });
+
+  // Where lines cross, the brighter is on top.
+  const brightness = ({ ends }: Line) =>
+    levelOf(({ from, to }) => from !== to && ends.includes(from) && ends.includes(to));
 
   function draw({ ends, points }: Line) {
     const [left, right] = ends;
@@ -43,12 +56,10 @@ export function ChartView({ chart, active, path, timesTaken, selected, onSelect 
     const inset = (index: number) =>
       index === 0 && back >= 0 ? 3 : index === points.length - 1 && forth >= 0 ? -3 : 0;
     const d = `M${points.map(({ x, y }, index) => `${x + inset(index)} ${y}`).join('L')}`;
-    const guards = chart.transitions.filter(({ from = '', to = '' }) => ends.includes(from) && ends.includes(to));
+    const guards = arrows.filter(({ from, to }) => from !== to && ends.includes(from) && ends.includes(to));
     return (
       <g key={`${ends}`} className="line" aria-label={`${left} and ${right}`} {...button(ends)}>
-        <title>
-          {guards.map(({ from, to, guard, on }) => `${from} → ${to}: ${guard ?? on ?? 'otherwise'}`).join('\n')}
-        </title>
+        <title>{guards.map(({ from, to, label }) => `${from} → ${to}: ${label}`).join('\n')}</title>
         <path className="reach" d={d} />
         <path className="stroke" data-level={levels[Math.max(forth, back)]} d={d} />
         {forth >= 0 && <Arrow from={at(-2)} tip={at(-1)} level={forth} />}
@@ -58,36 +69,48 @@ export function ChartView({ chart, active, path, timesTaken, selected, onSelect 
   }
 
   return (
-    <svg className="chart" viewBox={`0 0 ${chart.width} ${chart.height}`} aria-label="The agent's statechart">
-      {chart.lines.map(draw)}
-      {chart.states.map(({ name, description, isFinal, x, y, width, height }) => (
-        <g
-          key={name}
-          className="state"
-          transform={`translate(${x} ${y})`}
-          data-level={
-            levels[
-              Math.max(
-                0,
-                levelOf(({ from, to }) => from === name || to === name),
-              )
-            ]
-          }
-          data-state={name}
-          aria-label={name}
-          aria-current={name === active}
-          tabIndex={0}
-          {...button([name])}
-        >
-          <title>{description}</title>
-          <rect width={width} height={height} rx={8} />
-          {isFinal && <rect x={3} y={3} width={width - 6} height={height - 6} rx={5.5} />}
-          {name === chart.initial && <circle cx={10} cy={height / 2} r={3} />}
-          <text x={width / 2 + (name === chart.initial ? 4 : 0)} y={height / 2}>
-            {name}
-          </text>
-        </g>
-      ))}
-    </svg>
+    <div className="chart-frame">
+      <svg
+        className="chart"
+        data-chart={kind}
+        viewBox={`0 0 ${chart.width} ${chart.height}`}
+        aria-label={`The ${kind}'s statechart`}
+      >
+        {chart.lines.toSorted((a, b) => brightness(a) - brightness(b)).map(draw)}
+        {chart.states.map(({ name, description, isFinal, x, y, width, height }) => (
+          <g
+            key={name}
+            className="state"
+            transform={`translate(${x} ${y})`}
+            data-level={
+              levels[
+                Math.max(
+                  0,
+                  levelOf(({ from, to }) => from === name || to === name),
+                )
+              ]
+            }
+            data-state={name}
+            aria-label={name}
+            aria-current={name === top}
+            tabIndex={0}
+            {...button([name])}
+          >
+            <title>{description}</title>
+            <rect width={width} height={height} rx={8} />
+            {isFinal && <rect x={3} y={3} width={width - 6} height={height - 6} rx={5.5} />}
+            {name === topOf(chart.initial) && <circle cx={10} cy={height / 2} r={3} />}
+            <text x={width / 2} y={height / 2 - (name === top && child ? 7 : 0)}>
+              {name}
+            </text>
+            {name === top && child && (
+              <text className="child" x={width / 2} y={height / 2 + 9}>
+                {child}
+              </text>
+            )}
+          </g>
+        ))}
+      </svg>
+    </div>
   );
 }

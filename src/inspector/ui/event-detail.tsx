@@ -1,34 +1,67 @@
 import { resultOf } from '../../../machines/run/result.js';
 import { findStep } from '../../../machines/run/state.js';
-import type { Transition } from './chart.js';
+import type { Chart, Transition } from './chart.js';
 import { dateTime } from './format.js';
-import { guardValues } from './guard-values.js';
+import { runGuardValues, stepGuardValues } from './guard-values.js';
 import { ModelCallDetail } from './model-calls.js';
-import { Facts, Folded, Prose, Section, Some, Value } from './parts.js';
+import { type Fact, Facts, Folded, Prose, Section, Some, Value } from './parts.js';
 import { stepIdOf, usePlayback } from './playback.js';
 import { StepData } from './step-detail.js';
 
-/** The transition that wrote the event: the guards that were tried, the one that held, and what they read. */
-function Why({ writer }: { writer: Transition }) {
-  const { recording, entry } = usePlayback();
-  const rivals = recording.chart.transitions.filter(({ from, on }) => from === writer.from && on === writer.on);
-  // An event that shares its transition with the one before was decided along with it.
-  let { seq } = entry.event;
-  while (seq > 1 && !recording.entryAt(seq).path.length) seq--;
-  const facts = guardValues(entry.event, recording.runAt(seq - 1));
+/** A transition that was taken: the guards that were tried, the one that held, and the values that they read. */
+function Taken({
+  title,
+  chart,
+  transition,
+  facts,
+}: {
+  title: string;
+  chart: Chart;
+  transition: Transition;
+  facts: Fact[];
+}) {
+  const { from, to, on, guard } = transition;
+  const rivals = chart.transitions.filter((other) => other.from === from && other.on === on);
   return (
-    <Section title={writer.to ? `Transition: ${writer.from ?? 'any state'} → ${writer.to}` : `Within ${entry.state}`}>
+    <Section title={`${title}: ${from ?? 'any state'}${to ? ` → ${to}` : ''}`}>
       <p className="guards">
-        {writer.on && <span>on {writer.on}</span>}
-        {rivals.slice(0, rivals.indexOf(writer)).map(({ guard }) => (
-          <s key={guard} title="Tried first, and false">
-            {guard}
+        {on && <span>on {on}</span>}
+        {rivals.slice(0, rivals.indexOf(transition)).map((rival) => (
+          <s
+            key={rival.guard}
+            title={`Tried first, and false${rival.unless ? ` or overruled by ${rival.unless}` : ''}`}
+          >
+            {rival.guard}
           </s>
         ))}
-        {(writer.guard || rivals.length > 1) && <code title="The guard that held">{writer.guard ?? 'otherwise'}</code>}
+        {(guard || rivals.length > 1) && <code title="The guard that held">{guard ?? 'otherwise'}</code>}
       </p>
       <Facts facts={facts} />
     </Section>
+  );
+}
+
+/** The transitions that wrote the event, in the step's chart and the run's. */
+function Why({ writer }: { writer: Transition }) {
+  const { recording, entry } = usePlayback();
+  const { event, choice } = entry;
+  // An event that shares its transition with the one before was decided along with it.
+  let { seq } = event;
+  while (seq > 1 && !recording.entryAt(seq).path.includes(writer)) seq--;
+  const before = recording.runAt(seq - 1);
+  const { run, step } = recording.charts;
+  return (
+    <>
+      {choice && (
+        <Taken title="The step" chart={step} transition={choice} facts={stepGuardValues(choice.from, event, before)} />
+      )}
+      <Taken
+        title="The run"
+        chart={run}
+        transition={writer}
+        facts={choice ? [] : runGuardValues(writer.from, recording.entryAt(seq).event, before)}
+      />
+    </>
   );
 }
 

@@ -1,3 +1,4 @@
+// The values that guards read, taken from the run as it stood before an event.
 import { scopeOf } from '../../../machines/plan/calls.js';
 import { spent } from '../../../machines/run/budget.js';
 import type { RunEvent } from '../../../machines/run/events.js';
@@ -13,6 +14,11 @@ const modelBudget = ({ usage, budget }: RunState): Fact[] => [
   ['tokens', outOf(spent(usage, 'tokens'), budget.tokens)],
   ['cost', outOf(spent(usage, 'usd'), budget.usd, dollars)],
   ['active time', outOf(usage.activeMs, budget.activeMs, duration)],
+];
+
+const modelFailures = (failures: RunState['planning']['modelFailures'] = []): Fact[] => [
+  ['last failure', failures.at(-1)?.kind],
+  ['failures in a row', failures.length],
 ];
 
 function outcomeOf({ outcome, effect, attempts, more }: StepState, run: RunState): Fact[] {
@@ -44,53 +50,58 @@ function reviewOf(event: RunEvent, run: RunState): Fact[] {
   ];
 }
 
-/** The values that the guards of a state read, from the run as it stood before the event. */
-export function guardValues(event: RunEvent, run: RunState): Fact[] {
-  const { planning, usage, budget, undoing } = run;
-  const position = run.inbox[0];
+/** For the guards of a phase of the step's chart. */
+export function stepGuardValues(phase: string | undefined, event: RunEvent, run: RunState): Fact[] {
+  const [position] = run.inbox;
   const named = 'stepId' in event && event.stepId !== undefined ? findStep(run, event.stepId) : undefined;
   const step = named ?? (position === undefined ? undefined : stepAt(run, position));
-  const failures = step?.more.modelFailures ?? planning.modelFailures;
-  switch (event.state) {
+  const budget = event.type === 'run.aborting' || event.type === 'run.halting' ? modelBudget(run) : [];
+  switch (phase) {
+    case 'ready':
+      return [
+        ['input is known', step && step.input !== undefined],
+        ['risk', step?.risk],
+        ['approved', step?.risk === 'high' ? step.approved : undefined],
+        ['left out', step?.more.skipped],
+        ['tool calls', outOf(run.usage.toolCalls, run.budget.toolCalls)],
+        ...budget,
+      ];
+    case 'unknown':
+      return [
+        ['findings', step?.more.findings?.map(({ kind }) => kind).join(', ') || 'none yet'],
+        ['failure was reported', step?.more.partial === true],
+        ['may still be running', step?.more.lingering === true],
+        ['aborting', run.abort !== undefined],
+      ];
+    case 'modelFailed':
+      return modelFailures(step?.more.modelFailures);
+    default:
+      return [...(step ? outcomeOf(step, run) : []), ...budget];
+  }
+}
+
+/** For the guards of a state of the run's chart. */
+export function runGuardValues(state: string | undefined, event: RunEvent, run: RunState): Fact[] {
+  const { planning, budget, undoing } = run;
+  switch (state?.split('.').at(-1)) {
     case 'opening':
       return [['run was', run.seq ? run.status : 'new']];
     case 'deciding':
       return [
         ['aborting', run.abort?.reason.code ?? false],
+        ['halting', run.halting?.code ?? false],
         ['open requests', run.requests.length],
         ['has an answer', answerOf(run)?.value !== undefined],
-      ];
-    case 'budgeting':
-      return [
         ['triggers', planning.triggers.map(({ trigger }) => trigger).join(', ') || 'none'],
         ['replans', outOf(planning.replans.length, budget.replans)],
         ...modelBudget(run),
       ];
+    case 'budgeting':
+      return modelBudget(run);
     case 'reviewing':
       return reviewOf(event, run);
-    case 'executing':
-    case 'preparing':
-      return [
-        ['input is known', step && step.input !== undefined],
-        ['risk', step?.risk],
-        ['approved', step?.risk === 'high' ? step.approved : undefined],
-        ['in flight', run.busy],
-        ['tool calls', outOf(usage.toolCalls, budget.toolCalls)],
-        ...(event.type === 'run.aborting' ? modelBudget(run) : []),
-      ];
-    case 'observing':
-      return [...(step ? outcomeOf(step, run) : []), ...(event.type === 'run.aborting' ? modelBudget(run) : [])];
-    case 'reconciling':
-      return [
-        ['findings', step?.more.findings?.map(({ kind }) => kind).join(', ') || 'none yet'],
-        ['may still be running', step?.more.lingering === true],
-        ['aborting', run.abort !== undefined],
-      ];
-    case 'recovering':
-      return [
-        ['last failure', failures.at(-1)?.kind],
-        ['failures in a row', failures.length],
-      ];
+    case 'judgingModel':
+      return modelFailures(planning.modelFailures);
     case 'undoing':
       return [
         ['left to undo', undoing && undoing.queue.length - undoing.head],
@@ -98,6 +109,6 @@ export function guardValues(event: RunEvent, run: RunState): Fact[] {
         ['last failure', undoing?.fault?.kind],
       ];
     default:
-      return event.type === 'run.aborting' ? [['cause', event.reason.code], ...modelBudget(run)] : [];
+      return 'reason' in event ? [['cause', event.reason.code], ...modelBudget(run)] : [];
   }
 }

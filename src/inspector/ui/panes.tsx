@@ -2,7 +2,7 @@ import { type ReactNode, useLayoutEffect, useMemo, useRef } from 'react';
 import type { RunStatus } from '../../../machines/run/result.js';
 import { adjust, go, useAddress } from './address.js';
 import { Budgets } from './budgets.js';
-import { ChartPane } from './chart-pane.js';
+import { ChartPane, SelectedStates } from './chart-pane.js';
 import { EventDetail } from './event-detail.js';
 import { EventList, EventTools } from './event-list.js';
 import { ModelCallList } from './model-calls.js';
@@ -13,7 +13,6 @@ import { countUpTo, type Recording } from './recording.js';
 import { Replans } from './replans.js';
 import { Scrubber } from './scrubber.js';
 import { useSize } from './size.js';
-import { StateDetail } from './state-detail.js';
 import { StepDetail } from './step-detail.js';
 import { Timeline, TimelineLegend } from './timeline.js';
 
@@ -86,23 +85,21 @@ function Details({ children }: { children: ReactNode }) {
           {children}
         </div>
         {!focus && <EventDetail />}
-        {focus?.stepId !== undefined && <StepDetail key={subject} stepId={focus.stepId} />}
-        {focus?.states && (
-          <StateDetail
-            chart={recording.chart}
-            states={focus.states}
-            timesTaken={(one) => recording.timesTaken(one, run.seq)}
-          />
-        )}
+        {focus &&
+          (focus.states || focus.phases ? (
+            <SelectedStates focus={focus} />
+          ) : (
+            <StepDetail key={subject} stepId={focus.stepId ?? ''} />
+          ))}
       </Scroller>
     </Pane>
   );
 }
 
 function focusIn(address: URLSearchParams): Focus | undefined {
-  const [stepId, states] = [address.get('step'), address.getAll('state')];
-  if (stepId !== null) return { stepId };
-  return states.length ? { states } : undefined;
+  const all = (name: string) => (address.has(name) ? address.getAll(name) : undefined);
+  const focus = { stepId: address.get('step') ?? undefined, states: all('state'), phases: all('phase') };
+  return Object.values(focus).some(Boolean) ? focus : undefined;
 }
 
 /** Every pane, at the event that the address names. With none named, they follow the run. `children` are its requests. */
@@ -120,9 +117,9 @@ export function Panes(props: { recording: Recording; status: RunStatus | undefin
     entry: recording.entryAt(seq),
     isRunning: run.status === 'running' && (seq < last || status === 'running'),
     focus: focusIn(address),
-    setFocus: (focus) => go({ step: focus?.stepId, state: focus?.states }),
+    setFocus: (focus) => go({ step: focus?.stepId, state: focus?.states, phase: focus?.phases }),
     seek: (to) => adjust({ event: eventOf(to) }),
-    show: (to) => go({ event: eventOf(to), step: undefined, state: undefined }),
+    show: (to) => go({ event: eventOf(to), step: undefined, state: undefined, phase: undefined }),
   };
 
   const [box, { width, height }] = useSize();

@@ -1,5 +1,5 @@
 import { Graph, layout } from '@dagrejs/dagre';
-import { effectOrder } from '../../../machines/plan/order.js';
+import { runsAlone } from '../../../machines/plan/order.js';
 import type { CheckedStep } from '../../../machines/plan/plan.js';
 import { needsOf } from '../../../machines/plan/values.js';
 import type { Point } from './chart.js';
@@ -13,6 +13,25 @@ export interface Listed {
 type Link = { from: number; to: number; isNeed: boolean };
 
 export const card = { width: 154, height: 48 };
+
+/**
+ * For each step of a checked plan, the indexes of those that it waits for because of effects: a step that runs alone
+ * waits for all before it, and all after it wait for it. Edges that others imply are left out, so there are O(n).
+ */
+function effectOrder(steps: readonly CheckedStep[]): number[][] {
+  let barrier: number[] = [];
+  let since: number[] = [];
+  return steps.map((step, index) => {
+    if (!runsAlone(step)) {
+      since.push(index);
+      return barrier;
+    }
+    const before = since.length ? since : barrier;
+    barrier = [index];
+    since = [];
+    return before;
+  });
+}
 
 /** For each step, the indexes of those that it waits for, less those that it waits for through another. */
 export function linksOf(steps: readonly Listed[]): Link[] {

@@ -3,8 +3,14 @@ import { type StepStatus, stepResult } from '../../../machines/run/result.js';
 import { outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
 import type { Entry, Recording } from './recording.js';
 
-/** What the details pane shows in place of the event: a step, a state, or the line between two states. */
-export type Focus = { stepId: string; states?: undefined } | { states: string[]; stepId?: undefined };
+/** What the details pane shows in place of the event. */
+export interface Focus {
+  stepId?: string | undefined;
+  /** A state of the run's chart, or the two ends of a line. */
+  states?: string[] | undefined;
+  /** The same, in the step's chart. */
+  phases?: string[] | undefined;
+}
 
 /** The point in a run that every pane shows. */
 export interface Playback {

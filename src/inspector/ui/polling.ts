@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState } from 'react';
 import { hasEnded } from '../../../machines/run/state.js';
 import type { Update } from '../protocol.js';
-import type { Chart } from './chart.js';
+import type { Charts } from './chart.js';
 import { Recording } from './recording.js';
 import type { Source } from './source.js';
 
@@ -26,8 +26,8 @@ const slowMs = 1500;
 type News = Omit<Update, 'events'> & { seq: number; problem?: string };
 
 /** Follows a run's journal. `news` is absent until the first reply. */
-export function useRecording(source: Source, runId: string, chart: Chart) {
-  const recording = useMemo(() => new Recording(chart), [chart]);
+export function useRecording(source: Source, runId: string, charts: Charts) {
+  const recording = useMemo(() => new Recording(charts), [charts]);
   const [news, setNews] = useState<News>();
 
   useEffect(() => {

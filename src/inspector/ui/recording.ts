@@ -3,19 +3,25 @@ import type { EventOf, Replan, RunEvent } from '../../../machines/run/events.js'
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent, fold } from '../../../machines/run/fold.js';
 import { emptyRun, type RunState } from '../../../machines/run/state.js';
-import type { Chart, Transition } from './chart.js';
+import type { Charts, Transition } from './chart.js';
+import { type Move, runTracker } from './run-path.js';
 import { Lanes } from './spans.js';
+import { StepPaths } from './step-paths.js';
 import { readable } from './text.js';
-import { type Move, tracker } from './trail.js';
 
 export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'halt' | 'abort' | 'undo';
 
 export interface Entry extends Move {
   event: RunEvent;
+  /** The transition of a step's chart that chose the event. */
+  choice: Transition | undefined;
+  /** The step that this event is about, or else the last that one was about. */
+  lastStepId: string | undefined;
   /** The event as a sentence; nothing for bookkeeping. */
   text: string | undefined;
   mark: Mark | undefined;
-  activeMs: number;
+  /** How long some process had been running the run by then, backoffs and sleeps included. */
+  elapsedMs: number;
   /** How many times the run had stood still by then: waiting, paused or crashed. */
   breaks: number;
 }
@@ -55,7 +61,7 @@ export function countUpTo<Item>(items: readonly Item[], seq: number, seqOf: (ite
 
 /** A journal, indexed as it arrives so that every pane can show any point of it at once. */
 export class Recording {
-  readonly chart: Chart;
+  readonly charts: Charts;
   readonly entries: Entry[] = [];
   readonly told: Entry[] = [];
   readonly marked: Entry[] = [];
@@ -63,17 +69,19 @@ export class Recording {
   readonly revisions: Revision[] = [];
   /** The names of the tools that its plans call. */
   readonly tools = new Set<string>();
+  readonly stepPaths: StepPaths;
   readonly lanes = new Lanes();
   /** The run after the last event. */
   run = emptyRun;
   readonly #kept = [emptyRun];
   readonly #taken = new Map<Transition, number[]>();
-  readonly #track: ReturnType<typeof tracker>;
+  readonly #track: ReturnType<typeof runTracker>;
   #plan: CheckedPlan = { steps: [] };
 
-  constructor(chart: Chart) {
-    this.chart = chart;
-    this.#track = tracker(chart);
+  constructor(charts: Charts) {
+    this.charts = charts;
+    this.stepPaths = new StepPaths(charts.step);
+    this.#track = runTracker(charts.run);
   }
 
   /** Throws at an event that cannot follow, and keeps those before it. */
@@ -99,14 +107,18 @@ export class Recording {
   #add(event: RunEvent, before: RunState, run: RunState): void {
     const isResume = event.type === 'run.resumed';
     const isCrash = isResume && before.status === 'running';
+    const last = this.entries.at(-1);
     const told = narrate(event, run);
     const entry: Entry = {
-      ...this.#track(event, before),
+      ...this.#track(event, before, run),
+      choice: this.stepPaths.add(event, before, run),
+      lastStepId: ('stepId' in event && event.stepId) || last?.lastStepId,
       event,
       text: isCrash ? 'The run had stopped without warning, and resumed.' : told && readable(told),
       mark: isCrash ? 'crash' : marks[event.type],
-      activeMs: run.usage.activeMs,
-      breaks: (this.entries.at(-1)?.breaks ?? 0) + Number(isResume),
+      elapsedMs:
+        (last?.elapsedMs ?? 0) + (last && !isResume ? Math.max(0, event.at - before.at - (event.jumpMs ?? 0)) : 0),
+      breaks: (last?.breaks ?? 0) + Number(isResume),
     };
     this.run = run;
     this.entries.push(entry);

@@ -1,6 +1,6 @@
 import type { Send } from './actions.js';
 import { hashOf } from './address.js';
-import type { Chart } from './chart.js';
+import type { Charts } from './chart.js';
 import { Panes } from './panes.js';
 import { Empty, Problem } from './parts.js';
 import { useRecording } from './polling.js';
@@ -9,8 +9,8 @@ import { RunHeader } from './run-header.js';
 import type { Source } from './source.js';
 import { TopBar } from './top-bar.js';
 
-export function RunView({ source, runId, chart }: { source: Source; runId: string; chart: Chart }) {
-  const { recording, news } = useRecording(source, runId, chart);
+export function RunView({ source, runId, charts }: { source: Source; runId: string; charts: Charts }) {
+  const { recording, news } = useRecording(source, runId, charts);
   const { run } = recording;
   if (!news || !run.seq) {
     return (

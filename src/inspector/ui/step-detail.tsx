@@ -1,6 +1,6 @@
 import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
 import { innerRunId } from '../protocol.js';
-import { hashOf } from './address.js';
+import { go, hashOf } from './address.js';
 import { Badge, Empty, Facts, Folded, Prose, Section, Some, Value } from './parts.js';
 import { statusOf, usePlayback } from './playback.js';
 
@@ -54,6 +54,7 @@ export function StepDetail({ stepId }: { stepId: string }) {
       <Facts
         facts={[
           ['step', spec.id],
+          ['phase', step?.phase],
           ['effect', (step ?? spec).effect],
           ['risk', (step ?? spec).risk],
           ['attempts', step?.attempts],
@@ -63,7 +64,14 @@ export function StepDetail({ stepId }: { stepId: string }) {
         ]}
       />
       {step ? (
-        <StepData step={step} />
+        <>
+          <p>
+            <button type="button" className="link" onClick={() => go({ chart: 'step' })}>
+              Show its path on the step's chart
+            </button>
+          </p>
+          <StepData step={step} />
+        </>
       ) : (
         <Section title="Arguments, as planned">
           <Value of={spec.args ?? {}} />

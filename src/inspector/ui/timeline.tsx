@@ -15,29 +15,30 @@ const maxZoom = 1024;
 const eventsWidth = 35;
 
 /**
- * Where each event falls. A break, which may have lasted days, is cut to a short fixed width; the rest is active time.
+ * Where each event falls. A break, which may have lasted days, is cut to a short fixed width; the rest is time.
  * `zoom` magnifies the axis around the event `now`.
  */
 function axisOf(recording: Recording, now: number, zoom: number) {
-  const { seq: size, status, usage } = recording.run;
+  const { seq: size, status } = recording.run;
+  const totalMs = recording.entryAt(size).elapsedMs;
   const breaks = recording.entryAt(size).breaks + Number(status === 'waiting');
   const breakWidth = Math.min(7, 28 / breaks);
   const room = 100 - breaks * breakWidth;
-  const perMs = usage.activeMs && (room - eventsWidth) / usage.activeMs;
-  const perEvent = (room - perMs * usage.activeMs) / Math.max(1, size - 1);
-  const place = (seq: number, activeMs = recording.entryAt(seq).activeMs) =>
-    activeMs * perMs + (seq - 1) * perEvent + recording.entryAt(seq).breaks * breakWidth;
+  const perMs = totalMs && (room - eventsWidth) / totalMs;
+  const perEvent = (room - perMs * totalMs) / Math.max(1, size - 1);
+  const place = (seq: number, elapsedMs = recording.entryAt(seq).elapsedMs) =>
+    elapsedMs * perMs + (seq - 1) * perEvent + recording.entryAt(seq).breaks * breakWidth;
 
   const hidden = Math.max(0, Math.min(place(now) - 50 / zoom, 100 - 100 / zoom));
   const zoomed = (left: number) => (left - hidden) * zoom;
 
-  const rough = Math.max(1, usage.activeMs / 6 / zoom);
+  const rough = Math.max(1, totalMs / 6 / zoom);
   const power = 10 ** Math.floor(Math.log10(rough));
   const every = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
-  const ticks = Array.from({ length: Math.floor(usage.activeMs / every) + 1 }, (_, index) => {
-    const activeMs = index * every;
-    const passed = countUpTo(recording.entries, activeMs - 0.5, (entry) => entry.activeMs);
-    return { activeMs, left: zoomed(place(passed || 1, activeMs)) };
+  const ticks = Array.from({ length: Math.floor(totalMs / every) + 1 }, (_, index) => {
+    const elapsedMs = index * every;
+    const passed = countUpTo(recording.entries, elapsedMs - 0.5, (entry) => entry.elapsedMs);
+    return { elapsedMs, left: zoomed(place(passed || 1, elapsedMs)) };
   }).filter(({ left }) => left >= 0 && left <= 100);
   // What is out of view is pinned just beyond the edge, where it is clipped.
   const at = (seq: number | undefined) => Math.max(-5, Math.min(105, zoomed(seq ? place(seq) : 100)));
@@ -105,9 +106,9 @@ export function Timeline() {
         {zoom > 1 && `${zoom}×`}
       </div>
       <div className="axis">
-        {ticks.map(({ activeMs, left }) => (
-          <span key={activeMs} style={{ left: `${left}%` }}>
-            {activeMs ? duration(activeMs) : 0}
+        {ticks.map(({ elapsedMs, left }) => (
+          <span key={elapsedMs} style={{ left: `${left}%` }}>
+            {elapsedMs ? duration(elapsedMs) : 0}
           </span>
         ))}
         {resumes.map(({ event: { seq }, mark }) => (

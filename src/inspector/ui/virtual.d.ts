@@ -1,4 +1,4 @@
-declare module 'virtual:planchart/chart' {
-  const chart: import('./chart.js').Chart;
-  export default chart;
+declare module 'virtual:planchart/charts' {
+  const charts: import('./chart.js').Charts;
+  export default charts;
 }

@@ -1,0 +1,63 @@
+import type { RunEvent } from '../../../machines/run/events.js';
+import { findStep, type RunState } from '../../../machines/run/state.js';
+import { type Chart, shortestPath, type Transition } from './chart.js';
+import { isStepChoice } from './run-path.js';
+
+/** A step's phase before and after an event that names it. */
+interface Change {
+  seq: number;
+  from: string;
+  to: string;
+  choice: Transition | undefined;
+}
+
+/** Follows each step through the step's chart. */
+export class StepPaths {
+  readonly #chart: Chart;
+  readonly #changes = new Map<string, Change[]>();
+
+  constructor(chart: Chart) {
+    this.#chart = chart;
+  }
+
+  /** Gives the transition of the step's chart that chose the event, if one did. */
+  add(event: RunEvent, before: RunState, run: RunState): Transition | undefined {
+    const id = ('stepId' in event && event.stepId) || '';
+    const [from, to] = [findStep(before, id)?.phase, findStep(run, id)?.phase];
+    const choice = this.#chart.transitions.find(
+      (one) =>
+        one.writes &&
+        isStepChoice(event) &&
+        one.guard === event.guard &&
+        one.from === (from ?? (one.guard && one.from)),
+    );
+    if (!from || !to || (from === to && !choice)) return choice;
+    const change = { seq: event.seq, from, to, choice };
+    if (!this.#changes.get(id)?.push(change)) this.#changes.set(id, [change]);
+    return choice;
+  }
+
+  /** The transitions that a step has taken by this point of the run; and of those, the ones at this very event. */
+  of(id: string, run: RunState): { taken: Transition[]; latest: Transition[] } {
+    const taken: Transition[] = [];
+    let latest: Transition[] = [];
+    let phase = this.#chart.initial;
+    // An event about another step, or about the run, can move this one too: the gaps are filled from the chart.
+    const moveTo = (goal: string) => {
+      const path = (allows: (one: Transition) => boolean) => shortestPath(this.#chart, phase, goal, allows);
+      taken.push(...(path(({ writes }) => !writes) ?? path(() => true) ?? []));
+      phase = goal;
+    };
+    for (const { seq, from, to, choice } of this.#changes.get(id) ?? []) {
+      if (seq > run.seq) break;
+      moveTo(from);
+      const start = taken.length;
+      if (choice) taken.push(choice);
+      phase = choice?.to ?? phase;
+      moveTo(to);
+      if (seq === run.seq) latest = taken.slice(start);
+    }
+    moveTo(findStep(run, id)?.phase ?? phase);
+    return { taken, latest };
+  }
+}
