@@ -214,7 +214,9 @@ const reviewGuards = {
   repairsSpent: (context, review) => 'problems' in review && repairsSpent(context),
   planHasProblems: (_, review) => 'problems' in review,
   planIsOverBudget: (context, review) =>
-    'plan' in review && review.plan.steps.filter(({ reuses }) => !reuses).length > remaining(context, 'toolCalls'),
+    !context.run.planning.waived &&
+    'plan' in review &&
+    review.plan.steps.filter(({ reuses }) => !reuses).length > remaining(context, 'toolCalls'),
   planIsApproved: ({ run }) => run.planning.approved === true,
   planNeedsApproval({ run, policy }, review) {
     if (!('plan' in review) || policy.approval === 'never') return false;

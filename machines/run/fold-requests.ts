@@ -54,8 +54,8 @@ function renewAllowance(run: RunState): void {
 }
 
 function carryOn(run: RunState, { message }: RunRequest, feedback: string | undefined): void {
-  const { answers, triggers, reason } = run.planning;
-  // A plan that only did not fit is weighed again, and so is an edit that a fatal trigger overtook.
+  const { answers, drafts, triggers, reason } = run.planning;
+  // A plan that only did not fit goes ahead, and so does an edit that a fatal trigger overtook.
   const isKept = !feedback && (run.halting?.code === 'budget' || run.halting?.code === 'failed');
   run.halting = undefined;
   renewAllowance(run);
@@ -64,7 +64,7 @@ function carryOn(run: RunState, { message }: RunRequest, feedback: string | unde
     repair: undefined,
     modelCall: undefined,
     modelFailures: [],
-    waived: triggers.length > 0,
+    waived: triggers.length > 0 || (isKept && !!drafts),
   });
   wakeHeld(run, 'blocked');
   if (!feedback) return;

@@ -111,7 +111,7 @@ export interface Planning {
   approved?: boolean;
   /** What the approval said of each call, by step id. */
   consents?: Record<string, 'approved' | 'skipped' | undefined>;
-  /** A person said to go on, whatever the triggers are. */
+  /** A person said to go on, whatever the triggers are, or with a plan that does not fit the budget. */
   waived?: boolean;
   /** The plan that a person last turned down. */
   rejected?: CheckedPlan | undefined;

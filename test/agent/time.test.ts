@@ -31,6 +31,14 @@ test('a later list that does not fit is kept for when the run is continued', asy
   expect([(await respond(agent, run, { type: 'continue' })).status, send.calls.length]).toEqual(['done', 4]);
 });
 
+test('a list that is longer than the whole budget gets on with each continue', async () => {
+  const send = spy('write');
+  const agent = agentWith({ send }, [{ steps: [step('a', 'send')] }, sends(5)], { budget: { toolCalls: 3 } });
+  const run = await respond(agent, await agent.run('goal'), { type: 'continue' });
+  expect([run.requests[0].kind, send.calls.length]).toEqual(['halted', 4]);
+  expect([(await respond(agent, run, { type: 'continue' })).status, send.calls.length]).toEqual(['done', 6]);
+});
+
 /**
  * A clock that can be set. `suspend` also moves the monotonic time, with no timer firing meanwhile, as a stopped
  * process sees it.
