@@ -38,7 +38,7 @@ const asking = chart.createStateConfig({
   invoke: { id: 'plan', src: 'plan', input, onDone: { actions: 'takeDecision' }, onError: { actions: 'takeDecision' } },
   always: [
     { guard: 'hasPlanToReview', target: 'reviewing' },
-    { guard: 'askFailed', target: '#observing' },
+    { guard: 'askFailed', target: '#observing', description: 'no usable plan' },
   ],
 });
 
@@ -58,14 +58,14 @@ const reviewing = chart.createStateConfig({
       { guard: 'planIsOverBudget', target: '#observing', actions: 'abortForPlanBudget' },
       { guard: 'planIsApproved', target: '#executing', actions: 'acceptPlan' },
       { guard: 'planNeedsApproval', target: 'closing', actions: ['proposePlan', 'wait'] },
-      { target: '#executing', actions: 'acceptPlan' },
+      { target: '#executing', actions: 'acceptPlan', description: 'plan accepted' },
     ],
   },
 });
 
 const closing = chart.createStateConfig({
   description: 'Stores the journal and lets go of the run.',
-  invoke: { src: 'close', input, onDone: [ignoreForged, { target: '#waiting' }] },
+  invoke: { src: 'close', input, onDone: [ignoreForged, { target: '#waiting', description: 'needs a person' }] },
 });
 
 const story = chart.createStateConfig({
@@ -112,7 +112,7 @@ const story = chart.createStateConfig({
         { guard: 'hasUnknownOutcome', target: 'observing', actions: 'judgeStep' },
         { guard: 'stepAskFailed', target: 'observing', actions: 'judgeStep' },
         { guard: 'hasNextStep', actions: 'startStep' },
-        { guard: 'nothingInFlight', target: 'observing' },
+        { guard: 'nothingInFlight', target: 'observing', description: 'call ended' },
       ],
     },
 
@@ -126,9 +126,9 @@ const story = chart.createStateConfig({
           description: 'Picks what the run does next.',
           always: [
             { guard: 'hasNextStep', target: '#executing', actions: 'startStep' },
-            { guard: 'hasStepsInHand', target: '#executing' },
-            { guard: 'onlyBackoffLeft', target: '#retrying' },
-            { guard: 'hasUndoInHand', target: '#undoing' },
+            { guard: 'hasStepsInHand', target: '#executing', description: 'next step' },
+            { guard: 'onlyBackoffLeft', target: '#retrying', description: 'failed, may retry' },
+            { guard: 'hasUndoInHand', target: '#undoing', description: 'effects to undo' },
             { guard: 'abortMustUndo', target: '#undoing', actions: 'listEffects' },
             { guard: 'isAborting', target: 'closing', actions: 'endRun' },
             { guard: 'haltNeedsPerson', target: 'closing', actions: ['askAboutEffects', 'wait'] },
@@ -143,9 +143,9 @@ const story = chart.createStateConfig({
             { guard: 'replansSpent', actions: 'abortForReplans' },
             { guard: 'askIsOverBudget', actions: 'abortForModelBudget' },
             { guard: 'hasTrigger', target: '#replanning', actions: ['startReplan', 'askPlanner'] },
-            { guard: 'isMidReplan', target: '#replanning', actions: 'askPlanner' },
+            { guard: 'isMidReplan', target: '#replanning', actions: 'askPlanner', description: 'needs a new plan' },
             { guard: 'awaitsVerifier', target: 'verifying', actions: 'askVerifier' },
-            { target: '#planning.asking', actions: 'askPlanner' },
+            { target: '#planning.asking', actions: 'askPlanner', description: 'no answer yet' },
           ],
         },
         judgingModel: {
@@ -172,9 +172,9 @@ const story = chart.createStateConfig({
             input,
             onDone: [
               ignoreForged,
-              { guard: 'isWaiting', target: '#waiting' },
-              { guard: 'isDone', target: '#done' },
-              { target: '#aborted' },
+              { guard: 'isWaiting', target: '#waiting', description: 'needs a person' },
+              { guard: 'isDone', target: '#done', description: 'has the answer' },
+              { target: '#aborted', description: 'cannot go on' },
             ],
           },
         },
@@ -185,7 +185,7 @@ const story = chart.createStateConfig({
       id: 'retrying',
       description: 'Rests here when waiting out a backoff is all there is to do.',
       tags: ['busy'],
-      always: { guard: 'hasOtherWork', target: 'executing' },
+      always: { guard: 'hasOtherWork', target: 'executing', description: 'backoff over' },
     },
 
     replanning: {
@@ -204,7 +204,7 @@ const story = chart.createStateConfig({
         { guard: 'undoIsDue', actions: 'startUndo' },
         { guard: 'canRetryUndo', actions: 'scheduleUndo' },
         { guard: 'undoFailed', actions: 'giveUpUndo' },
-        { guard: 'undoIsOver', target: 'observing' },
+        { guard: 'undoIsOver', target: 'observing', description: 'undo over' },
       ],
     },
 
@@ -212,7 +212,7 @@ const story = chart.createStateConfig({
       id: 'waiting',
       description: 'Needs a person. Holds no timer and no lock.',
       tags: ['needsInput'],
-      always: { guard: 'hasCommand', target: 'observing.opening', actions: 'takeCommand' },
+      always: { guard: 'hasCommand', target: 'observing.opening', actions: 'takeCommand', description: 'answered' },
       on: { resume: { target: 'observing.opening', actions: 'takeCommand' }, attached: {} },
       invoke: {
         src: 'offer',

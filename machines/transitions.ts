@@ -9,6 +9,8 @@ export interface Transition {
   guard: string | undefined;
   actions: string[];
   target: string | undefined;
+  /** Labels the arrow between two top-level states, for all the transitions that it stands for. */
+  description: string | undefined;
 }
 
 const nameOf = (part: unknown): string => (typeof part === 'string' ? part : (part as { type: string }).type);
@@ -25,6 +27,7 @@ export function describeTransition({ source: node, eventType, ...definition }: A
     guard,
     actions: definition.actions.map(nameOf),
     target: definition.target?.[0]?.path.join('.'),
+    description: definition.description,
   };
 }
 
