@@ -6,7 +6,7 @@ import type { RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
 import { refusal } from '../stores/refusals.js';
 import { failureOf } from '../tools/faults.js';
-import type { Activities, RunProgress, Task } from './protocol.js';
+import type { Activities, Instruction, RunProgress } from './protocol.js';
 
 const heartbeatMs = 1000;
 /** How long a run that a client has announced may take to appear: longer than a store waits out an outage. */
@@ -68,20 +68,20 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
     return undefined;
   }
 
-  async function execute(runId: string, task: Task, stop: AbortSignal): Promise<RunProgress> {
-    if (task === 'look') {
+  async function execute(runId: string, instruction: Instruction, stop: AbortSignal): Promise<RunProgress> {
+    if (instruction === 'look') {
       const summary = await store.summary(runId);
       if (summary?.status !== 'paused') return summary ? progressOf(summary.status) : 'deleted';
     }
-    if (task === 'cancel') await store.requestCancel(runId);
+    if (instruction === 'cancel') await store.requestCancel(runId);
     const found = await awaitTurn(runId, stop);
     if (stop.aborted) throw handOver();
     // A client's own resume leaves the run paused. This is a repeat, and resuming would get in the way of a response.
-    if (found === 'waiting' && task !== 'cancel') {
+    if (found === 'waiting' && instruction !== 'cancel') {
       const { status, requests } = await agent.get(runId);
       if (status === 'waiting' && !requests.some(({ kind }) => kind === 'blocked')) return 'open';
     }
-    const { status } = await agent[task === 'cancel' ? 'cancel' : 'resume'](runId, gracefulPause(stop, graceMs));
+    const { status } = await agent[instruction === 'cancel' ? 'cancel' : 'resume'](runId, gracefulPause(stop, graceMs));
     if (stop.aborted && progressOf(status) === 'open') throw handOver();
     return progressOf(status);
   }
@@ -111,7 +111,7 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
   }
 
   return {
-    drive: (runId, task) => attempt((stop) => execute(runId, task, stop)),
+    drive: (runId, instruction) => attempt((stop) => execute(runId, instruction, stop)),
     requestCancel: (runId) => attempt(() => store.requestCancel(runId)),
   };
 }

@@ -1,15 +1,15 @@
 // All that passes through Temporal. Running workflows replay against it, so it may be added to but never changed.
 
 /** `look` resumes a run only if it was left paused, and so asks nobody anything a second time. */
-export type Task = 'resume' | 'cancel' | 'look';
+export type Instruction = 'resume' | 'cancel' | 'look';
 
 /** `open`: the run waits, or is running outside Temporal. */
 export type RunProgress = 'open' | 'done' | 'aborted' | 'deleted';
 
-export type Signal = Exclude<Task, 'look'>;
+export type Signal = Exclude<Instruction, 'look'>;
 
 export interface Activities {
   /** Executes the run until it ends or waits. Recorded histories hold this name. */
-  drive(runId: string, task: Task): Promise<RunProgress>;
+  drive(runId: string, instruction: Instruction): Promise<RunProgress>;
   requestCancel(runId: string): Promise<void>;
 }

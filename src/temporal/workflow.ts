@@ -8,7 +8,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities, RunProgress, Signal, Task } from './protocol.js';
+import type { Activities, Instruction, RunProgress, Signal } from './protocol.js';
 
 const { drive, requestCancel } = proxyActivities<Activities>({
   // The run's own budget is its deadline, but Temporal insists on one.
@@ -23,16 +23,20 @@ const longestPollMs = 3_600_000;
 const maxHistoryEvents = 200;
 
 /** Sees that a worker executes the run whenever it can go on. Knows the run's id, and nothing else about it. */
-export async function planchartRun(runId: string, next: Task = 'resume', pollMs = firstPollMs): Promise<RunProgress> {
-  const ask = (task: Signal) => () => {
-    if (next !== 'cancel') next = task;
+export async function planchartRun(
+  runId: string,
+  next: Instruction = 'resume',
+  pollMs = firstPollMs,
+): Promise<RunProgress> {
+  const ask = (instruction: Signal) => () => {
+    if (next !== 'cancel') next = instruction;
   };
   for (const signal of ['resume', 'cancel'] as const) setHandler(defineSignal(signal), ask(signal));
   // A cancel from Temporal's own tools aborts the run too, and its effects are undone before the workflow closes.
   CancellationScope.current().cancelRequested.catch(ask('cancel'));
 
-  async function perform(task: Task): Promise<RunProgress> {
-    const activity = drive(runId, task);
+  async function perform(instruction: Instruction): Promise<RunProgress> {
+    const activity = drive(runId, instruction);
     const wasFirst = await Promise.race([activity, condition(() => next === 'cancel')]);
     if (!wasFirst) await requestCancel(runId);
     return activity;
@@ -40,12 +44,12 @@ export async function planchartRun(runId: string, next: Task = 'resume', pollMs 
 
   return CancellationScope.nonCancellable(async () => {
     while (workflowInfo().historyLength < maxHistoryEvents) {
-      const task = next;
+      const instruction = next;
       next = 'look';
-      const progress = await perform(task);
+      const progress = await perform(instruction);
       if (progress !== 'open' && next === 'look') return progress;
       // Whoever answers the run from outside Temporal sends no signal, so the store is looked at now and then.
-      pollMs = task === 'look' ? Math.min(pollMs * 2, longestPollMs) : firstPollMs;
+      pollMs = instruction === 'look' ? Math.min(pollMs * 2, longestPollMs) : firstPollMs;
       await condition(() => next !== 'look', pollMs);
     }
     return continueAsNew<typeof planchartRun>(runId, next, pollMs);
