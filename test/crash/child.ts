@@ -11,8 +11,10 @@ async function claim(id, options) {
   const lease = await store.claim(id, options);
   async function append(batch) {
     if (++boundaries === job.dieAtBoundary) die();
-    await lease.append(batch);
-    if (++boundaries === job.dieAtBoundary || batch.events.some(({ type }) => type === job.dieAfter)) die();
+    // On a busy machine a short backoff is over before its commit, which would then hold the next attempt too.
+    const kept = batch.events.findIndex(({ type }) => type === job.dieAfter) + 1;
+    await lease.append(kept ? { ...batch, events: batch.events.slice(0, kept) } : batch);
+    if (++boundaries === job.dieAtBoundary || kept) die();
   }
   return {
     cancelRequested: lease.cancelRequested,
