@@ -217,7 +217,7 @@ const story = chart.createStateConfig({
       invoke: {
         src: 'offer',
         input: ({ context }) => ({ ...input({ context }), skip: context.error !== undefined }),
-        onDone: { actions: 'queueOffered' },
+        onDone: [ignoreForged, { actions: 'queueOffered' }],
       },
     },
 

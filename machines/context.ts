@@ -91,6 +91,9 @@ export interface Opened extends Time {
 
 export type Reported = { report: Report | AskEnded } & Time;
 
+/** What `onRequest` said to the open requests. `moved`: someone else has dealt with them meanwhile. */
+export type Offered = { answer: Answer | 'moved' | undefined } & Time;
+
 /** The calls that the plan would go on to make. `complete`: there are no others. */
 export interface Rehearsed extends Time {
   calls: Call[];

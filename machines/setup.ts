@@ -14,6 +14,7 @@ import type {
   AgentContext,
   AgentEvent,
   AgentInput,
+  Offered,
   Opened,
   OpenInput,
   Private,
@@ -126,8 +127,7 @@ export const chart = setup({
     rehearse: unprovided<Rehearsed>('rehearse'),
     verify: unprovided<Reported>('verify'),
     close: unprovided<Time>('close'),
-    /** Offers the open requests to `onRequest`. `moved`: someone else has dealt with them meanwhile. */
-    offer: unprovided<Answer | 'moved' | undefined, RunInput & { skip: boolean }>('offer'),
+    offer: unprovided<Offered, RunInput & { skip: boolean }>('offer'),
   },
   guards: {
     ...bind(guards, (guard) => (args: Args) => guard(args.context)),
@@ -151,7 +151,7 @@ export const chart = setup({
     noteAttached: update(() => ({ attached: true })),
     noteCancel: update(() => ({ cancelling: true })),
     queueResponse: update((context, { requestId, response }: Answer) => queue(context, { requestId, response })),
-    queueOffered: update((context, answer?: Answer | 'moved') =>
+    queueOffered: update((context, { answer }: Offered) =>
       answer ? queue(context, answer === 'moved' ? undefined : answer) : { resting: true },
     ),
     takeCommand: update(({ queued: [command = {}, ...queued] }) => ({

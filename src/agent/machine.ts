@@ -23,7 +23,10 @@ const actor = <Output, Input extends { sessionId: string } = RunInput>(work: Wor
   fromPromise<Output, Input>(({ input, system, signal }) => {
     const session = sessionOf(system, input.sessionId);
     // A session that has failed ends the chart itself, and XState warns of any result that comes after that.
-    return work(session, input, signal).finally(() => session.failure && new Promise(() => {}));
+    const result = work(session, input, signal).finally(() => session.failure && new Promise(() => {}));
+    // By then the chart has had the result, and a replaced guard may have thrown on it.
+    Promise.allSettled([result]).then(() => session.stopIfOrphaned());
+    return result;
   });
 
 /** Likewise, for work that the chart takes only from the session itself. */
@@ -56,7 +59,7 @@ export function provide(setup: Setup): AgentMachine {
       rehearse: trusted((session, { run }) => rehearse(session.setup, run)),
       verify: trusted<Pick<Reported, 'report'>>(async (session) => ({ report: await callVerifier(session) })),
       close: trusted((session) => session.close().then(() => ({}))),
-      offer: actor(offer),
+      offer: trusted(async (...args: Parameters<typeof offer>) => ({ answer: await offer(...args) })),
     },
     guards: { isForged: ({ event }) => isForged(causeOf(event)) },
     actions: {

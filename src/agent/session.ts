@@ -101,6 +101,7 @@ export class Session {
     this.stopIfOrphaned();
     if (!this.stopped) this.channel.send({ type: 'reported', report });
     else if (!this.failure) this.pausing?.send({ type: 'reported', report, ...this.timers.time() });
+    this.stopIfOrphaned();
   }
 
   interrupt(cause: 'cancel' | 'deadline'): void {
@@ -109,6 +110,7 @@ export class Session {
     // With no step in flight, any task is the planner or the verifier, whose cost must be recorded before the run can end.
     if (!this.run.busy && !this.run.undoing) this.tasks.stop('The run was interrupted.');
     this.channel.send({ type: 'interrupted', cause });
+    queueMicrotask(() => this.stopIfOrphaned());
   }
 
   /** Ends the run's part in this session. Rejects if the journal could not be stored. */
@@ -177,8 +179,8 @@ export class Session {
     this.stopIfOrphaned();
   }
 
-  /** XState leaves the children of an actor running when it throws, as it does with an `inspect` callback that throws. */
-  private stopIfOrphaned(): void {
+  /** XState leaves the children of an actor running when it throws, as it does with a guard or an `inspect` callback that throws. */
+  stopIfOrphaned(): void {
     if (this.owner?.getSnapshot().status === 'error') this.stop();
   }
 }

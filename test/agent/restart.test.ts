@@ -1,15 +1,7 @@
 import { expect, test } from 'vitest';
 import { createActor, toPromise, waitFor } from 'xstate';
+import { suspend } from '../chart/kit.js';
 import { agentWith, plan, spy, step } from './kit.js';
-
-/** Stops an actor as @xstate/react does, under StrictMode or Activity: so that the same actor can start again. */
-function suspend(actor) {
-  const actors = [actor, ...Object.values(actor.getSnapshot().children)];
-  const snapshots = actors.map((each) => each.getSnapshot());
-  for (const each of actors) each.observers = new Set();
-  actor.stop();
-  for (const [at, each] of actors.entries()) Object.assign(each, { _processingStatus: 0, _snapshot: snapshots[at] });
-}
 
 const reconcile = () => ({ happened: false });
 // On the system's own clock a run yields to timers now and then, which the ticks counted here would never outlast.

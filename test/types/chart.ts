@@ -88,3 +88,27 @@ actor.send({ type: 'plan.accepted', plan });
 actor.send({ type: 'reported', report: { type: 'replan.started', trigger: 'requested', message: '' }, at: 0 });
 // @ts-expect-error: a plan comes only with an edit, which is reviewed
 actor.send({ type: 'resume', plan });
+
+// Nor can an app send what the chart's own actors do, however well formed.
+const time = { at: 0, skewMs: 0 };
+// @ts-expect-error: private
+actor.send({ type: 'reported', report: { type: 'attempt.ended', stepId: 's1', outcome }, ...time });
+// @ts-expect-error: private
+actor.send({ type: 'interrupted', cause: 'cancel', ...time });
+// @ts-expect-error: private
+actor.send({ type: 'limited', ceiling: {}, ...time });
+// @ts-expect-error: private
+actor.send({ type: 'failed', error: new Error('Forged'), ...time });
+// @ts-expect-error: private
+actor.send({ type: 'attached', ...time });
+// @ts-expect-error: private
+actor.send({ type: 'xstate.done.actor.plan', output: plan });
+
+// Tags, states and emitted events are typed.
+actor.on('step.failed', (event) => expectTypeOf(event.stepId).toEqualTypeOf<string>());
+actor.getSnapshot().hasTag('needsInput');
+actor.getSnapshot().matches('replanning');
+// @ts-expect-error: there is no such tag
+actor.getSnapshot().hasTag('idle');
+// @ts-expect-error: it is a child state
+actor.getSnapshot().matches('deciding');
