@@ -94,7 +94,8 @@ test.each(['planNeedsApproval', 'stepIsCleared', 'stepSucceeded', 'canAbort'])(
     clock.setTimeout(() => name === 'canAbort' && actor.send({ type: 'cancel' }), 10);
     await expect(atRest(actor)).rejects.toThrow('JSON');
     await clock.sleep(100);
-    expect([(await agent.resume('run')).status, clock.pending()]).toEqual(['done', 0]);
+    expect(clock.pending()).toBe(0);
+    expect((await agent.resume('run')).status).toBe(name === 'canAbort' ? 'aborted' : 'done');
   },
 );
 

@@ -22,13 +22,17 @@ function arrowsOf(machine) {
   return [...arrows.values()];
 }
 
+/** Of several transitions, the last is the usual one: those before it are the exceptions. */
 function line({ from, to, transitions }, labelOf) {
-  const label = [...new Set(transitions.map(labelOf).filter(Boolean))].join(',<br>');
+  const label = transitions.map(labelOf).findLast(Boolean);
   if (!label) throw new Error(`Give a description to one of the transitions from ${from} to ${to}.`);
   return `${from} --> ${to}: ${label}`;
 }
 
-const mermaid = (...lines) => ['```mermaid', 'stateDiagram-v2', ...lines.map((one) => `  ${one}`), '```'].join('\n');
+// With less room between the rows, Mermaid 11 draws the labels over each other.
+const roomy = ['---', 'config: { state: { rankSpacing: 130, nodeSpacing: 30 } }', '---'];
+const mermaid = (settings, ...lines) =>
+  ['```mermaid', ...settings, 'stateDiagram-v2', ...lines.map((one) => `  ${one}`), '```'].join('\n');
 
 function runPicture() {
   // Mermaid ranks states by the order in which it meets them, so they are given in the chart's own.
@@ -36,6 +40,7 @@ function runPicture() {
   const rank = ({ from, to }) => order.indexOf(from) * order.length + order.indexOf(to);
   const arrows = arrowsOf(agentMachine).sort((a, b) => rank(a) - rank(b));
   return mermaid(
+    roomy,
     `[*] --> ${agentMachine.config.initial}`,
     ...arrows.map((arrow) => line(arrow, ({ description }) => description)),
   );
@@ -55,6 +60,8 @@ function stepPicture(part) {
   const arrows = arrowsOf(stepMachine).filter((arrow) => partOf(arrow) === part);
   const shown = Object.values(stepMachine.states).filter(({ key }) => arrows.some((arrow) => touches(arrow, key)));
   return mermaid(
+    [],
+    'direction LR',
     ...(part === 'step' ? [`[*] --> ${stepMachine.config.initial}`] : []),
     ...arrows.map((arrow) => line(arrow, ({ event }) => words(event))),
     ...Object.entries(shades).flatMap(([tag, style]) => {

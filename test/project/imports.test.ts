@@ -56,7 +56,6 @@ test('machines/ is pure, and only the charts and their setup know XState', () =>
   const files = sources.filter((file) => file.startsWith('machines/'));
   const packages = offenders(files, (_, target) => !target.startsWith('machines/'));
   expect(packages.sort()).toEqual([
-    'machines/agent.ts -> xstate',
     'machines/pause.ts -> xstate',
     'machines/plan/schema.ts -> zod',
     'machines/setup.ts -> xstate',
