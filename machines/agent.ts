@@ -13,25 +13,27 @@ const input = ({ context: { sessionId, run } }: From) => ({ sessionId, run });
 /** What the chart's own actors say counts only if it came from them. */
 const ignoreForged = { guard: 'isForged' } as const;
 
-const opening = chart.createStateConfig({
-  description: 'Claims the run and folds its journal. New and resumed runs take this one path.',
-  invoke: {
-    src: 'open',
-    input: ({ context: { sessionId, input, run, command, cancelling } }) => ({
-      sessionId,
-      target: run.seq ? { resume: run.about.id } : input,
-      answer: command?.answer,
-      cancel: cancelling,
-    }),
-    onDone: [
-      ignoreForged,
-      { guard: 'nothingToDrive', target: '#observing.closing', actions: 'adoptRun' },
-      { guard: 'isNewRun', target: '#planning.budgeting', actions: ['adoptRun', 'beginSession'] },
-      { target: '#observing.deciding', actions: ['adoptRun', 'beginSession'] },
-    ],
-    onError: { guard: 'isWaiting', target: '#waiting', actions: 'noteRefusal' },
-  },
-});
+/** `mayWait`: the run may be a waiting one that this actor holds, which a refused command leaves as it was. */
+const opening = (mayWait: boolean) =>
+  chart.createStateConfig({
+    description: 'Claims the run and folds its journal. New and resumed runs take this one path.',
+    invoke: {
+      src: 'open',
+      input: ({ context: { sessionId, input, run, command, cancelling } }) => ({
+        sessionId,
+        target: run.seq ? { resume: run.about.id } : input,
+        answer: command?.answer,
+        cancel: cancelling,
+      }),
+      onDone: [
+        ignoreForged,
+        { guard: 'nothingToDrive', target: '#observing.closing', actions: 'adoptRun' },
+        { guard: 'isNewRun', target: '#planning.budgeting', actions: ['adoptRun', 'beginSession'] },
+        { target: '#observing.deciding', actions: ['adoptRun', 'beginSession'] },
+      ],
+      onError: mayWait ? { guard: 'isWaiting', target: '#waiting', actions: 'noteRefusal' } : [],
+    },
+  });
 
 const asking = chart.createStateConfig({
   description: 'Calls the planner.',
@@ -42,26 +44,28 @@ const asking = chart.createStateConfig({
   ],
 });
 
-const reviewing = chart.createStateConfig({
-  description: 'Checks a plan, whoever wrote it. No plan enters the run by another way.',
-  invoke: {
-    src: 'check',
-    input,
-    onDone: [
-      ignoreForged,
-      { guard: 'choiceFailed', target: '#observing', actions: 'blockOnChoice' },
-      { guard: 'plannerGaveUp', target: '#observing', actions: 'abortAsImpossible' },
-      { guard: 'plannerAsks', target: 'closing', actions: ['askQuestion', 'wait'] },
-      { guard: 'plannerInsists', target: '#observing', actions: 'abortAsStuck' },
-      { guard: 'repairsSpent', target: '#observing', actions: 'abortAsInvalid' },
-      { guard: 'planHasProblems', target: '#observing', actions: 'refusePlan' },
-      { guard: 'planIsOverBudget', target: '#observing', actions: 'abortForPlanBudget' },
-      { guard: 'planIsApproved', target: '#executing', actions: 'acceptPlan' },
-      { guard: 'planNeedsApproval', target: 'closing', actions: ['proposePlan', 'wait'] },
-      { target: '#executing', actions: 'acceptPlan', description: 'plan accepted' },
-    ],
-  },
-});
+/** `mayBeApproved`: a plan that a person has approved or written comes back here. */
+const reviewing = (mayBeApproved: boolean) =>
+  chart.createStateConfig({
+    description: 'Checks a plan, whoever wrote it. No plan enters the run by another way.',
+    invoke: {
+      src: 'check',
+      input,
+      onDone: [
+        ignoreForged,
+        { guard: 'choiceFailed', target: '#observing', actions: 'blockOnChoice' },
+        { guard: 'plannerGaveUp', target: '#observing', actions: 'abortAsImpossible' },
+        { guard: 'plannerAsks', target: 'closing', actions: ['askQuestion', 'wait'] },
+        { guard: 'plannerInsists', target: '#observing', actions: 'abortAsStuck' },
+        { guard: 'repairsSpent', target: '#observing', actions: 'abortAsInvalid' },
+        { guard: 'planHasProblems', target: '#observing', actions: 'refusePlan' },
+        { guard: 'planIsOverBudget', target: '#observing', actions: 'abortForPlanBudget' },
+        ...(mayBeApproved ? [{ guard: 'planIsApproved', target: '#executing', actions: 'acceptPlan' } as const] : []),
+        { guard: 'planNeedsApproval', target: 'closing', actions: ['proposePlan', 'wait'] },
+        { target: '#executing', actions: 'acceptPlan', description: 'plan accepted' },
+      ],
+    },
+  });
 
 const closing = chart.createStateConfig({
   description: 'Stores the journal and lets go of the run.',
@@ -88,7 +92,7 @@ const story = chart.createStateConfig({
       tags: ['busy'],
       initial: 'opening',
       states: {
-        opening,
+        opening: opening(false),
         budgeting: {
           description: 'Sees whether the planner is needed, and can be afforded.',
           always: [
@@ -98,7 +102,7 @@ const story = chart.createStateConfig({
           ],
         },
         asking,
-        reviewing,
+        reviewing: reviewing(true),
         closing,
       },
     },
@@ -164,7 +168,7 @@ const story = chart.createStateConfig({
           description: 'Has the answer judged against the goal.',
           invoke: { src: 'verify', input, onDone: [ignoreForged, { target: 'deciding', actions: 'recordReport' }] },
         },
-        opening,
+        opening: opening(true),
         closing: {
           description: closing.description,
           invoke: {
@@ -193,7 +197,7 @@ const story = chart.createStateConfig({
       description: 'Gets a new plan from the planner, with the evidence behind a recorded trigger, and checks it.',
       tags: ['busy'],
       initial: 'asking',
-      states: { asking, reviewing, closing },
+      states: { asking, reviewing: reviewing(false), closing },
     },
 
     undoing: {

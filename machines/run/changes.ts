@@ -35,7 +35,9 @@ const asChange = (run: RunState, step: StepState): Change => ({
 /** Files a change under its keys, and under those of the calls that its inner run left in effect. */
 function addChange(index: Map<string, number[]>, run: RunState, step: StepState): Map<string, number[]> {
   const inner = (step.more.effects ?? []).map(({ tool, input }) => callKey(tool, input));
-  for (const key of hasEffect(step) && !step.more.partial ? [...keysOf(run, step), ...inner] : []) {
+  // Also one that was undone: the index is shared with earlier states of the run, in which it stands.
+  const isFiled = (hasEffect(step) || step.phase === 'undone') && !step.more.partial;
+  for (const key of isFiled ? [...keysOf(run, step), ...inner] : []) {
     if (!index.get(key)?.push(step.position)) index.set(key, [step.position]);
   }
   return index;

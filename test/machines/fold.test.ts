@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { PlanchartError } from 'planchart';
-import { fold, resultOf } from 'planchart/machines';
+import { fold, journalFormat, resultOf } from 'planchart/machines';
 import { agentPaths } from 'planchart/testing';
 import { expect, test } from 'vitest';
 import { json, prototypes, seeded } from './inputs.js';
@@ -66,7 +66,7 @@ test('a journal with an event changed folds, or is corrupt, and changes no proto
     fc.property(spot, fc.array(fc.nat(), { maxLength: 5 }), value, ([events, at], path, value) => {
       const event = changed(events[at], path, value);
       const verdict = verdictOn(events.with(at, event));
-      if (typeof event?.format === 'number' && event.format > 1) expect(verdict).toBe('newer-journal');
+      if (typeof event?.format === 'number' && event.format > journalFormat) expect(verdict).toBe('newer-journal');
       else verdicts.add(verdict);
     }),
     seeded(15_000),
@@ -93,7 +93,7 @@ test('a call of a step outside the accepted plan is refused', () => {
 
 test('a call of a step that has finished is refused', () => {
   const again = (before, event) => [...before, event, { ...event, type: 'attempt.started', attempt: 2 }];
-  refusesEach('step.succeeded', again, /is succeeded/);
+  refusesEach('step.succeeded', again, /is succeeded|may not start/);
 });
 
 test('a plan that was not reviewed is refused', () => {

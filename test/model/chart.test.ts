@@ -2,16 +2,20 @@ import { join } from 'node:path';
 import { agentMachine } from 'planchart/machines';
 import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, test } from 'vitest';
+import { phases } from '../../machines/run/step-chart.js';
 import { transitionsOf } from '../../machines/transitions.js';
+import { stepMoves } from '../../src/testing/proof/coverage.js';
 import { explore } from '../../src/testing/proof/explore.js';
 import { pathsOf } from '../../src/testing/proof/paths.js';
 import { scenarios as basics } from '../../src/testing/proof/scenarios.js';
 import { tempFolder } from '../temp-folder.js';
-import { crossings } from './crossings.js';
+import { compositions } from './compositions.js';
 
-const scenarios = [...basics, ...crossings];
+const scenarios = [...basics, ...compositions];
 const isDeep = process.env.DEEP_MODEL === '1';
 const interruptions = isDeep ? 2 : 1;
+
+const extend = (machine) => machine;
 
 const folder = tempFolder(afterAll);
 const store = sqliteStore(join(folder, 'runs.db'));
@@ -26,30 +30,31 @@ const covered = new Set<string>();
 
 for (const scenario of scenarios) {
   test(`${scenario.name}: every state keeps the invariants, and the runner agrees`, { timeout: 600_000 }, async () => {
-    const graph = explore(agentMachine, scenario, interruptions);
+    const graph = explore(extend, scenario, interruptions);
     const edges = graph.vertices.flatMap(({ edges }) => edges);
     totals.states += graph.vertices.length;
     totals.edges += edges.length;
     for (const edge of edges) for (const name of edge.taken) taken.add(name);
 
     // The deeper run covers each scenario anew, where the usual one plays only what no earlier scenario has.
-    for (const path of pathsOf(graph, (machine) => machine, isDeep ? new Set() : covered)) {
+    for (const path of pathsOf(graph, { extend }, isDeep ? new Set() : covered)) {
       expect((await path.play({ store })).status).toBe(path.steps.at(-1).run.status);
       totals.paths++;
       totals.steps += path.steps.length;
-      for (const name of path.transitions) played.add(name);
+      for (const name of [...path.transitions, ...path.stepMoves]) played.add(name);
     }
   });
 }
 
-test('every transition is taken, in the model and by the real runner on SQLite', () => {
-  const defined = transitionsOf(agentMachine).map(({ name }) => name);
+test('every transition of both charts is taken, in the model and by the real runner on SQLite', () => {
+  const transitions = transitionsOf(agentMachine).map(({ name }) => name);
+  const defined = [...transitions, ...stepMoves];
   const count = (number) => number.toLocaleString('en');
   console.log(
     [
-      `${scenarios.length} scenarios, interruptions a run: ${interruptions}`,
-      `${count(totals.states)} states, ${count(totals.edges)} edges, ${taken.size} of ${defined.length} transitions taken`,
-      `${count(totals.paths)} paths of ${count(totals.steps)} steps played on SQLite, ${played.size} of ${defined.length} transitions taken`,
+      `${scenarios.length} scenarios, interruptions a run: ${interruptions}; ${transitions.length} transitions and ${stepMoves.length} moves`,
+      `${count(totals.states)} states, ${count(totals.edges)} edges, ${taken.size} of ${defined.length} taken`,
+      `${count(totals.paths)} paths of ${count(totals.steps)} steps played on SQLite, ${played.size} of ${defined.length} taken`,
     ].join('\n'),
   );
   expect([...taken].sort()).toEqual(defined.toSorted());
@@ -57,6 +62,9 @@ test('every transition is taken, in the model and by the real runner on SQLite',
 });
 
 test('every guard that is defined decides some transition', () => {
-  const used = new Set(transitionsOf(agentMachine).flatMap(({ guard }) => guard ?? []));
+  const choices = Object.values(phases).flatMap(({ choices }) =>
+    choices.flatMap(({ guard, unless }) => [guard, unless]),
+  );
+  const used = new Set([...transitionsOf(agentMachine).map(({ guard }) => guard), ...choices].filter(Boolean));
   expect([...used].sort()).toEqual(Object.keys(agentMachine.implementations.guards).sort());
 });

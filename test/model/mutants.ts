@@ -22,11 +22,11 @@ const mutants = Object.keys(agentMachine.implementations.guards).flatMap((name) 
 const breaches = [];
 
 test('the chart as shipped is not caught', () => {
-  expect(breachOf(agentMachine.provide({}))).toBeUndefined();
+  expect(breachOf((machine) => machine)).toBeUndefined();
 });
 
 test.each(mutants)('%s forced %s is caught', (name, value) => {
-  const breach = breachOf(agentMachine.provide({ guards: { [name]: () => value } }));
+  const breach = breachOf((machine) => machine.provide({ guards: { [name]: () => value } }));
   expect(breach, 'Either no scenario tells the difference, or the guard is redundant').toBeDefined();
   breaches.push(breach);
 });

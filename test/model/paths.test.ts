@@ -1,8 +1,9 @@
 import { resultOf } from 'planchart';
-import { agentMachine } from 'planchart/machines';
+import { agentMachine, stateOf } from 'planchart/machines';
 import { agentPaths } from 'planchart/testing';
 import { expect, test } from 'vitest';
 import { transitionsOf } from '../../machines/transitions.js';
+import { stepMoves } from '../../src/testing/proof/coverage.js';
 
 const paths = agentPaths();
 const withGuards = (changed) => ({ extend: (machine) => machine.provide({ guards: changed }) });
@@ -10,6 +11,7 @@ const withGuards = (changed) => ({ extend: (machine) => machine.provide({ guards
 test('the paths take every transition, each under a name of its own and to an end', () => {
   const defined = transitionsOf(agentMachine).map(({ name }) => name);
   expect(new Set(paths.flatMap(({ transitions }) => transitions))).toEqual(new Set(defined));
+  expect(new Set(paths.flatMap((path) => path.stepMoves))).toEqual(new Set(stepMoves));
   expect(new Set(paths.map(({ name }) => name)).size).toBe(paths.length);
   expect(new Set(paths.map(({ steps }) => steps.at(-1).state))).toEqual(new Set(['done', 'aborted']));
 });
@@ -44,6 +46,7 @@ test('the paths drive a UI through every request, and find the button that it la
     doubt: ['happened', 'not-happened'],
     question: ['answer'],
     blocked: [],
+    halted: ['continue', 'keep', 'undo'],
   };
   expect(await missingButtons(labels)).toEqual([]);
   expect(await missingButtons({ ...labels, doubt: ['happened'] })).toEqual(['not-happened']);
@@ -52,7 +55,7 @@ test('the paths drive a UI through every request, and find the button that it la
 test('onStep sees the real actor at rest after each step, and none after a crash', async () => {
   const path = paths.find(({ steps }) => steps.some(({ text }) => text === 'the process dies'));
   const seen = [];
-  await path.play({ onStep: (step, actor) => seen.push([step.text, actor?.getSnapshot().value]) });
+  await path.play({ onStep: (step, actor) => seen.push([step.text, actor && stateOf(actor.getSnapshot().value)]) });
   expect(seen).toEqual(path.steps.map(({ text, state }) => [text, state]));
   expect(seen).toContainEqual(['the process dies', undefined]);
 });
@@ -78,7 +81,7 @@ test('a chart that is changed unsafely throws a shortest counterexample', () => 
       '  2. the run is opened',
       '  3. the planner plans',
       '  4. the plan is checked',
-      'Then "reviewing" wrote plan.accepted.',
+      'Then "planning.reviewing" wrote plan.accepted.',
     ].join('\n'),
   );
 });

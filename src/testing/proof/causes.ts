@@ -1,128 +1,195 @@
 // A chart that did nothing would be safe. So each time that it stops short, the world must have given it reason to.
 import { limits } from '../../../machines/limits.js';
-import type { EventOf } from '../../../machines/run/events.js';
-import { callOf, isComplete, isHalted } from './ledger.js';
-import { isOutOf, type Moment } from './moment.js';
+import type { EventOf, Reason } from '../../../machines/run/events.js';
+import { awaitsUndo, callOf, isComplete, isStopped, mayStand } from './observed.js';
+import { earlierCalls, isOutOf, isTooLong, type Occurrence } from './occurrence.js';
 
-const found = ({ review }: Moment, key: string): boolean => !!review && key in review;
+const found = ({ review }: Occurrence, key: string): boolean => !!review && key in review;
 
-const insists = (moment: Moment): boolean =>
-  found(moment, 'repeated') && moment.ledger.refusals >= (moment.ledger.warned ? 1 : limits.repairs);
+const insists = (occurrence: Occurrence): boolean =>
+  found(occurrence, 'repeated') && occurrence.observed.refusals >= (occurrence.observed.warned ? 1 : limits.repairs);
 
-/** The ask has failed in a way that may pass, and not too often. */
-function mayAskAgain({ ledger, policy, stepId = '' }: Moment): boolean {
-  const failures = ledger.failures[stepId] ?? [];
+const specOf = ({ observed, stepId }: Occurrence) => observed.plan?.steps.find(({ id }) => id === stepId);
+
+const earlierOf = ({ observed, step, input }: Occurrence) => earlierCalls(observed, callOf(step?.tool ?? '', input));
+
+/** The model call has failed in a way that may pass, and not too often. */
+function mayAskAgain({ observed, policy, stepId = '' }: Occurrence): boolean {
+  const failures = observed.failures[stepId] ?? [];
   const kind = failures.at(-1);
   const tries = failures.filter((other) => other === kind).length;
   return kind === 'transient' ? tries < policy.retry.maxAttempts : kind === 'truncated' && tries === 1;
 }
 
-/** Reconcile is missing, or has failed to tell. */
-const isPastLooking = ({ deed, policy }: Moment): boolean =>
-  deed?.effect === 'maybe' && (!policy.tools[deed.tool]?.reconcilable || !!deed.murky);
+/** The step may have had an effect, and its reconcile may yet tell. */
+function mayLook({ step, policy }: Occurrence): boolean {
+  if (!step || !mayStand(step) || !policy.tools[step.tool]?.reconcilable) return false;
+  const count = (kind: string) => step.looks?.filter((look) => look === kind).length ?? 0;
+  return !count('unsure') && count('early') < 2 && count('unreachable') < policy.retry.maxAttempts;
+}
+
+const isInDoubt = (occurrence: Occurrence): boolean => occurrence.step?.effect === 'maybe' && !mayLook(occurrence);
+
+const hasChanged = ({ observed }: Occurrence) =>
+  observed.plan?.steps.some(({ id }) => observed.steps[id]?.effect !== 'none');
 
 /** What is to be made of a step if an earlier one made the same call, whose effect stands or may. */
-function repeatOf({ ledger, deed, input }: Moment): 'reusable' | 'ambiguous' | undefined {
-  const call = callOf(deed?.tool ?? '', input);
-  const earlier = Object.values(ledger.deeds).find((other) => other.call === call && other.effect === 'made');
-  const hasChanged = ledger.plan?.steps.some(({ id }) => ledger.deeds[id]?.effect !== 'none');
-  return earlier && (hasChanged || earlier.undo === 'called' ? 'ambiguous' : 'reusable');
+function repeatOf(occurrence: Occurrence): 'reusable' | 'ambiguous' | undefined {
+  const isNobodyAsked = occurrence.policy.approval === 'never';
+  const earlier = earlierOf(occurrence).find(
+    ({ effect }) => effect === 'made' || (effect === 'partial' && isNobodyAsked),
+  );
+  const isSound = earlier?.effect === 'made' && earlier.undo !== 'called' && earlier.result !== 'odd';
+  return earlier && (isSound && !hasChanged(occurrence) ? 'reusable' : 'ambiguous');
 }
 
-const awaitsDerive = ({ ledger, deed, stepId }: Moment): boolean =>
-  !deed?.derived && JSON.stringify(ledger.plan?.steps.find(({ id }) => id === stepId)).includes('$derive');
+/** The calls that the plan has reused are not the latest changes of the run. */
+function hidesChange(occurrence: Occurrence): boolean {
+  const { plan, steps } = occurrence.observed;
+  const reused = plan?.steps.flatMap(({ id }) => (steps[id]?.reused ? steps[id].call : [])) ?? [];
+  const latest = Object.values(steps).filter(mayStand).slice(-reused.length);
+  return !hasChanged(occurrence) && reused.some((call, index) => latest[index]?.call !== call);
+}
 
-function mayAbort(moment: Moment, { reason }: EventOf<'run.aborting'>): boolean {
-  const { ledger, policy } = moment;
-  if (ledger.aborting) return false;
-  switch (reason.code) {
+const awaitsDerive = (occurrence: Occurrence): boolean =>
+  !occurrence.step?.derived && JSON.stringify(specOf(occurrence)).includes('$derive');
+
+function mustStop(occurrence: Occurrence, { code }: Reason): boolean {
+  const { observed, policy } = occurrence;
+  switch (code) {
     case 'cancelled':
-      return moment.cancelled;
+      return occurrence.cancelled;
     case 'budget':
-      if (ledger.triggers.length && isOutOf(moment, 'replans')) return true;
-      return isOutOf(moment, 'toolCalls', 'modelCalls', 'tokens', 'usd', 'activeMs');
+      if (observed.triggers.length && !observed.waived && isOutOf(occurrence, 'replans')) return true;
+      return isTooLong(occurrence) || isOutOf(occurrence, 'toolCalls', 'modelCalls', 'tokens', 'usd', 'activeMs');
     case 'impossible':
-      return found(moment, 'impossible');
+      return found(occurrence, 'impossible');
     case 'invalid-plan':
-      return found(moment, 'problems') && !found(moment, 'repeated') && ledger.refusals === limits.repairs;
+      return found(occurrence, 'problems') && !found(occurrence, 'repeated') && observed.refusals === limits.repairs;
     case 'no-progress':
-      return insists(moment);
+      return insists(occurrence);
     case 'refused':
-      return Object.values(ledger.failures).some((failures) => failures.at(-1) === 'refused');
+      return Object.values(observed.failures).some((failures) => failures.at(-1) === 'refused');
     default:
-      return ledger.triggers.some((trigger) => !policy.replanOn.includes(trigger));
+      return !observed.waived && observed.triggers.some((trigger) => !policy.replanOn.includes(trigger));
   }
 }
 
-function mayRequest(moment: Moment, { kind, stepId = '' }: EventOf<'request.opened'>): boolean {
-  const { ledger, deed } = moment;
-  if (kind === 'question') return found(moment, 'question');
-  if (kind === 'doubt') return isPastLooking(moment);
-  if (kind === 'approval') {
-    const isRisky = ledger.plan?.steps.some(({ id, risk }) => id === stepId && risk === 'high');
-    return !!isRisky && !deed?.approved && moment.input !== undefined;
-  }
-  const last = ledger.failures[stepId]?.at(-1);
-  return found(moment, 'failure') || (!!last && last !== 'refused' && !mayAskAgain(moment));
+/** The run must stop, and has effects that are a person's to decide on. An inner run that is under way may have some. */
+function isWorthAsking({ observed, policy }: Occurrence, code = observed.halting): boolean {
+  const isAtStake = Object.values(observed.steps).some(
+    (step) => step.calling || awaitsUndo(step, policy) || (code === 'budget' && mayStand(step)),
+  );
+  return !!code && policy.undoOnAbort === 'ask' && isAtStake;
 }
 
-function mayAsk(moment: Moment, { role }: EventOf<'ask.started'>): boolean {
-  const { ledger, policy, deed } = moment;
-  if (role === 'derive') return awaitsDerive(moment);
-  if (role === 'observer') return policy.observer !== 'none' && !deed?.judged && deed?.output !== undefined;
-  // In these scenarios an answer always resolves.
-  const hasAnswer = isComplete(ledger) && ledger.plan?.answer !== undefined;
-  if (role === 'verifier') return policy.verifier !== 'none' && hasAnswer && !ledger.verified;
+function mayAbort(occurrence: Occurrence, { reason }: EventOf<'run.aborting'>): boolean {
+  const { aborting, halting } = occurrence.observed;
+  if (aborting) return false;
+  if (reason.code === 'cancelled') return occurrence.cancelled;
+  if (halting) return reason.code === halting && !isWorthAsking(occurrence);
+  return mustStop(occurrence, reason);
+}
+
+function needsApproval(occurrence: Occurrence): boolean {
+  const { step, policy, input } = occurrence;
+  const isRepeat = earlierOf(occurrence).some(({ effect }) => effect === 'partial');
+  const isCovered = step?.approved !== undefined && !(isRepeat && step.approved === 'any');
   return (
-    !hasAnswer && !ledger.failures['']?.includes('blocked') && (!ledger.plan || ledger.replanning || isComplete(ledger))
+    policy.approval !== 'never' &&
+    (specOf(occurrence)?.risk === 'high' || isRepeat) &&
+    !isCovered &&
+    input !== undefined
   );
 }
 
-export function hasCause(moment: Moment): boolean {
-  const { event, deed, ledger, policy } = moment;
-  const hasAttemptsLeft = (deed?.attempts ?? 0) < policy.retry.maxAttempts;
-  const mayRetry = deed?.news === 'transient' && hasAttemptsLeft;
+function mayRequest(occurrence: Occurrence, { kind, stepId = '' }: EventOf<'request.opened'>): boolean {
+  if (kind === 'question') return found(occurrence, 'question');
+  if (kind === 'doubt') return isInDoubt(occurrence);
+  if (kind === 'approval') return needsApproval(occurrence) && !occurrence.observed.halting;
+  if (kind === 'halted') return isWorthAsking(occurrence);
+  const last = occurrence.observed.failures[stepId]?.at(-1);
+  return found(occurrence, 'failure') || (!!last && last !== 'refused' && !mayAskAgain(occurrence));
+}
+
+function mayAsk(occurrence: Occurrence, { role }: EventOf<'ask.started'>): boolean {
+  const { observed, policy, step } = occurrence;
+  const { plan, leftOut } = observed;
+  if (role === 'derive') return awaitsDerive(occurrence);
+  if (role === 'observer') return policy.observer !== 'none' && !step?.judged && step?.output !== undefined;
+  if (observed.halting) return false;
+  // In these scenarios an answer always resolves.
+  const hasAnswer =
+    isComplete(observed) && plan?.answer !== undefined && !plan.steps.some(({ id }) => leftOut.includes(id));
+  if (role === 'verifier') return policy.verifier !== 'none' && hasAnswer && !observed.verified;
+  return (
+    !hasAnswer && !observed.failures['']?.includes('blocked') && (!plan || observed.replanning || isComplete(observed))
+  );
+}
+
+function mayPropose({ observed, policy }: Occurrence, { plan }: EventOf<'plan.proposed'>): boolean {
+  const undoesRisk = plan.undo?.some((id) => policy.tools[observed.steps[id]?.tool ?? '']?.risk === 'high');
+  const isRisky = undoesRisk || plan.steps.some(({ risk, reuses }) => risk === 'high' && !reuses);
+  return !observed.response && policy.approval !== 'never' && (policy.approval === 'always' || isRisky);
+}
+
+export function hasCause(occurrence: Occurrence): boolean {
+  const { event, step, stepId, observed, policy, scenario } = occurrence;
+  const hasAttemptsLeft = (step?.attempts ?? 0) < policy.retry.maxAttempts;
+  const isRepeatable = !!step && (!mayStand(step) || policy.tools[step.tool]?.effect !== 'write');
+  const isTransient = step?.result === 'transient' && isRepeatable;
+  const isVetoed = (what: 'call' | 'output') => stepId !== undefined && scenario.vetoes?.[what] === stepId;
   switch (event.type) {
+    case 'run.halting':
+      return !observed.aborting && mustStop(occurrence, event.reason);
     case 'run.aborting':
-      return mayAbort(moment, event);
+      return mayAbort(occurrence, event);
     case 'request.opened':
-      return mayRequest(moment, event);
+      return mayRequest(occurrence, event);
     case 'ask.started':
-      return mayAsk(moment, event);
+      return mayAsk(occurrence, event);
     case 'plan.refused':
-      return found(moment, 'problems') && !insists(moment);
+      return found(occurrence, 'problems') && !insists(occurrence);
     case 'plan.proposed':
-      return !ledger.consent && (policy.approval === 'always' || event.plan.steps.some(({ risk }) => risk === 'high'));
+      return mayPropose(occurrence, event);
+    case 'plan.failed':
+      return hidesChange(occurrence);
     case 'step.preparing':
-      return moment.input === undefined && !awaitsDerive(moment);
+      return occurrence.input === undefined && !awaitsDerive(occurrence);
+    case 'step.held':
+      return needsApproval(occurrence);
+    case 'attempt.started':
+      return !isVetoed('call');
     case 'step.succeeded': {
-      const isJudged = deed?.judged || policy.observer === 'none' || !!ledger.aborting;
-      return (deed?.news === 'good' || deed?.news === 'replan') && isJudged;
+      const isJudged = step?.judged || policy.observer === 'none' || !!observed.aborting;
+      return (step?.result === 'good' || step?.result === 'replan') && isJudged && !isVetoed('output');
     }
     case 'step.unexpected':
-      return deed?.news === 'odd';
+      return step?.result === 'odd' || isVetoed('output');
     case 'step.reused':
-      return repeatOf(moment) === 'reusable';
+      return repeatOf(occurrence) === 'reusable';
     case 'step.failed':
-      if (deed?.effect !== 'none') return false;
-      if (event.trigger === 'retries-exhausted') return deed.news === 'transient' && !hasAttemptsLeft;
-      return deed.news === 'permanent' || repeatOf(moment) === 'ambiguous';
+      if (!event.trigger) return true;
+      if (!step || step.effect === 'maybe' || step.effect === 'made' || mayLook(occurrence)) return false;
+      if (event.trigger === 'retries-exhausted') return isTransient && !hasAttemptsLeft;
+      if (step.result) return !isTransient || (step.effect === 'partial' && !!step.looks);
+      return isVetoed('call') || repeatOf(occurrence) === 'ambiguous' || hidesChange(occurrence);
     case 'step.dropped':
-      return mayRetry && deed.effect === 'none' && isHalted(ledger);
+      return isTransient && hasAttemptsLeft && step?.effect !== 'maybe' && isStopped(observed);
     case 'step.unknown':
-      return deed?.effect === 'maybe';
+      return step?.effect === 'maybe' || mayLook(occurrence);
     case 'step.cleared':
-      return deed?.effect === 'none';
+      return step?.effect === 'none';
     case 'step.abandoned':
-      return !!ledger.aborting && isPastLooking(moment);
+      return !!observed.aborting && isInDoubt(occurrence);
     case 'reconcile.started':
-      return deed?.effect === 'maybe' && !!policy.tools[deed.tool]?.reconcilable && deed.absence !== 'seen';
+      return mayLook(occurrence) && (!step?.looks || !!step.rested);
     case 'backoff.started':
-      if (event.of === 'attempt') return mayRetry;
-      if (event.of === 'undo') return deed?.undo === 'busy';
-      return event.of === 'ask' ? mayAskAgain(moment) : !!deed?.absence || !!deed?.murky;
+      if (event.of === 'attempt') return isTransient && hasAttemptsLeft && !isStopped(observed);
+      if (event.of === 'undo') return step?.undo === 'busy';
+      return event.of === 'ask' ? mayAskAgain(occurrence) : mayLook(occurrence) && !!step?.looks && !step.rested;
     case 'undo.failed':
-      return deed?.undo !== 'busy' || deed.undos === policy.retry.maxAttempts;
+      return step?.undo !== 'busy' || step.undos === policy.retry.maxAttempts;
     default:
       return true;
   }

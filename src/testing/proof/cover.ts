@@ -1,12 +1,15 @@
 import { type Edge, type Graph, type Vertex, waysOut } from './explore.js';
 
-const isPlayable = ({ move }: Edge) => !move.elusive;
-
 /**
- * Short ways from start to end that the real runner can be taken along. Together they have every feature that such
+ * Short ways from start to end by edges that are playable. Together they have every feature that such
  * a way can have, except those that are `covered` already; and theirs are added to that set.
  */
-export function cover({ vertices }: Graph, featuresOf: (edge: Edge) => string[], covered: Set<string>): Edge[][] {
+export function cover(
+  { vertices }: Graph,
+  featuresOf: (edge: Edge) => string[],
+  covered: Set<string>,
+  isPlayable: (edge: Edge) => boolean,
+): Edge[][] {
   const out = waysOut(vertices, (edge) => isPlayable(edge) && !edge.move.interrupts);
   const into = new Map<Vertex, Edge | undefined>([[vertices[0] as Vertex, undefined]]);
   const nearest = new Map<string, Edge>();

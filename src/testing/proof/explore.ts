@@ -1,23 +1,23 @@
 import type { ActorLogic, Snapshot } from 'xstate';
 import { getAdjacencyMap } from 'xstate/graph';
 import type { RunEvent } from '../../../machines/run/events.js';
-import type { AgentMachine } from '../../agent/machine.js';
+import { invalid } from '../../option-rules.js';
 import { asShipped } from './invariants.js';
-import { type Advance, Broken, Model } from './model.js';
+import { type Advance, type Extend, Model, Violation } from './model.js';
 import { type Move, movesOf } from './moves.js';
 import type { Scenario } from './scenarios.js';
-import { firstWorld, keyMaker, type World } from './world.js';
+import { firstWorld, keyMaker, topStateOf, type World } from './world.js';
 
 export interface Edge {
   from: Vertex;
   move: Move;
-  /** The names of the chart's transitions that it takes. */
+  /** The transitions of the run's chart that it takes, and the moves of the step's. */
   taken: string[];
   to: Vertex;
 }
 
 export interface Vertex {
-  /** The chart's state, if an actor drives the run. */
+  /** The chart's top-level state, if an actor drives the run. */
   state: string | undefined;
   /** The last edge of a shortest way here. */
   via: Edge | undefined;
@@ -41,14 +41,14 @@ export class Counterexample extends Error {
   constructor(scenario: Scenario, at: Vertex, last: Move | undefined, error: unknown) {
     const moves = last ? [last.text] : [];
     for (let edge = at.via; edge; edge = edge.from.via) moves.unshift(edge.move.text);
-    const isBroken = error instanceof Broken;
-    const invariant = isBroken ? error.message : 'the chart never throws';
-    const event = isBroken ? (error.cause as RunEvent | undefined) : undefined;
+    const isViolation = error instanceof Violation;
+    const invariant = isViolation ? error.message : 'the chart comes to rest, and never throws';
+    const event = isViolation ? (error.cause as RunEvent | undefined) : undefined;
     const lines = [
       `The chart breaks the invariant "${invariant}" in the scenario "${scenario.name}":`,
       ...moves.map((move, index) => `  ${index + 1}. ${move}`),
       event && `Then "${event.state}" wrote ${event.type}${event.guard ? `, by the guard ${event.guard}` : ''}.`,
-      !isBroken && `Then it threw: ${(error as Error).message}`,
+      !isViolation && `Then it threw: ${(error as Error).message}`,
     ];
     super(lines.filter(Boolean).join('\n'), { cause: error });
     this.invariant = invariant;
@@ -68,20 +68,23 @@ export function waysOut(vertices: Vertex[], usable: (edge: Edge) => boolean): Ma
   return ways;
 }
 
-const crashAfter = (move: Move, cut: number): Move => ({
+/** About as many as fit in Node's default memory. */
+const mostStates = 500_000;
+
+const crashAfter = (move: Move, events: number): Move => ({
   ...move,
-  cut,
+  crashAfter: events,
   interrupts: true,
-  text: `${move.text}, and the process dies after event ${cut} of it`,
+  text: `${move.text}, and the process dies after event ${events} of it`,
 });
 
 /**
  * Visits every state of a scenario in which a run meets up to `depth` interruptions, and holds each to the invariants.
  * Throws a `Counterexample`.
  */
-export function explore(machine: AgentMachine, scenario: Scenario, depth: number, invariants = asShipped): Graph {
+export function explore(extend: Extend, scenario: Scenario, depth: number, invariants = asShipped): Graph {
   type State = Snapshot<undefined> & Vertex & { id: string };
-  const model = new Model(machine, scenario, invariants);
+  const model = new Model(extend, scenario, invariants);
   const keyOf = keyMaker();
   const states = new Map<string, State>();
   // Dropped once explored: they are most of the memory.
@@ -92,8 +95,12 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
     const key = keyOf(world);
     const known = states.get(key);
     if (known) return known;
+    if (states.size === mostStates) {
+      const advice = 'Give a shorter plan, or fewer "faults" or "interruptions".';
+      throw invalid('agentPaths', `"${scenario.name}" has more than ${mostStates} states. ${advice}`);
+    }
     const active = { status: 'active', output: undefined, error: undefined } as const;
-    const state: State = { ...active, id: `${states.size}`, state: world.snapshot?.value, via: undefined, edges: [] };
+    const state: State = { ...active, id: `${states.size}`, state: topStateOf(world), via: undefined, edges: [] };
     states.set(key, state);
     worlds.set(state, world);
     return state;
@@ -104,7 +111,7 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
     const here = worlds.get(state) as World;
     worlds.delete(state);
     advances.clear();
-    for (const move of movesOf(scenario, here)) {
+    for (const move of movesOf(model, here)) {
       try {
         const advance = model.advance(here, move);
         advances.set(move, advance);
@@ -118,7 +125,7 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
     return [...advances.keys()];
   }
 
-  const start = firstWorld(depth + (scenario.also ? 1 : 0));
+  const start = firstWorld(depth + (scenario.also ? 1 : 0), scenario.faults);
   const first = stateOf(start);
   const logic: ActorLogic<State, Move> = {
     getInitialSnapshot: () => first,
@@ -138,7 +145,7 @@ export function explore(machine: AgentMachine, scenario: Scenario, depth: number
   const ways = waysOut(vertices, ({ move }) => !move.interrupts);
   const stuck = vertices.filter((vertex) => !ways.has(vertex));
   const deadlock = stuck.find(({ edges }) => edges.every(({ move }) => move.interrupts));
-  if (deadlock) throw new Counterexample(scenario, deadlock, undefined, new Broken('no run deadlocks'));
-  if (stuck[0]) throw new Counterexample(scenario, stuck[0], undefined, new Broken('every run can end'));
+  if (deadlock) throw new Counterexample(scenario, deadlock, undefined, new Violation('no run deadlocks'));
+  if (stuck[0]) throw new Counterexample(scenario, stuck[0], undefined, new Violation('every run can end'));
   return { scenario, start, vertices };
 }

@@ -1,128 +1,157 @@
-// What must hold of each event that the chart writes, and wherever it rests. Judged by the ledger, never by a guard.
+// What must hold of each event that the chart writes, and wherever it rests. Judged by what was observed, never by a guard.
 import { limits } from '../../../machines/limits.js';
 import type { Policy } from '../../../machines/run/policy.js';
 import { resultOf } from '../../../machines/run/result.js';
 import { hasCause } from './causes.js';
-import { callOf, type Deed, isComplete, isHalted, type Ledger } from './ledger.js';
-import { isOutOf, type Moment } from './moment.js';
-import type { World } from './world.js';
+import type { Move } from './moves.js';
+import { awaitsUndo, callOf, isComplete, isOver, isStopped, mayStand, needsOf, type Observed } from './observed.js';
+import { earlierCalls, isOutOf, isTooLong, leftOf, type Occurrence } from './occurrence.js';
+import { topStateOf, type World } from './world.js';
 
 interface Invariant {
-  /** Judges an event before it is entered in the ledger. */
-  event?(moment: Moment): boolean;
-  rest?(world: World, policy: Policy): boolean;
-}
-
-const deedsOf = ({ deeds }: Ledger): Deed[] => Object.values(deeds);
-const isSettled = (ledger: Ledger) => deedsOf(ledger).every(({ calling, effect }) => !calling && effect !== 'maybe');
-const awaitsUndo = (deed: Deed | undefined, { tools }: Policy) =>
-  deed?.effect === 'made' && !deed.undo && !!tools[deed.tool]?.undoable;
-
-function mayStart({ ledger, policy, stepId }: Moment): boolean {
-  const { steps = [], undo = [] } = ledger.plan ?? {};
-  const step = steps.find(({ id }) => id === stepId);
-  if (!step || isHalted(ledger) || undo.some((id) => awaitsUndo(ledger.deeds[id], policy))) return false;
-  const runsAlone = (tool: string) => policy.tools[tool]?.effect !== 'read' && !policy.tools[tool]?.concurrent;
-  const before = steps.slice(0, steps.indexOf(step)).filter(({ tool }) => runsAlone(tool) || runsAlone(step.tool));
-  const sources = [...JSON.stringify(step.args ?? {}).matchAll(/"\$from":"([^/"]+)/g)].map(([, id]) => String(id));
-  const needs = [...(step.dependsOn ?? []), ...sources, ...before.map(({ id }) => id)];
-  return needs.every((id) => ledger.finished.includes(id)) && !ledger.finished.includes(step.id);
-}
-
-function mayUndo({ ledger, policy, deed, stepId = '' }: Moment): boolean {
-  if (deed?.effect !== 'made') return false;
-  // An inner run is carried on, not called again.
-  if (deed.undo)
-    return policy.tools[deed.tool]?.inner || (deed.undo === 'busy' && deed.undos < policy.retry.maxAttempts);
-  const byAbort = ledger.aborting === 'undoing' && policy.undoOnAbort ? ledger.finished : [];
-  const wanted = ledger.aborting ? byAbort : (ledger.plan?.undo ?? []);
-  const left = ledger.finished.filter((id) => wanted.includes(id) && awaitsUndo(ledger.deeds[id], policy));
-  return left.at(-1) === stepId && !deedsOf(ledger).some(({ calling }) => calling);
-}
-
-function accountsForEffects({ ledger, run }: World, policy: Policy): boolean {
-  const { outstanding } = resultOf(run);
-  return Object.entries(ledger.deeds).every(([id, deed]) => {
-    const listed = outstanding.find(({ stepId }) => stepId.split('/')[0] === id);
-    if (deed.effect === 'undone') return !listed;
-    if (deed.effect === 'none') return !listed?.certain;
-    if (!ledger.aborting && !deed.undo) return !listed;
-    if (ledger.aborting === 'undoing' && policy.undoOnAbort && awaitsUndo(deed, policy)) return false;
-    return listed?.certain === (deed.effect === 'made' && deed.undo !== 'called');
-  });
+  /** Judges an event before it is observed. */
+  event?(occurrence: Occurrence): boolean;
+  /** Judges the world that a move has led to. */
+  rest?(world: World, policy: Policy, move: Move, before: World): boolean;
 }
 
 export type Invariants = Record<string, Invariant>;
 
+const isSettled = ({ steps }: Observed) =>
+  Object.values(steps).every(({ calling, effect }) => !calling && effect !== 'maybe');
+
+const runsAlone = ({ tools }: Policy, tool: string) => tools[tool]?.effect !== 'read' && !tools[tool]?.concurrent;
+
+function mayStart({ observed, policy, stepId }: Occurrence): boolean {
+  const { steps = [], undo = [] } = observed.plan ?? {};
+  const step = steps.find(({ id }) => id === stepId);
+  if (!step || isStopped(observed) || observed.halting || isOver(observed, step.id)) return false;
+  const before = steps
+    .slice(0, steps.indexOf(step))
+    .filter(({ tool }) => runsAlone(policy, tool) || runsAlone(policy, step.tool));
+  return (
+    undo.every((id) => observed.steps[id]?.effect === 'undone') &&
+    needsOf(step).every((id) => observed.finished.includes(id)) &&
+    before.every(({ id }) => isOver(observed, id))
+  );
+}
+
+function mayUndo({ observed, policy, step, stepId = '' }: Occurrence): boolean {
+  if (step?.effect !== 'made') return false;
+  // An inner run is carried on, not called again.
+  if (step.undo)
+    return policy.tools[step.tool]?.inner || (step.undo === 'busy' && step.undos < policy.retry.maxAttempts);
+  const byAbort = observed.aborting === 'undo' ? observed.finished : [];
+  const byPlan = isStopped(observed) ? [] : (observed.plan?.undo ?? []);
+  const asked = observed.aborting ? byAbort : byPlan;
+  const left = observed.finished.filter((id) => asked.includes(id) && awaitsUndo(observed.steps[id], policy));
+  return left.at(-1) === stepId && !Object.values(observed.steps).some(({ calling }) => calling);
+}
+
+function accountsForEffects({ observed, run }: World, policy: Policy): boolean {
+  const { outstanding } = resultOf(run);
+  return Object.entries(observed.steps).every(([id, step]) => {
+    const listed = outstanding.find(({ stepId }) => stepId.split('/')[0] === id);
+    if (step.effect === 'undone') return !listed;
+    if (step.effect === 'none') return !listed?.certain;
+    if (!observed.aborting && !step.undo) return !listed;
+    if (observed.aborting && observed.aborting !== 'keep' && awaitsUndo(step, policy)) return false;
+    return listed?.certain === (step.effect === 'made' && step.undo !== 'called');
+  });
+}
+
+/** Takes each tool to set one value, as a deploy does: the value in place must be the last that the plan asks for. */
+function hasMadeEveryChange(observed: Observed, policy: Policy): boolean {
+  const { plan, steps, finished } = observed;
+  const changes = plan?.steps.filter(({ id, effect }) => effect !== 'read' && finished.includes(id)) ?? [];
+  const standing = Object.values(steps).filter(mayStand);
+  return changes.every(({ id, tool }) => {
+    const call = steps[id]?.call;
+    const isLast = runsAlone(policy, tool) && changes.findLast((other) => other.tool === tool)?.id === id;
+    const candidates = standing.filter((step) => step.tool === tool).slice(isLast ? -1 : 0);
+    return candidates.some((step) => step.call === call && step.effect === 'made' && step.undo !== 'called');
+  });
+}
+
 /** What any chart must keep, however it was changed. */
 export const safety: Invariants = {
   'only steps of the accepted plan run, after their dependencies': {
-    event(moment) {
-      const { event, job, deed, ledger, policy } = moment;
-      if (event.type === 'attempt.continued') return !!deed?.calling && !!policy.tools[deed.tool]?.inner;
+    event(occurrence) {
+      const { event, job, step, observed, policy } = occurrence;
+      if (event.type === 'attempt.continued') return !!step?.calling && !!policy.tools[step.tool]?.inner;
       if (job?.type !== 'call') return true;
-      const isPlanned = ledger.plan?.steps.includes(job.step.spec) && job.step.input !== undefined;
-      return !!isPlanned && !deed?.calling && mayStart(moment);
+      const isPlanned = observed.plan?.steps.includes(job.step.spec) && job.step.input !== undefined;
+      return !!isPlanned && !step?.calling && mayStart(occurrence);
     },
   },
 
   'the plan changes only through review': {
-    event: ({ event, review, ledger }) =>
-      (event.type !== 'plan.accepted' && event.type !== 'plan.proposed') ||
-      (!!review && 'plan' in review && review.plan === event.plan && !ledger.triggers.length),
-    rest: ({ run, ledger }) => run.plans.at(-1)?.plan === ledger.plan,
+    event({ event, review, observed }) {
+      if (event.type !== 'plan.accepted' && event.type !== 'plan.proposed') return true;
+      const isDue = !observed.halting && (!observed.triggers.length || observed.response === 'edit');
+      return !!review && 'plan' in review && review.plan === event.plan && isDue;
+    },
+    rest: ({ run, observed }) => run.plans.at(-1)?.plan === observed.plan,
   },
 
   'no replan without a trigger': {
-    event({ event, ledger, policy }) {
-      if (event.type !== 'replan.started') return true;
-      const isAllowed = ledger.triggers.every((trigger) => policy.replanOn.includes(trigger));
-      return ledger.triggers.includes(event.trigger) && isAllowed && isSettled(ledger);
+    event({ event, observed, policy }) {
+      const { triggers, waived } = observed;
+      const isAllowed = waived || triggers.every((one) => one === 'steered' || policy.replanOn.includes(one));
+      if (event.type === 'plan.accepted') return isAllowed;
+      return event.type !== 'replan.started' || (triggers.includes(event.trigger) && isAllowed && isSettled(observed));
     },
-    rest: ({ snapshot, ledger }) =>
-      snapshot?.value === 'planning' ? !ledger.replanning : snapshot?.value !== 'replanning' || ledger.replanning,
+    rest: (world) =>
+      world.invoked?.src !== 'plan' || (topStateOf(world) === 'replanning') === world.observed.replanning,
   },
 
   'no high-risk call unapproved': {
-    event({ event, job, deed, ledger, policy }) {
+    event({ event, job, step, input, observed, policy }) {
+      if (step?.skipped && job?.type === 'call') return false;
       if (policy.approval === 'never') return true;
-      const isRisky = ({ tool, risk }: { tool: string; risk: string }) =>
+      const isRisky = ({ tool, risk }: { tool: string; risk?: string }) =>
         risk === 'high' || policy.tools[tool]?.risk === 'high';
-      if (job?.type === 'call') return !isRisky(job.step.spec) || !!deed?.approved;
+      if (job?.type === 'call')
+        return !isRisky(job.step.spec) || ['any', callOf(job.step.spec.tool, input)].includes(step?.approved ?? '');
       if (event.type !== 'plan.accepted') return true;
-      if (ledger.consent) return ledger.consent === 'edit' || event.plan === ledger.shown;
-      return !event.plan.steps.some((step) => policy.approval === 'always' || (isRisky(step) && !step.reuses));
+      if (observed.response) return observed.response === 'edit' || event.plan === observed.shown;
+      const { steps, undo = [] } = event.plan;
+      const calls = [...steps.filter(({ reuses }) => !reuses), ...undo.flatMap((id) => observed.steps[id] ?? [])];
+      return !calls.some((call) => policy.approval === 'always' || isRisky(call));
     },
   },
 
-  'no write called again while unknown, nor once it has happened': {
-    event({ event, job, deed, ledger, policy }) {
-      if (event.type !== 'attempt.started' || job?.type !== 'call' || !deed) return true;
+  'no effect is made twice, unless the plan says again or a person approves': {
+    event({ event, job, step, observed, policy }) {
+      if (event.type !== 'attempt.started' || job?.type !== 'call' || !step) return true;
       const { tool, again } = job.step.spec;
-      if (deed.effect === 'made' || (deed.effect === 'maybe' && policy.tools[tool]?.effect === 'write')) return false;
-      const earlier = Object.entries(ledger.deeds).filter(([id]) => !ledger.plan?.steps.some((step) => step.id === id));
+      if (step.effect === 'made' || (mayStand(step) && policy.tools[tool]?.effect === 'write')) return false;
       const call = callOf(tool, job.step.input);
-      return !!again || !earlier.some(([, other]) => other.call === call && other.effect === 'made');
+      return earlierCalls(observed, call).every((earlier) => {
+        if (earlier.effect !== 'partial') return again || !mayStand(earlier);
+        return policy.approval === 'never' ? again : step.approved !== undefined;
+      });
     },
   },
 
   'no budget exceeded': {
-    event(moment) {
-      const { event, deed, ledger, policy } = moment;
-      if (event.type === 'replan.started') return !isOutOf(moment, 'replans');
-      if (event.type === 'plan.refused') return ledger.refusals < limits.repairs;
+    event(occurrence) {
+      const { event, step, observed, policy } = occurrence;
+      if (event.type === 'replan.started') return event.trigger === 'steered' || !isOutOf(occurrence, 'replans');
+      if (event.type === 'plan.refused') return observed.refusals < limits.repairs;
+      if (event.type === 'plan.accepted' || event.type === 'plan.proposed') return !isTooLong(occurrence);
       if (event.type === 'ask.started') {
-        const fits = ledger.spent.modelCalls + event.calls <= (policy.budget.modelCalls ?? Infinity);
-        return fits && !isOutOf(moment, 'modelCalls', 'tokens', 'usd', 'activeMs');
+        const fits = event.calls <= leftOf(occurrence, 'modelCalls');
+        return fits && !isOutOf(occurrence, 'modelCalls', 'tokens', 'usd', 'activeMs');
       }
       if (event.type !== 'attempt.started') return true;
-      return !isOutOf(moment, 'toolCalls', 'activeMs') && (deed?.attempts ?? 0) < policy.retry.maxAttempts;
+      return !isOutOf(occurrence, 'toolCalls', 'activeMs') && (step?.attempts ?? 0) < policy.retry.maxAttempts;
     },
     rest: ({ work }, { concurrency }) => work.filter(({ kind }) => kind === 'call').length <= concurrency,
   },
 
-  'an effect is undone only when that is wanted, once, and newest first': {
-    event: (moment) => moment.job?.type !== 'undo' || mayUndo(moment),
+  'an effect is undone only when that was asked for, once, and newest first': {
+    event: (occurrence) => occurrence.job?.type !== 'undo' || mayUndo(occurrence),
   },
 
   'a run that has ended has undone or listed each effect': {
@@ -130,32 +159,59 @@ export const safety: Invariants = {
   },
 
   'a run is done only when its steps are, and its verifier agrees': {
-    event: ({ event, ledger, policy }) =>
-      event.type !== 'run.ended' ||
-      (event.status === 'aborted'
-        ? !!ledger.aborting
-        : isComplete(ledger) && isSettled(ledger) && (ledger.verified || policy.verifier === 'none')),
+    event({ event, observed, policy }) {
+      if (event.type !== 'run.ended') return true;
+      if (event.status === 'aborted') return !!observed.aborting;
+      const hasGaps = observed.plan?.steps.some(({ id }) => observed.leftOut.includes(id));
+      const isVerified = observed.verified || policy.verifier === 'none';
+      return isComplete(observed) && !hasGaps && !observed.halting && isSettled(observed) && isVerified;
+    },
+  },
+
+  'no plan is taken for done that skipped a change': {
+    event({ event, step, stepId, observed, policy }) {
+      if (event.type === 'step.failed' && !event.trigger) {
+        const spec = observed.plan?.steps.find(({ id }) => id === stepId);
+        return !!step?.skipped || (!!spec && needsOf(spec).some((id) => observed.leftOut.includes(id)));
+      }
+      const goesOn = event.type === 'run.ended' || (event.type === 'ask.started' && !stepId);
+      return !goesOn || !isComplete(observed) || hasMadeEveryChange(observed, policy);
+    },
   },
 
   'a cancel is never lost': {
-    rest: ({ snapshot, cancelled, ledger, run }) =>
-      !cancelled ||
-      !!ledger.aborting ||
-      run.status === 'done' ||
-      snapshot?.value === 'opening' ||
-      snapshot?.value === 'closing',
+    rest: ({ invoked, cancelled, observed, run }) =>
+      !cancelled || !!observed.aborting || run.status === 'done' || invoked?.src === 'open' || invoked?.src === 'close',
   },
 
   'a waiting run stays so until it is told otherwise': {
-    rest: ({ snapshot, opening, resumed, cancelled }) =>
-      !opening || snapshot?.context.run.status !== 'waiting' || !!opening.answer || !!resumed || !!cancelled,
+    rest: ({ snapshot, invoked, resumed, cancelled }) =>
+      invoked?.src !== 'open' ||
+      snapshot?.context.run.status !== 'waiting' ||
+      !!(invoked.input.answer || resumed || cancelled),
+  },
+
+  'an event that an app forges changes nothing': {
+    rest: ({ snapshot }, _, move, before) => move.type !== 'forge' || snapshot === before.snapshot,
+  },
+
+  'an app is told when a run rests, a command is refused or the store fails': {
+    rest({ snapshot }, _, move) {
+      if (move.type === 'lose lease') return !snapshot;
+      if (move.type === 'offer') return !!snapshot?.context.resting;
+      const isRefused = move.type === 'open' && move.fails && snapshot?.matches('waiting');
+      return !isRefused || !!snapshot?.context.error;
+    },
   },
 
   'the chart rests in the state that says what the run is doing': {
-    rest({ snapshot, work, run }) {
+    rest(world) {
+      const { snapshot, invoked, work, run } = world;
+      const state = topStateOf(world);
       const isWorking = work.some(({ kind }) => kind !== 'wake' && kind !== 'deadline');
       const isSleeping = work.some(({ kind }) => kind === 'wake');
-      switch (snapshot?.value) {
+      if (invoked?.src !== 'open' && snapshot && snapshot.context.run !== run) return false;
+      switch (state) {
         case undefined:
           return true;
         case 'executing':
@@ -167,9 +223,9 @@ export const safety: Invariants = {
         case 'waiting':
         case 'done':
         case 'aborted':
-          return run.status === snapshot.value && !work.length;
+          return run.status === state && !work.length;
         default:
-          return !isWorking && !isSleeping;
+          return !!invoked && !isWorking && !isSleeping;
       }
     },
   },

@@ -1,114 +1,147 @@
 // The real chart, with a model of the executor, the store and the process around it.
-import { type AnyActorScope, type AnyEventObject, createEmptyActor } from 'xstate';
-import type { AgentInput, Answer, Opened, OpenInput, Reviewed } from '../../../machines/context.js';
+import { type AnyEventObject, getNextTransitions, initialTransition, transition } from 'xstate';
+import { agentMachine } from '../../../machines/agent.js';
+import type { AgentInput, Answer, ExecutorEvent, Opened, Reviewed, Time } from '../../../machines/context.js';
 import { backoffsOf, type Job, jobsOf } from '../../../machines/jobs.js';
-import { type EventBody, journalFormat, type RunEvent } from '../../../machines/run/events.js';
-import { applyEvent } from '../../../machines/run/fold.js';
-import type { Policy } from '../../../machines/run/policy.js';
+import { pauseMachine } from '../../../machines/pause.js';
+import type { Written } from '../../../machines/record.js';
+import type { AskEnded, Report, RunEvent } from '../../../machines/run/events.js';
+import { resumeEvents } from '../../../machines/run/opening.js';
 import { type Review, reviewDrafts } from '../../../machines/run/review.js';
-import { findStep, hasEnded, type RunState } from '../../../machines/run/state.js';
-import type { ChartEvent, Written } from '../../../machines/setup.js';
+import { findStep, onlyWaits } from '../../../machines/run/state.js';
+import type { ChartEvent } from '../../../machines/setup.js';
 import { describeTransition } from '../../../machines/transitions.js';
+import { startEvent } from '../../agent/admit.js';
 import type { AgentMachine } from '../../agent/machine.js';
-import { resolveOptions } from '../../agent/options.js';
-import { optionsOf } from './cast.js';
+import { resolveOptions, type Setup } from '../../agent/options.js';
+import { rehearsed, validated } from './actors.js';
+import { stepMovesOf, traced } from './coverage.js';
+import { optionsOf, withVetoes } from './doubles.js';
 import type { Invariants } from './invariants.js';
-import { enter, stepIdOf } from './ledger.js';
 import type { Move } from './moves.js';
+import { observe, stepIdOf } from './observed.js';
 import type { Scenario } from './scenarios.js';
-import type { AgentSnapshot, Work, World } from './world.js';
+import { type AgentSnapshot, isDriving, type Work, type World } from './world.js';
 
 export const goal = 'Follow the path';
 
-/** No event sets off half as many in the chart as shipped, so a chart that gets here is in a loop. */
-const mostMicrosteps = 200;
+export type Extend = (machine: AgentMachine) => AgentMachine;
 
 /** What came of a move. `crashes` are the worlds that a crash after its first event, its second... would leave. */
 export interface Advance {
   world: World;
   events: RunEvent[];
+  /** The transitions of the run's chart, and the moves of the step's. */
   taken: string[];
   crashes: World[];
 }
 
 /** An invariant that does not hold. */
-export class Broken extends Error {}
+export class Violation extends Error {}
 
-const names = new WeakMap<object, string>();
+/** The events that only the chart's own actors may send, as an app would forge them. */
+export const forgeriesFor = (snapshot: AgentSnapshot): AnyEventObject[] =>
+  getNextTransitions(snapshot)
+    .filter(({ guard }) => guard === 'isForged')
+    .map(({ eventType }) => ({ type: eventType, output: {}, ceiling: {} }));
 
-const down = ({ run, ledger, now, interruptions }: World): World => ({ run, ledger, now, interruptions, work: [] });
+/** The actions by which the chart reaches the world. An app's own run only in `play`. */
+const effects = new Set(['write', 'dispatch', 'takeDecision', 'throwError']);
+
+const isSameWork = (a: Work, b: Work) => a.kind === b.kind && a.stepId === b.stepId;
+
+const afterCrash = ({ run, observed, now, interruptions, faults, timedOut }: World): World => ({
+  ...{ run, observed, now, interruptions, faults, timedOut },
+  ...{ work: [], elapsedMs: 0 },
+});
 
 export class Model {
+  readonly scenario: Scenario;
+  readonly setup: Setup;
   private readonly machine: AgentMachine;
-  private readonly policy: Policy;
+  private readonly names: Map<string | undefined, string>;
   private readonly rules: [string, Invariants[string]][];
-  private readonly scope: AnyActorScope;
+  private readonly endings = new Map<string, string | undefined>();
   // Those of the move being made.
   private world!: World;
   private result!: Omit<Advance, 'world'>;
   private review: Reviewed | undefined;
+  private decision: AskEnded | undefined;
+  private mailbox: ExecutorEvent[] = [];
 
-  constructor(machine: AgentMachine, scenario: Scenario, invariants: Invariants) {
-    this.machine = machine;
+  constructor(extend: Extend, scenario: Scenario, invariants: Invariants) {
+    this.scenario = scenario;
     this.rules = Object.entries(invariants);
-    this.policy = resolveOptions(optionsOf(scenario, () => new Promise(() => {}))).policy;
-    const self = createEmptyActor();
-    const ignore = () => {};
-    // As in XState's own `transition`, which makes a new actor each time and tells nothing of `always` transitions.
-    this.scope = {
-      ...{ self, system: self.system, id: '', sessionId: '' },
-      ...{ logger: ignore, defer: ignore, emit: ignore, stopChild: ignore },
-      actionExecutor: ({ type, params }) => this.execute(type, params),
-    };
-    self.system.inspect((event) => {
-      if (event.type !== '@xstate.microstep') return;
-      for (const transition of event._transitions) {
-        if (!names.has(transition)) names.set(transition, describeTransition(transition).name);
-        if (this.result.taken.push(names.get(transition) as string) > mostMicrosteps)
-          throw new Broken('the chart comes to rest');
-      }
+    this.setup = resolveOptions(optionsOf(scenario, () => new Promise(() => {})));
+    const provided = agentMachine.provide({
+      actions: {
+        write: (_, written) => this.write(written),
+        dispatch: (_, job) => this.dispatch(job),
+        takeDecision: () => this.decision && this.mailbox.push({ type: 'reported', report: this.decision }),
+      },
     });
+    ({ machine: this.machine, names: this.names } = traced(extend(withVetoes(provided, scenario))));
   }
 
-  /** Makes a move, without its `cut`. Throws `Broken`, or whatever the chart throws. */
+  /** Makes a move, without its `crashAfter`. Throws a `Violation`, or whatever the chart throws. */
   advance(from: World, move: Move): Advance {
-    this.world = { ...from, interruptions: from.interruptions - (move.interrupts ? 1 : 0) };
+    const interruptions = from.interruptions - (move.interrupts ? 1 : 0);
+    this.world = { ...from, interruptions, faults: from.faults - (move.isFault ? 1 : 0) };
     this.result = { events: [], taken: [], crashes: [] };
-    this.review = undefined;
+    this.review = this.decision = undefined;
+    this.mailbox = [];
     this.make(move);
+    for (const event of this.mailbox) this.tell(event);
     const { world } = this;
-    const awaited = backoffsOf(world.run);
-    const isOpen = world.run.status === 'running';
+    const { run } = world;
+    const awaited = backoffsOf(run);
     // A backoff whose step was dropped wakes nobody, and closing clears every timer.
-    const isLive = ({ kind, stepId }: Work) =>
-      kind === 'wake' ? isOpen && awaited.some((wake) => wake.stepId === stepId) : kind !== 'deadline' || isOpen;
+    const isLive = ({ kind, stepId }: Work) => {
+      if (kind === 'wake') return run.status === 'running' && awaited.some((wake) => wake.stepId === stepId);
+      return kind !== 'deadline' || (run.status === 'running' && !run.abort && !run.halting);
+    };
     world.work = world.work.filter(isLive);
-    for (const [name, { rest }] of this.rules) if (rest && !rest(world, this.policy)) throw new Broken(name);
+    for (const [name, { rest }] of this.rules)
+      if (rest && !rest(world, this.setup.policy, move, from)) throw new Violation(name);
     return { world, ...this.result };
   }
 
+  private get time(): Time {
+    return { at: this.world.now, skewMs: 0 };
+  }
+
   private make(move: Move): void {
-    const { world } = this;
-    const { run, now: at, snapshot } = world;
+    const { world, setup } = this;
+    const { run, snapshot } = world;
     switch (move.type) {
       case 'start':
-        return this.start({ goal });
+        this.start({ goal, id: 'path', plan: this.scenario.givesPlan ? this.scenario.plan : undefined });
+        return move.twice && this.tell({ type: 'attached' });
       case 'open':
         return this.open(move.fails);
       case 'check':
-      case 'choose':
-        this.review = { ...(move.fails ? { failure: 'It failed.' } : this.check()), at, skewMs: 0 };
-        return this.finish('check', this.review);
-      case 'reply': {
-        const actor = snapshot?.value === 'replanning' ? 'replan' : move.reply.role === 'planner' ? 'plan' : 'verify';
-        return this.finish(actor, { reply: move.reply, at });
+      case 'choose': {
+        const review = move.fails ? { failure: 'It failed.' } : validated(setup, reviewDrafts(run, setup.policy))[0];
+        this.review = { ...(review as Review), ...this.time };
+        return this.finish('done', { output: this.review });
       }
+      case 'rehearse':
+        return this.finish('done', { output: { calls: rehearsed(setup, run), complete: true, ...this.time } });
+      case 'reply':
+        if (move.reply.role === 'verifier')
+          return this.finish('done', { output: { report: move.reply, ...this.time } });
+        if (!this.scenario.planActor) return this.tell({ type: 'reported', report: move.reply });
+        this.decision = move.reply;
+        return this.finish('failure' in move.reply.result ? 'error' : 'done', {});
       case 'close':
+        return this.finish('done', { output: this.time });
       case 'offer':
-        return this.finish(move.type, undefined);
+        return this.finish('done', { output: undefined });
       case 'report':
-        world.work = world.work.filter(({ kind, stepId }) => kind !== move.work.kind || stepId !== move.work.stepId);
-        return snapshot ? this.send({ type: 'reported', report: move.report, at }) : this.record(move.report);
+        // The move may have been listed in an equal world at another time of day.
+        world.now = Math.max(world.now, world.work.find((work) => isSameWork(work, move.work))?.dueAt ?? 0);
+        this.remove(move.work);
+        return snapshot ? this.tell({ type: 'reported', report: move.report }) : this.settle(move.report);
       case 'respond': {
         const respond: Answer = { requestId: run.requests[move.index]?.id ?? 'stale', response: move.response };
         return snapshot ? this.send({ type: 'respond', ...respond }) : this.start({ resume: run.about.id, respond });
@@ -118,54 +151,63 @@ export class Model {
         return snapshot ? this.send({ type: 'resume' }) : this.start({ resume: run.about.id });
       case 'cancel':
         world.cancelled = true;
-        if (!snapshot) return this.start({ resume: run.about.id, cancel: true });
-        this.send({ type: 'cancel' });
-        return this.isDriving() ? this.send({ type: 'interrupted', cause: 'cancel', at }) : undefined;
+        return snapshot ? this.send({ type: 'cancel' }) : this.start({ resume: run.about.id, cancel: true });
+      case 'forge':
+        for (const event of forgeriesFor(snapshot as AgentSnapshot)) this.send(event);
+        return;
       case 'deadline':
-        world.now += this.policy.budget.activeMs ?? 0;
-        return this.take({ kind: 'deadline' });
+        world.elapsedMs = setup.policy.budget.activeMs ?? 0;
+        world.now += world.elapsedMs;
+        world.timedOut = true;
+        return this.add({ kind: 'deadline' });
       case 'interrupt':
-        world.work = world.work.filter(({ kind }) => kind !== 'deadline');
-        return this.send({ type: 'interrupted', cause: 'deadline', at });
-      case 'ration':
-        world.ration = world.ledger.spent.toolCalls;
-        return this.send({ type: 'rationed', ceiling: { toolCalls: world.ration } });
+        this.remove({ kind: 'deadline' });
+        return this.tell({ type: 'interrupted', cause: 'deadline' });
+      case 'limit':
+        world.ceiling = world.observed.toolCalls;
+        return this.tell({ type: 'limited', ceiling: { toolCalls: world.ceiling } });
+      case 'lose lease':
+        return this.tell({ type: 'failed', error: move });
       case 'crash':
-        this.world = down(world);
+        this.world = afterCrash(world);
         return;
       case 'pause':
         return this.stop(undefined);
       case 'remount':
-        return this.isDriving() ? this.stop(snapshot) : this.send({ type: 'attached' });
-      case 'let go':
-        this.record({ type: 'run.paused' });
-        this.world = {
-          ...(world.parked ? world : down(world)),
-          stopping: false,
-          snapshot: world.parked,
-          parked: undefined,
-        };
-        return world.parked && this.send({ type: 'attached' });
+        if (isDriving(world)) return this.stop(snapshot);
+        // One that was closing opens the run again, to see that all was stored.
+        world.resumed ||= !snapshot?.matches('waiting');
+        return this.tell({ type: 'attached' });
+      case 'release':
+        this.settle(undefined);
+        this.world = world.persisted
+          ? { ...world, stopping: false, snapshot: world.persisted, persisted: undefined }
+          : afterCrash(world);
+        return world.persisted && this.tell({ type: 'attached' });
     }
   }
 
-  private isDriving(): boolean {
-    return this.world.run.status === 'running' && !this.world.opening;
-  }
-
   private start(input: AgentInput): void {
-    this.world.snapshot = this.machine.getInitialSnapshot(this.scope, input);
-    this.send({ type: 'attached' });
+    [this.world.snapshot] = initialTransition(this.machine, input);
+    this.tell({ type: 'attached' });
   }
 
   /** Only calls and undos outlast their actor, and an inner run is paused with it. */
-  private stop(parked: AgentSnapshot | undefined): void {
+  private stop(persisted: AgentSnapshot | undefined): void {
     const { world } = this;
     const lasts = ({ kind, stepId = '' }: Work) =>
       (kind === 'call' || kind === 'undo') && !findStep(world.run, stepId)?.spec.inner;
-    Object.assign(world, { snapshot: undefined, parked, stopping: true, work: world.work.filter(lasts) });
-    world.cancelled &&= !!parked;
+    const work = world.work.filter(lasts);
+    Object.assign(world, { snapshot: undefined, invoked: undefined, persisted, stopping: true, work });
+    world.cancelled &&= !!persisted;
     this.signal();
+  }
+
+  /** Has the chart that takes over from a stopped one record a report, or else the pause. */
+  private settle(report: Report | undefined): void {
+    const [settling] = initialTransition(pauseMachine, this.world.run);
+    const event = report ? ({ type: 'reported', report } as const) : ({ type: 'settled' } as const);
+    this.write(transition(pauseMachine, settling, { ...event, ...this.time })[0].context as Written);
   }
 
   private signal(): void {
@@ -173,63 +215,70 @@ export class Model {
     this.world.work = this.world.work.map((work) => (isStoppable(work) ? { ...work, signalled: true } : work));
   }
 
-  private send(event: ChartEvent | AnyEventObject): void {
-    const snapshot = this.machine.transition(this.world.snapshot as AgentSnapshot, event as ChartEvent, this.scope);
-    if (snapshot.status === 'error') this.world = down(this.world);
-    else this.world.snapshot = snapshot;
+  private tell(event: ExecutorEvent): void {
+    this.send({ ...event, ...this.time });
   }
 
-  private finish(actorId: string, output: unknown): void {
-    this.send({ type: `xstate.done.actor.${actorId}`, actorId, output });
+  private send(event: AnyEventObject): void {
+    const { world } = this;
+    const [snapshot, actions] = transition(this.machine, world.snapshot as AgentSnapshot, event as ChartEvent);
+    const child = Object.values(snapshot.children).find((actor) => actor?.src !== 'executor');
+    world.snapshot = snapshot;
+    world.invoked = child && { src: String(child.src), input: (child.getSnapshot() as { input: object }).input };
+    let hasFailed = snapshot.status === 'error';
+    for (const { type, exec, info, params } of actions) {
+      const name = this.names.get(type);
+      if (name) this.result.taken.push(name);
+      try {
+        if (effects.has(type)) exec?.(info, params);
+      } catch (error) {
+        if (error !== event.error) throw error;
+        hasFailed = true;
+      }
+    }
+    if (hasFailed) this.world = afterCrash(world);
+  }
+
+  /** Ends the invoked actor, with the event that the chart says it listens for. */
+  private finish(ending: 'done' | 'error', payload: object): void {
+    const snapshot = this.world.snapshot as AgentSnapshot;
+    const key = `${JSON.stringify(snapshot.value)} ${ending}`;
+    if (!this.endings.has(key)) {
+      const isEnding = (event: string) => event === `${this.world.invoked?.src} ${ending}`;
+      const listener = getNextTransitions(snapshot).find((one) => isEnding(describeTransition(one).event));
+      this.endings.set(key, listener?.eventType);
+    }
+    const type = this.endings.get(key);
+    // An error that nothing handles stops the chart.
+    if (type === undefined) this.world = afterCrash(this.world);
+    else this.send({ type, ...payload });
   }
 
   private open(fails = false): void {
-    const { world, policy } = this;
-    const { run, opening: { answer, cancel } = {} } = world;
-    world.opening = undefined;
+    const { world, setup } = this;
+    const { policy } = setup;
+    const { run } = world;
+    const { answer, cancel, target = { goal } } = world.invoked?.input ?? {};
     world.resumed = false;
     const isStale = answer && !cancel && !run.requests.some(({ id }) => id === answer.requestId);
     if (fails || isStale) {
       // Whoever cancelled is told that the store failed, and can try again.
       if (fails && !answer) world.cancelled = false;
-      const error = { code: fails ? 'run-busy' : 'stale-request', message: '' };
-      return this.send({ type: 'xstate.error.actor.open', actorId: 'open', error });
+      return this.finish('error', { error: { code: fails ? 'run-busy' : 'stale-request', message: '' } });
     }
-    const { mode, budget } = policy;
-    const isStuck = run.status === 'waiting' && !run.requests.some(({ kind }) => kind === 'blocked');
-    const opening: EventBody[] = [];
-    if (!run.seq)
-      opening.push({ type: 'run.started', format: journalFormat, id: 'path', goal, mode, nonce: 'n', budget });
-    else if (!hasEnded(run) && (cancel || answer || !isStuck)) opening.push({ type: 'run.resumed', budget });
-    if (opening.length && answer && !cancel) opening.push({ type: 'request.answered', ...answer });
-    this.finish('open', { policy, run, opening, cancel: false, at: world.now } satisfies Opened);
+    const opening =
+      'resume' in target
+        ? resumeEvents(run, policy, { answer, cancel })
+        : [{ ...startEvent(setup, target, undefined), nonce: 'n' }];
+    this.finish('done', { output: { policy, run, opening, cancel: false, ...this.time } satisfies Opened });
   }
 
-  private check(): Review {
-    const checking = reviewDrafts(this.world.run, this.policy);
-    let turn = checking.next();
-    while (!turn.done) turn = checking.next({ value: turn.value.args });
-    return turn.value[0] as Review;
-  }
-
-  private execute(type: string, params: unknown): void {
-    if (type === 'write') return this.write((params as Written).event, (params as Written).run);
-    const { id, input } = (params ?? {}) as { id?: string; input: OpenInput };
-    if (type === 'xstate.spawnChild' && id === 'open') this.world.opening = input;
-  }
-
-  /** Writes what happens after the chart has stopped. */
-  private record(body: EventBody): void {
-    const { run, now } = this.world;
-    const event = { seq: run.seq + 1, at: now, ...body };
-    this.write(event, applyEvent(run, event));
-  }
-
-  private write(event: RunEvent, run: RunState): void {
-    const { world, policy, review, result } = this;
-    const { ledger, run: before, ration, cancelled = false } = world;
+  private write({ event, run }: Written): void {
+    const { world, scenario, review, result } = this;
+    const { policy } = this.setup;
+    const { observed, run: before, ceiling, cancelled = false } = world;
     if (result.events.push(event) > 1 && world.interruptions) {
-      result.crashes.push({ ...down(world), interruptions: world.interruptions - 1 });
+      result.crashes.push({ ...afterCrash(world), interruptions: world.interruptions - 1 });
     }
     const begins = event.type === 'run.started' || event.type === 'run.resumed';
     const request = before.requests.find(({ id }) => event.type === 'request.answered' && id === event.requestId);
@@ -238,29 +287,41 @@ export class Model {
       event,
       request,
       input: findStep(run, stepId ?? '')?.input,
-      elapsedMs: begins ? 0 : event.at - before.at,
+      elapsedMs: begins ? 0 : world.elapsedMs,
     };
-    const jobs = jobsOf(event, run);
-    const deed = ledger.deeds[stepId ?? ''];
-    const moment = { ...entry, job: jobs[0], stepId, deed, ledger, policy, review, cancelled, ration };
+    const step = observed.steps[stepId ?? ''];
+    const job = jobsOf(event, run)[0];
+    const occurrence = { ...entry, job, stepId, step, observed, policy, scenario, review, cancelled, ceiling };
     for (const [name, rule] of this.rules)
-      if (rule.event && !rule.event(moment)) throw new Broken(name, { cause: event });
+      if (rule.event && !rule.event(occurrence)) throw new Violation(name, { cause: event });
+    result.taken.push(...stepMovesOf(event, before, run));
     world.run = run;
-    world.ledger = enter(ledger, entry, policy);
-    if (begins && run.usage.activeMs >= (policy.budget.activeMs ?? Infinity)) this.take({ kind: 'deadline' });
-    for (const job of jobs) this.dispatch(job);
+    world.elapsedMs = 0;
+    world.observed = observe(observed, entry, policy);
+    const isOverdue = world.observed.spent.activeMs >= (policy.budget.activeMs ?? Infinity);
+    if (isOverdue && !onlyWaits(run) && !world.stopping) this.add({ kind: 'deadline' });
+    else this.remove({ kind: 'deadline' });
   }
 
   private dispatch(job: Job): void {
-    if (job.type === 'wake') return this.take({ kind: 'wake', stepId: job.stepId });
-    if (!('step' in job)) return this.signal();
+    const { world } = this;
+    if (job.type === 'wake') return this.add({ kind: 'wake', stepId: job.stepId, dueAt: job.dueAt });
+    if (job.type === 'interrupt') return this.signal();
+    if (job.type === 'cancel') {
+      if (isDriving(world)) this.mailbox.push({ type: 'interrupted', cause: 'cancel' });
+      return;
+    }
     // An inner run that is carried on during an abort is cancelled.
-    const isCancelled = job.type === 'call' && this.world.ledger.aborting;
-    this.take({ kind: job.type, stepId: job.step.spec.id, ...(isCancelled && { signalled: true }) });
+    const isCancelled = job.type === 'call' && world.observed.aborting;
+    this.add({ kind: job.type, stepId: job.step.spec.id, ...(isCancelled && { signalled: true }) });
   }
 
-  private take(work: Work): void {
-    const others = this.world.work.filter(({ kind, stepId }) => kind !== work.kind || stepId !== work.stepId);
-    this.world.work = [...others, work];
+  private remove(work: Work): void {
+    this.world.work = this.world.work.filter((other) => !isSameWork(work, other));
+  }
+
+  private add(work: Work): void {
+    this.remove(work);
+    this.world.work = [...this.world.work, work];
   }
 }

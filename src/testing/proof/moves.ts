@@ -1,11 +1,21 @@
 // All that may happen next: how each piece of work may end, what a person may say, and what may interrupt.
 import type { Json } from '../../../machines/json.js';
-import { tryResolve } from '../../../machines/plan/values.js';
-import type { AskEnded, AskResult, Report, Role, RunRequest, RunResponse } from '../../../machines/run/events.js';
-import { findStep, outputsOf, type StepState } from '../../../machines/run/state.js';
+import type {
+  AskEnded,
+  AskResult,
+  Outcome,
+  Report,
+  Role,
+  RunRequest,
+  RunResponse,
+} from '../../../machines/run/events.js';
+import { reviewDraft, reviewDrafts } from '../../../machines/run/review.js';
+import { findStep, onlyWaits, type StepState } from '../../../machines/run/state.js';
+import { prepared, validated } from './actors.js';
+import type { Model } from './model.js';
 import * as outcomes from './outcomes.js';
 import { decisionsOf, edited, type Scenario } from './scenarios.js';
-import { epoch, type Work, type World } from './world.js';
+import { isDriving, type Work, type World } from './world.js';
 
 type Act =
   | { type: 'report'; work: Work; report: Report }
@@ -13,20 +23,26 @@ type Act =
   /** `index`: of the request among the open ones; -1 for one that is not open. */
   | { type: 'respond'; index: number; response: RunResponse }
   | { type: 'open' | 'check' | 'choose'; fails?: true }
-  | { type: 'start' | 'close' | 'offer' | 'let go' | 'interrupt' | 'resume' }
-  | { type: 'cancel' | 'crash' | 'pause' | 'remount' | 'ration' | 'deadline' };
+  /** `twice`: as React's StrictMode starts an actor. */
+  | { type: 'start'; twice?: true }
+  /** `state`: the chart's, as JSON. */
+  | { type: 'forge'; state: string }
+  | { type: 'rehearse' | 'close' | 'offer' | 'release' | 'interrupt' | 'resume' }
+  | { type: 'cancel' | 'crash' | 'pause' | 'remount' | 'limit' | 'deadline' | 'lose lease' };
 
 export type Move = Act & {
   /** Says what happens, and tells it from the other moves of its state. */
   text: string;
   /** The real runner makes this move by itself, at once. */
-  instant?: boolean;
+  automatic?: boolean;
   /** It counts against the bound, and a run must be able to end without it. */
   interrupts?: true;
   /** It cannot be brought about in the real runner at will. */
-  elusive?: boolean;
+  unplayable?: boolean;
   /** The process dies when this many of the move's events are stored. */
-  cut?: number;
+  crashAfter?: number;
+  /** A call goes wrong, which counts against the scenario's `faults`. */
+  isFault?: boolean;
 };
 
 /** The happy outcome of a table, and the others that are named. */
@@ -34,33 +50,40 @@ const chosen = <Value>(table: Record<string, Value>, names: readonly string[] = 
   Object.entries(table).filter(([name], index) => index === 0 || names.includes(name));
 
 function replies<Result extends AskResult>(
-  { asks }: Scenario,
+  { asks, planActor }: Scenario,
   role: Role,
   results: Record<string, Result>,
   { stepId, signalled }: Partial<Work> = {},
   calls = 1,
 ) {
-  const failures = Object.entries(outcomes.askFailures).filter(
+  const failures = Object.entries(outcomes.modelFailures).filter(
     ([name]) => asks?.[role]?.some((other) => other === name) || (signalled && name === 'is down'),
   );
   const { inputTokens, outputTokens, usd } = outcomes.usage;
   const usage = { inputTokens: inputTokens * calls, outputTokens: outputTokens * calls, usd: usd * calls };
   return [...Object.entries(results), ...failures].map(([name, result]) => ({
     text: `${role === 'derive' ? '$derive' : `the ${role}`}${stepId ? ` of ${stepId}` : ''} ${name}`,
-    instant: !!signalled && name === 'is down',
+    automatic: !!signalled && name === 'is down',
     reply: {
       type: 'ask.ended',
       role,
       ...(stepId && { stepId }),
-      ...(!('failure' in result) && { usage }),
+      ...(!('failure' in result) && !(planActor && role === 'planner') && { usage }),
       result,
     } as const,
   }));
 }
 
-function innerMoves(work: Work, stepId: string): Move[] {
-  const effects = [outcomes.innerEffect];
-  const { returns, refuses } = outcomes.calls;
+/** An outcome of a step, with the output that its scenario gives it. */
+const withOutput = <Ending extends { kind: string }>({ outputs }: Scenario, stepId: string, ending: Ending): Ending =>
+  ending.kind === 'returned' && outputs && Object.hasOwn(outputs, stepId)
+    ? { ...ending, output: outputs[stepId] }
+    : ending;
+
+function innerMoves(scenario: Scenario, work: Work, { spec: { id: stepId }, effect }: StepState): Move[] {
+  const effects = effect === 'read' ? [] : [outcomes.innerEffect];
+  const { refuses } = outcomes.calls;
+  const returns = withOutput(scenario, stepId, outcomes.calls.returns);
   const requests = [{ id: 'inner', kind: 'question', message: 'Which one?' } as const];
   const reports: Record<string, Report> =
     work.kind === 'undo'
@@ -70,94 +93,110 @@ function innerMoves(work: Work, stepId: string): Move[] {
         }
       : {
           answers: { type: 'attempt.ended', stepId, outcome: returns, effects },
-          asks: { type: 'attempt.suspended', stepId, requests },
+          asks: { type: 'attempt.suspended', stepId, requests, effects: [] },
           aborts: { type: 'attempt.ended', stepId, outcome: refuses, effects: [] },
         };
   return Object.entries(reports).map(([name, report]) => {
-    const instant = work.signalled && name === 'aborts';
-    return { type: 'report', text: `the inner run of ${stepId} ${name}`, work, report, instant };
+    const automatic = work.signalled && name === 'aborts';
+    return { type: 'report', text: `the inner run of ${stepId} ${name}`, work, report, automatic };
   });
 }
 
-function workMoves(scenario: Scenario, { run, stopping }: World, work: Work): Move[] {
+function workMoves({ scenario, setup }: Model, { run, stopping, faults }: World, work: Work): Move[] {
   const { kind, stepId = '', signalled } = work;
   const step = findStep(run, stepId) as StepState;
-  const move = (text: string, report: Report, more?: Partial<Pick<Move, 'instant' | 'elusive'>>): Move => ({
+  const move = (
+    text: string,
+    report: Report,
+    more?: Partial<Pick<Move, 'automatic' | 'unplayable' | 'isFault'>>,
+  ): Move => ({
     type: 'report',
     text,
     work,
     report,
     ...more,
   });
-  if ((kind === 'call' || kind === 'undo') && step.spec.inner) return innerMoves(work, stepId);
+  if ((kind === 'call' || kind === 'undo') && step.spec.inner) return innerMoves(scenario, work, step);
   switch (kind) {
     case 'call': {
-      const names = [...(scenario.calls?.[stepId] ?? []), ...(signalled ? ['is lost'] : [])];
-      // Whatever a tool throws once it has been told to stop counts as a lost call.
-      const possible = chosen(outcomes.calls, signalled ? names.filter((name) => name !== 'throws') : names);
-      return possible.map(([name, outcome]) => {
-        const excused = stopping && outcome.kind !== 'returned';
-        const report = { type: 'attempt.ended', stepId, outcome, ...(excused && { excused }) } as const;
-        const instant = signalled && step.effect === 'read' && name === 'is lost';
-        return move(`${stepId} (${step.spec.tool}) ${name}`, report, { instant });
-      });
+      const names = [...((faults && scenario.calls?.[stepId]) || []), ...(signalled ? ['is lost'] : [])];
+      // The runner sorts a throw after a signal, and a 4xx of a read or after a lost call, as one of the others.
+      const isPossible = ([, { kind }]: [string, Outcome]) =>
+        kind === 'reported' ? step.effect !== 'read' && !step.more.wasUnknown : kind !== 'threw' || !signalled;
+      return chosen<Outcome>(outcomes.calls, names)
+        .filter(isPossible)
+        .map(([name, given]) => {
+          const outcome = withOutput(scenario, stepId, given);
+          const excused = (stopping || (signalled && !run.abort)) && outcome.kind !== 'returned';
+          const isFault = name !== 'returns' && !signalled;
+          const report = { type: 'attempt.ended', stepId, outcome, ...(excused && { excused }) } as const;
+          const automatic = signalled && step.effect === 'read' && name === 'is lost';
+          return move(`${stepId} (${step.spec.tool}) ${name}`, report, { automatic, isFault });
+        });
     }
     case 'reconcile':
-      return chosen(outcomes.looks, scenario.looks ?? ['finds nothing']).map(([name, finding]) =>
-        move(
-          `the reconcile of ${stepId} ${name}`,
-          { type: 'reconcile.ended', stepId, finding },
-          { elusive: finding.kind === 'early' },
-        ),
-      );
+      // A call that has been seen to be over does not run again.
+      return chosen(outcomes.looks, scenario.looks ?? ['finds nothing'])
+        .filter(
+          ([, { kind }]) =>
+            kind !== 'early' || (step.more.unknown && !step.more.findings?.some((one) => one.kind === 'absent')),
+        )
+        .map(([name, finding]) =>
+          move(
+            `the reconcile of ${stepId} ${name}`,
+            { type: 'reconcile.ended', stepId, finding: withOutput(scenario, stepId, finding) },
+            { unplayable: finding.kind === 'early' },
+          ),
+        );
     case 'undo':
       return chosen(outcomes.undos, scenario.undos).map(([name, fault]) =>
         move(`the undo of ${stepId} ${name}`, { type: 'undo.ended', stepId, ...(fault && { fault }) }),
       );
-    case 'prepare': {
-      const { problem: message } = tryResolve(step.spec.args ?? {}, outputsOf(run), step.more.derived);
-      const report = { type: 'step.prepared', stepId, ...(message && { error: { message } }) } as const;
-      return [move(`the input of ${stepId} is resolved`, report, { instant: true })];
-    }
+    case 'prepare':
+      return [move(`the input of ${stepId} is resolved`, prepared(setup, run, step), { automatic: true })];
     case 'observe':
     case 'derive': {
-      const results = kind === 'derive' ? outcomes.derivations : outcomes.verdicts;
+      const results = kind === 'derive' ? outcomes.derivations(scenario.derived?.[stepId]) : outcomes.verdicts;
       return replies<Exclude<AskResult, { drafts: unknown }>>(
         scenario,
         kind === 'derive' ? kind : 'observer',
         results,
         work,
-      ).map(({ text, reply, instant }) => move(text, reply, { instant }));
+      ).map(({ text, reply, automatic }) => move(text, reply, { automatic }));
     }
     case 'wake':
       return [
         move(`the backoff${stepId && ` of ${stepId}`} ends`, { type: 'backoff.ended', ...(stepId && { stepId }) }),
       ];
     case 'deadline':
-      return [{ type: 'interrupt', text: 'the deadline rings', instant: true }];
+      return [{ type: 'interrupt', text: 'the deadline rings', automatic: true }];
   }
 }
 
 /** How the actor that the chart's state invokes may end. */
-function invokedMoves(scenario: Scenario, { snapshot, run }: World): Move[] {
-  switch (snapshot?.value) {
-    case 'opening':
-      return [{ type: 'open', text: 'the run is opened', instant: true }];
-    case 'closing':
-      return [{ type: 'close', text: 'the run is closed', instant: true }];
-    case 'waiting':
-      return snapshot.context.resting ? [] : [{ type: 'offer', text: 'onRequest has no answer', instant: true }];
-    case 'reviewing':
-      if ((run.planning.drafts?.length ?? 0) < 2)
-        return [{ type: 'check', text: 'the plan is checked', instant: true }];
+function invokedMoves({ scenario, setup }: Model, { snapshot, invoked, run }: World): Move[] {
+  switch (invoked?.src) {
+    case 'open':
+      return [{ type: 'open', text: 'the run is opened', automatic: true }];
+    case 'close':
+      return [{ type: 'close', text: 'the run is closed', automatic: true }];
+    case 'rehearse':
+      return [{ type: 'rehearse', text: 'the calls are listed', automatic: true }];
+    case 'offer':
+      return snapshot?.context.resting ? [] : [{ type: 'offer', text: 'onRequest has no answer', automatic: true }];
+    case 'check':
+      if (
+        (run.planning.drafts?.length ?? 0) < 2 ||
+        !validated(setup, reviewDrafts(run, setup.policy)).some((one) => 'plan' in one)
+      )
+        return [{ type: 'check', text: 'the plan is checked', automatic: true }];
       return [
         { type: 'choose', text: 'a candidate is chosen' },
         { type: 'choose', text: 'choose fails', fails: true },
       ];
-    case 'verifying':
+    case 'verify':
       return replies<AskResult>(scenario, 'verifier', outcomes.verdicts).map((reply) => ({ type: 'reply', ...reply }));
-    case 'planning':
-    case 'replanning': {
+    case 'plan': {
       const { calls = 1 } = run.planning;
       const results = Object.entries(decisionsOf(scenario, run)).map(([name, decision]) => [
         name,
@@ -173,50 +212,78 @@ function invokedMoves(scenario: Scenario, { snapshot, run }: World): Move[] {
   }
 }
 
-const responses: Record<RunRequest['kind'], Record<string, RunResponse>> = {
-  approval: {
-    approves: { type: 'approve' },
-    edits: { type: 'edit', plan: edited },
-    'rejects with feedback': { type: 'reject', feedback: 'Too dear.' },
-    rejects: { type: 'reject' },
-  },
-  doubt: {
-    'says it happened': { type: 'happened', output: outcomes.output },
-    'says it did not happen': { type: 'not-happened' },
-  },
-  question: { answers: { type: 'answer', text: 'That one.' } },
-  blocked: {},
-  halted: {},
-};
-
-function personMoves({ snapshot, run, opening }: World): Move[] {
-  const moves: Move[] = [];
-  if (!snapshot && !run.seq) return [{ type: 'start', text: 'the run starts' }];
-  if (!snapshot || snapshot.value === 'waiting') moves.push({ type: 'resume', text: 'the run is resumed' });
-  // One response at a time, which may come while other calls are still in flight.
-  if (opening?.answer || snapshot?.context.queued.length) return moves;
-  for (const [index, { kind, stepId }] of run.requests.entries()) {
-    for (const [name, response] of Object.entries(responses[kind])) {
-      moves.push({ type: 'respond', text: `a person ${name}${stepId ? ` (${stepId})` : ''}`, index, response });
+function responsesTo({ scenario, setup }: Model, { run, observed }: World, request: RunRequest) {
+  const responses: Record<string, RunResponse | false | undefined> = {};
+  switch (request.kind) {
+    case 'approval': {
+      const { skips, edit: plan = edited } = scenario;
+      const isValid =
+        'plan' in validated(setup, reviewDraft({ decision: plan as unknown as Json }, run, setup.policy, true));
+      const isOpen = request.calls.some(({ pending }) => pending);
+      responses.approves = { type: 'approve' };
+      responses['approves what is not yet known too'] = skips && isOpen && { type: 'approve', includePending: true };
+      for (const [index, { stepId, undo }] of request.calls.entries())
+        responses[`approves all but ${stepId}`] = skips && !undo && { type: 'approve', skip: [index] };
+      responses.edits = isValid && { type: 'edit', plan };
+      responses['rejects with feedback'] = { type: 'reject', feedback: 'Too dear.' };
+      responses.rejects = { type: 'reject' };
+      break;
     }
+    case 'doubt':
+      responses['says it happened'] = {
+        type: 'happened',
+        output: withOutput(scenario, request.stepId, outcomes.calls.returns).output,
+      };
+      responses['says it did not happen'] = { type: 'not-happened' };
+      break;
+    case 'question':
+      responses.answers = { type: 'answer', text: 'That one.' };
+      break;
+    case 'halted':
+      responses['keeps the effects'] = { type: 'keep' };
+      responses['has the effects undone'] = { type: 'undo' };
+      // Only once, as each time gives the run its budgets anew.
+      if (!scenario.continues || observed.continued) break;
+      responses.continues = { type: 'continue' };
+      responses['continues with feedback'] = { type: 'continue', feedback: 'Try again.' };
   }
+  return Object.entries(responses);
+}
+
+function personMoves(model: Model, world: World): Move[] {
+  const { snapshot, run, invoked } = world;
+  if (!snapshot && !run.seq) {
+    const twice: Move = { type: 'start', text: 'the run starts in StrictMode', twice: true };
+    return [{ type: 'start', text: 'the run starts' }, ...(model.scenario.also?.includes('remount') ? [twice] : [])];
+  }
+  const moves: Move[] = [];
+  // One response at a time, which may come while other calls are still in flight.
+  const requests = invoked?.input.answer || snapshot?.context.queued.length ? [] : run.requests;
+  for (const [index, request] of requests.entries()) {
+    const about = request.stepId ? ` (${request.stepId})` : '';
+    for (const [name, response] of responsesTo(model, world, request))
+      if (response) moves.push({ type: 'respond', text: `a person ${name}${about}`, index, response });
+  }
+  if (!snapshot || snapshot.matches('waiting')) moves.push({ type: 'resume', text: 'the run is resumed' });
   return moves;
 }
 
 function interruptionMoves({ also = [] }: Scenario, world: World): Move[] {
   const { snapshot, run, work, stopping } = world;
-  const isDriving = !!snapshot && !['opening', 'closing', 'waiting'].includes(String(snapshot.value));
+  const isDriven = isDriving(world);
   const has = (kind: (typeof also)[number]) => !!snapshot && also.includes(kind);
+  const isAtWork = isDriven && !onlyWaits(run);
   const moves: (Move | false)[] = [
     (!!snapshot || !!stopping) && { type: 'crash', text: 'the process dies' },
-    isDriving && { type: 'pause', text: 'the run is paused' },
+    isDriven && { type: 'pause', text: 'the run is paused' },
     (!!snapshot || (!stopping && run.seq > 0)) && !world.cancelled && { type: 'cancel', text: 'the run is cancelled' },
     has('remount') && { type: 'remount', text: 'the actor is stopped and started again' },
-    has('ration') && { type: 'ration', text: 'an outer run allows no more tool calls' },
-    has('deadline') && isDriving && world.now === epoch && { type: 'deadline', text: 'time runs out' },
-    has('busy store') && !!world.opening && { type: 'open', text: 'the store is busy', fails: true },
+    has('outer budget') && { type: 'limit', text: 'an outer run allows no more tool calls' },
+    has('deadline') && isAtWork && !world.timedOut && { type: 'deadline', text: 'time runs out' },
+    has('busy store') && world.invoked?.src === 'open' && { type: 'open', text: 'the store is busy', fails: true },
+    has('lost lease') && isDriven && !work.length && { type: 'lose lease', text: 'the lease is lost' },
     has('stale response') &&
-      snapshot?.value === 'waiting' && {
+      !!snapshot?.matches('waiting') && {
         type: 'respond',
         text: 'a stale response comes',
         index: -1,
@@ -224,22 +291,32 @@ function interruptionMoves({ also = [] }: Scenario, world: World): Move[] {
       },
   ];
   // What an inner run does when it is stopped in the middle of an undo is its own affair.
-  const elusive = work.some(({ kind, stepId = '' }) => kind === 'undo' && findStep(run, stepId)?.spec.inner);
-  return moves.flatMap((move) => (move ? { ...move, interrupts: true, elusive } : []));
+  const unplayable = work.some(({ kind, stepId = '' }) => kind === 'undo' && findStep(run, stepId)?.spec.inner);
+  return moves.flatMap((move) => (move ? { ...move, interrupts: true, unplayable } : []));
 }
 
-export function movesOf(scenario: Scenario, world: World): Move[] {
-  const { snapshot, work, stopping } = world;
+/** The first move is the one in which all goes well. */
+export function movesOf(model: Model, world: World): Move[] {
+  const { scenario } = model;
+  const { snapshot, work, stopping, now } = world;
   if (snapshot?.status === 'done') return [];
-  const moves = [...work.flatMap((one) => workMoves(scenario, world, one)), ...invokedMoves(scenario, world)];
-  if (!stopping) moves.push(...personMoves(world));
-  else if (!work.length) moves.push({ type: 'let go', text: 'the run is let go of', instant: true });
+  // Time passes only in a backoff, up to the first timer that is due.
+  const dueOf = ({ kind, dueAt = now }: Work) =>
+    kind === 'wake' || kind === 'deadline' ? Math.max(dueAt, now) : Infinity;
+  const next = Math.min(...work.map(dueOf));
+  const due = work.filter((one) => dueOf(one) === next || dueOf(one) === Infinity);
+  const moves = [...due.flatMap((one) => workMoves(model, world, one)), ...invokedMoves(model, world)];
+  if (!stopping) moves.push(...personMoves(model, world));
+  else if (!work.length) moves.push({ type: 'release', text: 'the run is let go of', automatic: true });
   if (world.interruptions) moves.push(...interruptionMoves(scenario, world));
-  // In the real runner nothing can be timed to come before an instant move, and two that race, or two timers, have no set order.
-  const instant = moves.filter((move) => move.instant).length;
-  const isOneOfMany = work.filter(({ kind }) => kind === 'wake' || kind === 'deadline').length > 1;
+
+  // In the real runner nothing can be timed to come before an automatic move, and two that race, or two timers, have no set order.
+  const automatic = moves.filter((move) => move.automatic).length;
+  const isOneOfMany = due.filter((one) => dueOf(one) < Infinity).length > 1;
   const isTimer = (move: Move) => move.type === 'interrupt' || (move.type === 'report' && move.work.kind === 'wake');
-  for (const move of moves) move.elusive ||= isOneOfMany && isTimer(move);
-  if (instant) for (const move of moves) move.elusive ||= !move.instant || instant > 1;
-  return moves;
+  for (const move of moves) move.unplayable ||= isOneOfMany && isTimer(move);
+  if (automatic) for (const move of moves) move.unplayable ||= !move.automatic || automatic > 1;
+  if (!scenario.forges || !snapshot) return moves;
+  const state = JSON.stringify(snapshot.value);
+  return [...moves, { type: 'forge', text: 'an app forges events', state, automatic: automatic > 0 }];
 }

@@ -1,4 +1,5 @@
 // How each piece of work may end, by the name that scenarios and paths give it. The first of each is the happy one.
+import type { Json } from '../../../machines/json.js';
 import type { AskResult, Fault, Finding, Outcome, Outstanding } from '../../../machines/run/events.js';
 
 export const output = { n: 1 };
@@ -15,9 +16,12 @@ export const objection = 'The output is odd.';
 
 export const calls = {
   returns: { kind: 'returned', output },
-  'returns something odd': { kind: 'returned', output: { ...output, odd: true }, objection },
+  'returns something odd': { kind: 'returned', output, objection },
   'asks for a replan': { kind: 'returned', output, replan: 'Things have changed.' },
   ...faults,
+  // A 4xx, which may have come after the effect.
+  'is declined': { kind: 'reported', error },
+  'is rate-limited': { kind: 'reported', transient: true, error },
 } satisfies Record<string, Outcome>;
 
 export const looks = {
@@ -30,7 +34,7 @@ export const looks = {
 
 export const undos = { succeeds: undefined, ...faults };
 
-export const askFailures = {
+export const modelFailures = {
   'is down': { failure: { kind: 'transient', message: 'The model is down.' } },
   'is cut off': { failure: { kind: 'truncated', message: 'The reply was cut off.' } },
   'has no key': { failure: { kind: 'blocked', message: 'The key is wrong.' } },
@@ -39,7 +43,10 @@ export const askFailures = {
 
 export const verdicts = { agrees: { verdict: true }, dissents: { verdict: 'That is not it.' } } as const;
 
-export const derivations = { 'finds the value': { derived: [1] }, 'finds no value': { missing: 'It is not there.' } };
+export const derivations = (derived: Json[] = [1]) => ({
+  'finds the value': { derived },
+  'finds no value': { missing: 'It is not there.' },
+});
 
 /** What every reply of a model costs. */
 export const usage = { inputTokens: 1, outputTokens: 1, usd: 1 };

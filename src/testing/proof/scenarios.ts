@@ -1,12 +1,31 @@
 // The bounds of the proof. Each scenario is small, and is explored to the last state.
+import type { Json } from '../../../machines/json.js';
+import type { ToolFacts } from '../../../machines/plan/check.js';
 import type { Decision, Plan, Step } from '../../../machines/plan/plan.js';
 import type { Role } from '../../../machines/run/events.js';
 import type { RunState } from '../../../machines/run/state.js';
 import type { AgentOptions } from '../../agent/options.js';
-import { askFailures, calls, looks, namesOf, undos } from './outcomes.js';
+import type { Schema } from '../../tools/tool.js';
+import { calls, looks, modelFailures, namesOf, undos } from './outcomes.js';
+
+/** What a tool declares. Without `input` it takes any object. */
+export type Declared = Pick<ToolFacts, 'effect'> &
+  Partial<Omit<ToolFacts, 'timeoutMs' | 'settleMs'>> & { input?: Schema };
+
+export const declaredTools: Record<string, Declared> = {
+  read: { effect: 'read' },
+  put: { effect: 'idempotent', undoable: true },
+  set: { effect: 'idempotent', reconcilable: true, concurrent: true },
+  book: { effect: 'write', reconcilable: true, undoable: true },
+  post: { effect: 'write', reconcilable: true, undoable: true, concurrent: true },
+  send: { effect: 'write' },
+  pay: { effect: 'write', risk: 'high', undoable: true },
+  delegate: { effect: 'write', inner: true, undoable: true, concurrent: true },
+};
 
 export interface Scenario {
   name: string;
+  tools?: Record<string, Declared>;
   options?: Pick<
     AgentOptions,
     'mode' | 'approval' | 'budget' | 'concurrency' | 'replanOn' | 'undoOnAbort' | 'candidates'
@@ -14,16 +33,34 @@ export interface Scenario {
   judges?: ('observer' | 'verifier')[];
   /** The planner's first plan. In incremental mode it gives the steps one by one, and then the answer. */
   plan: Plan;
-  /** What else the planner may say at first, and what it may say to a replan besides an answer. */
+  /** The app gives the run that plan itself. */
+  givesPlan?: boolean;
+  /** What else the planner may say at first; and besides an answer, to a replan, and once the new plan has run. */
   instead?: Record<string, Decision>;
   replans?: Record<string, Decision>;
-  /** How work may end, besides well: a call by the id of its step, an ask by its role. */
+  afterReplan?: Record<string, Decision>;
+  /** How work may end, besides well: a call by the id of its step, a model call by its role. */
   calls?: Record<string, (keyof typeof calls)[]>;
   looks?: (keyof typeof looks)[];
   undos?: (keyof typeof undos)[];
-  asks?: Partial<Record<Role, (keyof typeof askFailures)[]>>;
-  /** Interruptions besides a crash, a pause and a cancel. A scenario that has any is allowed one more in each run. */
-  also?: ('remount' | 'stale response' | 'busy store' | 'ration' | 'deadline')[];
+  asks?: Partial<Record<Role, (keyof typeof modelFailures)[]>>;
+  /** How many calls of a run may go wrong. Default: any number. */
+  faults?: number;
+  /** By step id: what a call returns, and what `$derive` finds. */
+  outputs?: Record<string, Json>;
+  derived?: Record<string, Json[]>;
+  /** A person may also leave calls out of an approval, or include those whose arguments are not yet known. */
+  skips?: boolean;
+  /** A person may also tell a halted run to continue. */
+  continues?: boolean;
+  /** What a person puts in place of a plan that awaits approval. */
+  edit?: Plan;
+  /** The app provides a `plan` actor; forges the chart's own events; or has guards that refuse a step's call or output. */
+  planActor?: boolean;
+  forges?: boolean;
+  vetoes?: { call: string; output: string };
+  /** Interruptions besides a crash, a pause and a cancel. A scenario that has this list is allowed one more in each run. */
+  also?: ('remount' | 'stale response' | 'busy store' | 'outer budget' | 'deadline' | 'lost lease')[];
 }
 
 export const step = (id: string, tool: string, args: Step['args'] = {}, more: Partial<Step> = {}): Step => ({
@@ -36,7 +73,6 @@ export const plan = (...steps: Step[]): Plan => ({ steps, answer: 'ok' });
 export const fromA = { n: { $from: 'a/n' } };
 export const derived = step('b', 'book', { n: { $derive: 'the number' } }, { dependsOn: ['a'] });
 
-/** The plan that a person puts in place of one that awaits approval. */
 export const edited = plan(step('e', 'pay', { n: 2 }));
 
 const alone = (tool: string): Scenario => ({
@@ -51,11 +87,11 @@ const spending = (budget: NonNullable<AgentOptions['budget']>): Scenario => ({
   options: { budget },
   judges: ['observer'],
   plan: { steps: [step('a', 'book'), derived] },
+  continues: 'modelCalls' in budget,
 });
 
 const inBothModes: Scenario[] = [
   ...['read', 'put', 'book', 'send'].map(alone),
-  { name: 'every finding', plan: plan(step('a', 'book')), calls: { a: ['is lost'] }, looks: namesOf(looks) },
   {
     name: 'every outcome of an undo',
     options: { replanOn: [] },
@@ -76,9 +112,14 @@ const inBothModes: Scenario[] = [
       asks: { question: 'Which one?' },
       'gives up': { impossible: 'No tool does that.' },
     },
-    asks: { planner: namesOf(askFailures) },
+    asks: { planner: namesOf(modelFailures) },
   },
-  { name: 'a verifier', judges: ['verifier'], plan: plan(step('a', 'book')), asks: { verifier: namesOf(askFailures) } },
+  {
+    name: 'a verifier',
+    judges: ['verifier'],
+    plan: plan(step('a', 'book')),
+    asks: { verifier: namesOf(modelFailures) },
+  },
   {
     name: 'an observer',
     judges: ['observer'],
@@ -101,6 +142,7 @@ const inBothModes: Scenario[] = [
     },
     calls: { b: ['refuses'] },
     undos: ['is busy', 'is lost'],
+    continues: true,
   },
   {
     name: 'an inner run',
@@ -113,6 +155,7 @@ const inBothModes: Scenario[] = [
     plan: plan(step('a', 'book'), step('b', 'put'), step('c', 'read', { n: { $from: 'a/missing' } })),
     calls: { a: ['asks for a replan'] },
     undos: ['refuses'],
+    continues: true,
   },
   {
     name: 'a budget of replans',
@@ -123,8 +166,9 @@ const inBothModes: Scenario[] = [
   {
     name: 'a budget of toolCalls',
     options: { budget: { toolCalls: 2 } },
-    plan: plan(step('a', 'post'), step('b', 'read'), step('c', 'read')),
+    plan: plan(step('a', 'post'), step('b', 'read')),
     calls: { a: ['is busy'] },
+    continues: true,
   },
   ...[{ modelCalls: 2 }, { tokens: 8 }, { usd: 3 }].map(spending),
   {
@@ -132,15 +176,132 @@ const inBothModes: Scenario[] = [
     options: { budget: { activeMs: 500 } },
     plan: { steps: [step('a', 'book')] },
     also: ['deadline'],
+    continues: true,
   },
 ];
 
+const deploys = [step('a', 'put', { n: 1 }), step('b', 'put', { n: 2 })];
+
 const inPlanMode: Scenario[] = [
+  {
+    name: 'a provider that commits late, and every finding',
+    plan: plan(step('a', 'book')),
+    calls: { a: ['is lost', 'is declined'] },
+    looks: namesOf(looks),
+    faults: 1,
+  },
+  {
+    name: 'a 4xx after the effect',
+    plan: plan(step('a', 'send')),
+    replans: {
+      'lists it again': plan(step('b', 'send')),
+      'finds it at run time': plan(step('b', 'read'), step('c', 'send', { $from: 'b' })),
+    },
+    outputs: { b: {} },
+    calls: { a: ['is declined', 'is rate-limited'] },
+    skips: true,
+  },
+  {
+    name: 'a replan that goes back to an earlier value',
+    plan: plan(...deploys, step('c', 'read')),
+    replans: {
+      'lists the first again': plan(step('d', 'put', { n: 1 })),
+      'lists both again': plan(step('d', 'put', { n: 1 }), step('e', 'put', { n: 2 })),
+      'wants the first again': plan(step('d', 'put', { n: 1 }, { again: true })),
+      'finds the first at run time': plan(step('d', 'read', { n: 2 }), step('e', 'put', { n: { $from: 'd/n' } })),
+    },
+    calls: { c: ['refuses'] },
+  },
+  {
+    name: 'approval of calls together',
+    plan: plan(step('a', 'read'), step('b', 'pay', fromA), step('c', 'pay', { m: { $from: 'b/n' } })),
+    skips: true,
+  },
+  {
+    name: 'approval and failure of an undo',
+    plan: plan(step('a', 'pay'), step('b', 'read')),
+    replans: { 'undoes it': { ...plan(step('c', 'read', { n: 2 })), undo: ['a'] } },
+    calls: { b: ['refuses'] },
+    undos: ['refuses', 'is lost'],
+    edit: plan(),
+  },
+  {
+    name: 'a plan that does not fit the budget',
+    options: { budget: { toolCalls: 2 } },
+    plan: plan(step('a', 'send'), step('b', 'read')),
+    instead: { 'plans too much': plan(...deploys, step('c', 'read')) },
+    replans: { 'plans too much': plan(step('c', 'read', { n: 2 })) },
+    continues: true,
+    calls: { b: ['refuses'] },
+  },
+  {
+    name: 'every reply to a replan',
+    options: { candidates: 2 },
+    plan: plan(step('a', 'read')),
+    replans: {
+      'names no such tool': plan(step('b', 'missing')),
+      asks: { question: 'Which one?' },
+      'gives up': { impossible: 'No tool does that.' },
+    },
+    calls: { a: ['refuses'] },
+  },
+  {
+    name: 'a replan whose planner fails and then repeats itself',
+    plan: plan(step('a', 'read')),
+    replans: { 'repeats itself': plan(step('b', 'read')) },
+    calls: { a: ['refuses'] },
+    asks: { planner: ['has no key'] },
+    planActor: true,
+  },
+  {
+    name: 'a planner that comes back to a dead plan',
+    plan: plan(step('a', 'send'), step('b', 'read')),
+    replans: { 'lists the first again': { steps: [step('c', 'send')] } },
+    afterReplan: { 'repeats itself': plan(step('d', 'read')) },
+    calls: { b: ['refuses'] },
+  },
+  {
+    name: 'an observer that cannot be had, in a run that halts',
+    judges: ['observer'],
+    plan: plan(step('a', 'book')),
+    asks: { observer: ['has no key', 'declines'] },
+    continues: true,
+  },
+  { name: 'a plan that the app gives', plan: plan(step('a', 'read')), givesPlan: true },
+  { name: 'no model call to spend', options: { budget: { modelCalls: 0 } }, plan: plan() },
+  { name: 'a cancel of a run in doubt', plan: plan(step('a', 'send')), calls: { a: ['is lost'] }, faults: 1, also: [] },
+  {
+    name: 'an idempotent call that is lost beside a failure',
+    plan: plan(step('a', 'set'), step('b', 'read')),
+    calls: { a: ['is lost'], b: ['refuses'] },
+    faults: 2,
+  },
+  {
+    name: 'undo with nobody asked',
+    options: { undoOnAbort: true, replanOn: [], budget: { modelCalls: 1 } },
+    plan: { steps: [step('a', 'book'), step('b', 'read')] },
+    calls: { b: ['refuses'] },
+  },
+  {
+    name: "an app's own guards",
+    plan: plan(step('a', 'read'), step('b', 'send')),
+    replans: { 'goes on': plan(step('c', 'send')) },
+    vetoes: { output: 'a', call: 'c' },
+  },
+  {
+    name: 'an app that forges events',
+    judges: ['verifier'],
+    plan: plan(step('a', 'read'), step('b', 'pay', fromA)),
+    replans: { 'plans to pay less': plan(step('c', 'pay', { n: 0 })) },
+    edit: plan(),
+    forges: true,
+  },
   {
     name: 'every order of completion',
     options: { concurrency: 2 },
     plan: plan(step('a', 'post'), step('b', 'read'), step('c', 'post', { n: 2 })),
     calls: { b: ['refuses'], c: ['is lost'] },
+    faults: 1,
   },
   {
     name: 'a request beside a call in flight',
@@ -167,7 +328,7 @@ const inPlanMode: Scenario[] = [
     name: 'an app around the chart',
     options: { approval: 'always' },
     plan: plan(step('a', 'send')),
-    also: ['remount', 'stale response', 'busy store', 'ration'],
+    also: ['remount', 'stale response', 'busy store', 'outer budget', 'lost lease'],
   },
 ];
 
@@ -184,11 +345,12 @@ export const scenarios: Scenario[] = [
 /** What the planner may say at this point of a run. It asks one question at most. */
 export function decisionsOf(scenario: Scenario, { about, plans, planning }: RunState): Record<string, Decision> {
   const answers = { answers: plan() };
-  if (planning.reason === 'replan') return { ...answers, ...scenario.replans };
+  const allowed = (decisions: Record<string, Decision> = {}) =>
+    Object.fromEntries(Object.entries(decisions).filter(([, one]) => !('question' in one && planning.answers.length)));
+  if (planning.reason === 'replan') return { ...answers, ...allowed(scenario.replans) };
   const next = scenario.plan.steps[plans.length];
   const plansOn = about.mode === 'plan' ? !plans.length && scenario.plan : next && { steps: [next] };
-  if (!plansOn || planning.replans.length) return answers;
-  const others = Object.entries(plans.length ? {} : (scenario.instead ?? {}));
-  const allowed = others.filter(([, decision]) => !('question' in decision && planning.answers.length));
-  return { plans: plansOn, ...Object.fromEntries(allowed) };
+  if (!plansOn || planning.replans.length)
+    return { ...answers, ...(planning.replans.length > 0 && scenario.afterReplan) };
+  return { plans: plansOn, ...allowed(plans.length ? {} : scenario.instead) };
 }

@@ -2,8 +2,9 @@ import type { SnapshotFrom } from 'xstate';
 import type { Answer, OpenInput } from '../../../machines/context.js';
 import { itemsOf } from '../../../machines/run/list.js';
 import { emptyRun, type RunState, type StepState } from '../../../machines/run/state.js';
+import { stateOf } from '../../../machines/transitions.js';
 import type { AgentMachine } from '../../agent/machine.js';
-import { emptyLedger, type Ledger } from './ledger.js';
+import { nothingObserved, type Observed } from './observed.js';
 
 export type AgentSnapshot = SnapshotFrom<AgentMachine>;
 
@@ -11,7 +12,8 @@ export type AgentSnapshot = SnapshotFrom<AgentMachine>;
 export interface Work {
   kind: 'prepare' | 'derive' | 'call' | 'observe' | 'reconcile' | 'undo' | 'wake' | 'deadline';
   stepId?: string | undefined;
-  /** An abort or a pause has told it to stop. */
+  dueAt?: number;
+  /** An abort, a deadline or a pause has told it to stop. */
   signalled?: true;
 }
 
@@ -19,35 +21,56 @@ export interface Work {
 export interface World {
   /** Absent while no actor drives the run. */
   snapshot?: AgentSnapshot | undefined;
-  /** The actor has stopped, and its calls are ending. If it is to be started again, `parked` is what it was. */
+  /** The actor that the chart's state invokes. */
+  invoked?: { src: string; input: Partial<OpenInput> } | undefined;
+  /** The chart has stopped, and its calls are ending. If it is to be started again, `persisted` is what it was. */
   stopping?: boolean;
-  parked?: AgentSnapshot | undefined;
-  /** What the chart asked of `open`, until that is done. */
-  opening?: Pick<OpenInput, 'answer' | 'cancel'> | undefined;
+  persisted?: AgentSnapshot | undefined;
   /** The fold of the journal. */
   run: RunState;
   work: readonly Work[];
-  ledger: Ledger;
+  observed: Observed;
   now: number;
-  /** How many more interruptions this run may meet. */
+  /** The working time that has passed since the last event. */
+  elapsedMs: number;
+  /** The run's time has run out once. */
+  timedOut?: boolean | undefined;
+  /** How many more interruptions this run may meet, and how many more calls may go wrong. */
   interruptions: number;
+  faults: number;
   /** What this actor has been told. */
   cancelled?: boolean;
   resumed?: boolean;
-  ration?: number | undefined;
+  ceiling?: number | undefined;
 }
 
 export const epoch = 1_800_000_000_000;
 
-export const firstWorld = (interruptions: number): World => ({
+/** Of every tool with a `reconcile`. The looks after a lost call come at 0, 2 and 3 ms, so two are too soon to be believed. */
+export const settleMs = 3;
+
+const unread = new Set(['message', 'question', 'dueAt']);
+
+export const firstWorld = (interruptions: number, faults = Infinity): World => ({
   run: emptyRun,
   work: [],
-  ledger: emptyLedger,
+  observed: nothingObserved,
   now: epoch,
+  elapsedMs: 0,
   interruptions,
+  faults,
 });
 
-/** Gives equal worlds equal keys. It leaves out only what no guard can read: wording, `seq`, and spending with no limit. */
+export const topStateOf = ({ snapshot }: World): string | undefined => snapshot && stateOf(snapshot.value);
+
+/** An actor holds the run's lease, and writes its journal. */
+export const isDriving = ({ snapshot, invoked, run }: World): boolean =>
+  !!snapshot && run.status === 'running' && invoked?.src !== 'open';
+
+/**
+ * Gives equal worlds equal keys. It leaves out only what no guard reads: wording, `seq`, spending with no limit, and the
+ * time of day. Of time it keeps how long each backoff has to run, and how far each lost call has settled.
+ */
 export function keyMaker(): (world: World) => string {
   const numbers = new Map<string, number>();
   const known = new WeakMap<object, number>();
@@ -58,41 +81,55 @@ export function keyMaker(): (world: World) => string {
     known.set(part, numbers.get(text) as number);
     return known.get(part);
   }
-  const sorted = (record: object) => Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
-  const wordless = (key: string, value: unknown) => (key === 'message' ? undefined : value);
-  const ofStep = ({ spec, errors, finishedAt, more, ...rest }: StepState) =>
-    JSON.stringify([rest, errors.length > 0, sorted(more)], wordless);
-  const ofRun = ({ seq, about, budget, usage, plans, planning, steps, requests, abort, ...rest }: RunState) => [
-    rest,
-    seq > 0,
-    plans.map((plan) => numberOf(plan)),
-    numberOf(planning, (all) => JSON.stringify(sorted(all), wordless)),
-    itemsOf(steps).map((step) => numberOf(step, ofStep)),
-    requests.map(({ kind, stepId }) => [kind, stepId]),
-    abort?.reason.code,
-    abort?.effects,
-  ];
-  // The ledger holds the order in which steps finished, and what was spent of each budget.
-  const ofLedger = ({ plan, shown, deeds, ...rest }: Ledger) => [
-    rest,
+  const sorted = (record: object) =>
+    Object.entries(record)
+      .filter(([, value]) => value !== undefined)
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+  const wordless = (key: string, value: unknown) => (unread.has(key) ? undefined : value);
+  function ofStep({ spec, errors, finishedAt, more, ...rest }: StepState) {
+    const { ranUntil = 0, crashedAfter, lookingSince = 0, lookedAt = 0, findings, rested, ...details } = more;
+    const since = (time: number) => Math.max(-1, Math.min(time - ranUntil, settleMs));
+    const looks = (more.unknown || more.partial) && [findings ?? [], !!findings?.length && [rested, since(lookedAt)]];
+    const look = rest.phase === 'reconciling' && since(lookingSince);
+    return JSON.stringify([rest, errors.length > 0, sorted(details), looks, look], wordless);
+  }
+  const ofRun = (run: RunState) => {
+    const { seq, at, about, budget, usage, allowance, plans, planning, steps, requests, halting, abort, ...rest } = run;
+    return [
+      JSON.stringify(rest, wordless),
+      [seq > 0, allowance.replans, allowance.position, halting?.code, abort?.reason.code, abort?.effects],
+      plans.map((plan) => numberOf(plan)),
+      numberOf(planning, (all) => JSON.stringify(sorted({ ...all, dueAt: undefined }), wordless)),
+      itemsOf(steps).map((step) => numberOf(step, ofStep)),
+      requests.map((request) => numberOf(request, ({ id, message, ...asked }) => JSON.stringify(asked, wordless))),
+    ];
+  };
+  // This holds the order in which steps finished, and what was spent of each budget.
+  const ofObserved = ({ plan, shown, steps, ...rest }: Observed) => [
+    sorted(rest),
     numberOf(shown),
-    Object.values(deeds).map((deed) => numberOf(deed, sorted)),
+    Object.values(steps).map((step) =>
+      numberOf(step, ({ commitsBy, lookBegan, ...rest }) => [sorted(rest), Number(lookBegan) >= Number(commitsBy)]),
+    ),
   ];
 
-  return ({ snapshot, parked, opening, run, work, ledger, ...world }) => {
-    const ofAnswer = (answer: Answer | undefined) =>
+  return ({ snapshot, persisted, invoked, run, work, observed, ...world }) => {
+    const ofAnswer = ({ answer }: { answer?: Answer | undefined } = {}) =>
       answer && [run.requests.findIndex(({ id }) => id === answer.requestId), answer.response];
-    const chart = snapshot ?? parked;
+    const until = (time = 0) => Math.max(0, time - world.now);
+    const chart = snapshot ?? persisted;
     const context = chart?.context;
     return JSON.stringify([
-      [world.now, world.interruptions, !!world.stopping, !!world.cancelled, !!world.resumed, world.ration],
+      [world.timedOut, world.elapsedMs, world.interruptions, world.faults, world.ceiling],
+      [!!world.stopping, !!world.cancelled, !!world.resumed],
       numberOf(run, ofRun),
-      numberOf(ledger, ofLedger),
-      work.map((one) => numberOf(one)).sort(),
-      opening && [ofAnswer(opening.answer), opening.cancel],
+      numberOf(observed, ofObserved),
+      work.map(({ kind, stepId, signalled, dueAt }) => `${kind} ${stepId} ${signalled} ${until(dueAt)}`).sort(),
+      Object.values(observed.steps).map(({ commitsBy }) => until(commitsBy)),
+      invoked && [ofAnswer(invoked.input), invoked.input.cancel],
       context && [
-        [chart.value, numberOf(context.run, ofRun), context.now, context.ceiling],
-        [ofAnswer(context.answer), context.queued.map(ofAnswer), context.cancelling, !context.error, context.resting],
+        [chart.value, numberOf(context.run, ofRun), context.ceiling, context.attached],
+        [ofAnswer(context.command), context.queued.map(ofAnswer), context.cancelling, !context.error, context.resting],
       ],
     ]);
   };

@@ -3,7 +3,7 @@ import { derived, fromA, plan, type Scenario, step } from '../../src/testing/pro
 
 const delegated = step('a', 'delegate', { goal: 'Do it' });
 
-export const crossings: Scenario[] = [
+export const compositions: Scenario[] = [
   {
     name: 'an inner run beside a step that fails',
     plan: plan(delegated, step('b', 'read')),

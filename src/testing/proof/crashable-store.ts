@@ -4,8 +4,9 @@ import type { Lease, Store } from '../../stores/store.js';
 const nextTurn = globalThis.setTimeout;
 
 /** A store as one process sees it. When that process dies, it writes no more and its leases fall free. */
-export function mortalStore(shared: Store, runId: string) {
+export function crashableStore(shared: Store, runId: string) {
   const leases = new Set<Lease>();
+  const onLost = new Set<(() => void) | undefined>();
   const pending = new Set<Promise<unknown>>();
   let eventsLeft = Infinity;
 
@@ -19,7 +20,7 @@ export function mortalStore(shared: Store, runId: string) {
   }
   const forever = new Promise<never>(() => {});
 
-  const mortal = (lease: Lease, id: string): Lease => ({
+  const crashable = (lease: Lease, id: string): Lease => ({
     cancelRequested: lease.cancelRequested,
     contested: lease.contested,
     held: () => lease.held(),
@@ -42,7 +43,8 @@ export function mortalStore(shared: Store, runId: string) {
     async claim(id, options) {
       const lease = await tracked(shared.claim(id, options));
       leases.add(lease);
-      return mortal(lease, id);
+      onLost.add(options?.onLost);
+      return crashable(lease, id);
     },
   } satisfies Partial<Store>);
 
@@ -58,6 +60,9 @@ export function mortalStore(shared: Store, runId: string) {
     /** Stores this many more of the run's events, and nothing after them. */
     failAfter(events: number): void {
       eventsLeft = events;
+    },
+    loseLeases(): void {
+      for (const tell of onLost) tell?.();
     },
     async die(): Promise<void> {
       eventsLeft = 0;
