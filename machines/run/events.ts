@@ -8,7 +8,7 @@ export const journalFormat = 2;
 
 /** Throws `newer-journal` if this is the first event of a journal that a later version wrote. */
 export function refuseNewer(event: RunEvent | undefined): void {
-  if (event?.type !== 'run.started' || !(event.format > journalFormat)) return;
+  if (event?.type !== 'run.started' || typeof event.format !== 'number' || event.format <= journalFormat) return;
   const message = `Run ${JSON.stringify(event.id)} has journal format ${event.format}, and this version reads up to ${journalFormat}.`;
   throw new PlanchartError('newer-journal', `${message} Upgrade planchart.`, { runId: event.id });
 }

@@ -2,7 +2,7 @@
 import { resolve } from '../plan/values.js';
 import { addUsage, noUsage } from './budget.js';
 import { keysOf, partlyMade } from './changes.js';
-import type { Failure, Outcome } from './events.js';
+import type { Failure, Outcome, Outstanding } from './events.js';
 import { addTrigger, type Handlers } from './fold-plans.js';
 import { appended, emptyList } from './list.js';
 import { edit, finish, move, must, note, setIdle, take, wake } from './phases.js';
@@ -19,6 +19,11 @@ import {
 
 export function addError(step: StepState, error: Failure): void {
   step.errors = [...step.errors, error];
+}
+
+export function noteEffects(step: StepState, effects: Outstanding[] | undefined): void {
+  must(!effects?.some(({ stepId }) => typeof stepId !== 'string'), 'an effect names no step');
+  if (effects) note(step, { effects });
 }
 
 /** Puts an attempt's outcome in the inbox. */
@@ -101,7 +106,8 @@ export const stepHandlers = {
 
   'attempt.suspended'(run, { stepId, requests, effects }) {
     const step = take(run, stepId);
-    note(step, { response: undefined, ...(effects && { effects }) });
+    note(step, { response: undefined });
+    noteEffects(step, effects);
     move(run, step, 'suspend');
     if (run.abort || !requests.length) return wake(run, step);
     run.requests = [...run.requests, ...requests.map((request) => ({ ...request, stepId }))];
@@ -111,7 +117,7 @@ export const stepHandlers = {
     const step = take(run, stepId, 'calling');
     if (input !== undefined) Object.assign(step, { input, approved: false });
     if (excused) note(step, { excused: (step.more.excused ?? 0) + 1 });
-    if (effects) note(step, { effects });
+    noteEffects(step, effects);
     settle(run, step, outcome);
   },
 

@@ -1,7 +1,7 @@
 // What model calls, backoffs and undos do to the run.
 import { addTokens } from './budget.js';
 import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from './fold-plans.js';
-import { addError, settle } from './fold-steps.js';
+import { addError, noteEffects, settle } from './fold-steps.js';
 import { edit, move, must, note, take, wake } from './phases.js';
 import { type RunState, type StepState, stepToUndo, type Undoing } from './state.js';
 import { phases } from './step-chart.js';
@@ -96,7 +96,7 @@ export const workHandlers = {
 
   'undo.ended'(run, { stepId, fault, effects }) {
     const [undoing, step] = undoingOf(run, stepId, 'calling');
-    if (effects) note(step, { effects });
+    noteEffects(step, effects);
     if (fault) {
       run.undoing = { ...undoing, phase: 'faulted', fault };
       return;
