@@ -134,9 +134,8 @@ export class Model {
         this.decision = move.reply;
         return this.finish('failure' in move.reply.result ? 'error' : 'done', {});
       case 'close':
-        return this.finish('done', { output: this.time });
       case 'offer':
-        return this.finish('done', { output: undefined });
+        return this.finish('done', { output: this.time });
       case 'report':
         // The move may have been listed in an equal world at another time of day.
         world.now = Math.max(world.now, world.work.find((work) => isSameWork(work, move.work))?.dueAt ?? 0);
