@@ -111,6 +111,14 @@ const story = chart.createStateConfig({
       id: 'executing',
       description: 'Starts each step the moment that it may, and rests here while calls are in flight.',
       tags: ['busy'],
+      // A call that simply returned is judged on the spot, as a visit to `observing` would double the cost of a step.
+      on: {
+        reported: [
+          ignoreForged,
+          { guard: 'callReturned', actions: ['recordReport', 'judgeStep'] },
+          { actions: 'recordReport' },
+        ],
+      },
       always: [
         { guard: 'hasOutcome', target: 'observing', actions: 'judgeStep' },
         { guard: 'hasUnknownOutcome', target: 'observing', actions: 'judgeStep' },

@@ -1,5 +1,5 @@
 // Every decision of the chart, one named predicate each. A guard may count on those before it in its state being false.
-import type { AgentContext, Opened, Reviewed } from './context.js';
+import type { AgentContext, Opened, Reported, Reviewed } from './context.js';
 import { limits } from './limits.js';
 import { keysOf, partlyMade, repeatOf, reuseProblem } from './run/changes.js';
 import type { Reason } from './run/events.js';
@@ -227,8 +227,10 @@ const reviewGuards = {
   },
 } satisfies Record<string, (context: AgentContext, review: Reviewed) => boolean>;
 
-/** Guards on what opening the run, or checking a plan, found. */
+/** Guards on what an actor sent or returned. */
 export const outputGuards = {
+  callReturned: (_: AgentContext, { report }: Reported) =>
+    report.type === 'attempt.ended' && report.outcome.kind === 'returned' && report.outcome.objection === undefined,
   nothingToDrive: (_: AgentContext, { opening }: Opened) => opening.length === 0,
   isNewRun: ({ cancelling }: AgentContext, { run, cancel }: Opened) => !run.seq && !cancel && !cancelling,
   ...reviewGuards,

@@ -67,7 +67,8 @@ export const record = (decide: (context: AgentContext, cause: never) => EventBod
     const cause = causeOf<Partial<Time>>(event);
     let { run } = context;
     const time = { at: cause?.at ?? run.at, skewMs: cause?.skewMs ?? run.skewMs };
-    for (const body of [decide(context, cause as never)].flat()) {
+    const decided = decide(context, cause as never);
+    for (const body of Array.isArray(decided) ? decided : [decided]) {
       const written = stamp(run, body, time, origin);
       run = written.run;
       enqueue({ type: 'write', params: written });

@@ -121,7 +121,7 @@ export const planHandlers = {
       step.approved = consent === 'approved' || (approved && step.input !== undefined);
       if (consent === 'skipped') note(step, { skipped: true });
     }
-    release(run);
+    release(run, first);
     queueUndo(run, plan.undo ?? []);
     run.planning = { reason: 'continue', modelFailures: none, triggers: none, replans, answers };
   },

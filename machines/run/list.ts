@@ -4,7 +4,7 @@ export interface List<T> {
   readonly chunks: readonly (readonly (readonly T[])[])[];
 }
 
-const bits = 6;
+const bits = 5;
 const mask = 2 ** bits - 1;
 
 export const emptyList: List<never> = { size: 0, chunks: [] };

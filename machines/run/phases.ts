@@ -105,11 +105,12 @@ function unblock(run: RunState, step: StepState): void {
 }
 
 /** Keeps the order of effects: a step that runs alone waits for all before it, and all after it wait for it. */
-export function release(run: RunState): void {
+export function release(run: RunState, firstNew = run.steps.size): void {
   const isAlone = (position: number) => runsAlone(stepAt(run, position).spec);
   while (run.released < run.steps.size && !(run.open && (isAlone(run.released) || isAlone(run.released - 1)))) {
     run.open++;
-    unblock(run, edit(run, run.released++));
+    // Nobody else has seen a new step, so it needs no copy.
+    unblock(run, (run.released < firstNew ? edit : stepAt)(run, run.released++));
   }
 }
 

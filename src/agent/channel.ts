@@ -17,7 +17,11 @@ export class Channel {
   /** Dates what an actor sends or returns, and marks it as this session's own. */
   sign<Message extends object>(message: Message): Message & Time {
     senders.set(message, this);
-    return Object.assign(message, this.time());
+    const { at, skewMs } = this.time();
+    const dated = message as Message & Time;
+    dated.at = at;
+    dated.skewMs = skewMs;
+    return dated;
   }
 
   send(event: ExecutorEvent): void {
@@ -25,4 +29,5 @@ export class Channel {
   }
 }
 
-export const isForged = (message: object): boolean => !senders.get(message)?.isOpen;
+/** A message counts once. */
+export const isForged = (message: object): boolean => !(senders.get(message)?.isOpen && senders.delete(message));
