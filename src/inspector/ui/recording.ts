@@ -108,10 +108,11 @@ export class Recording {
     const isResume = event.type === 'run.resumed';
     const isCrash = isResume && before.status === 'running';
     const last = this.entries.at(-1);
+    const choice = this.stepPaths.add(event, before, run);
     const told = narrate(event, run);
     const entry: Entry = {
-      ...this.#track(event, before, run),
-      choice: this.stepPaths.add(event, before, run),
+      ...this.#track({ event, before, run, choice }),
+      choice,
       lastStepId: ('stepId' in event && event.stepId) || last?.lastStepId,
       event,
       text: isCrash ? 'The run had stopped without warning, and resumed.' : told && readable(told),

@@ -1,6 +1,6 @@
 // The journal names only the transitions that wrote to it. Those in between are found in the chart.
 import type { RunEvent } from '../../../machines/run/events.js';
-import { type RunState, stepAt } from '../../../machines/run/state.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { type Chart, shortestPath, type Transition } from './chart.js';
 
 /** How the run's chart came to write one event, and where that left it. */
@@ -11,23 +11,23 @@ export interface Move {
   state: string;
 }
 
-/** An event that a step's own chart chose has that chart's guard, and one of these states. */
-const stepActions: Record<string, string> = { executing: 'startStep', observing: 'judgeStep' };
-
 /** Which of the run's guards hands a step to `judgeStep`. */
 const judgedBy: Record<string, string> = { unknown: 'hasUnknownOutcome', modelFailed: 'stepAskFailed' };
 
-export const isStepChoice = ({ state = '' }: RunEvent): boolean => Object.hasOwn(stepActions, state);
+/** An event, with the run on either side of it, and the transition of a step's chart that chose it, if one did. */
+interface Written {
+  event: RunEvent;
+  before: RunState;
+  run: RunState;
+  choice: Transition | undefined;
+}
 
 /** The transitions that could have written an event. */
-function writersOf({ transitions }: Chart, event: RunEvent, before: RunState): Transition[] {
-  if (!isStepChoice(event)) {
+function writersOf({ transitions }: Chart, { event, choice }: Written): Transition[] {
+  if (!choice)
     return transitions.filter(({ from, guard, writes }) => writes && from === event.state && guard === event.guard);
-  }
-  const choosers = transitions.filter(({ actions }) => actions.includes(stepActions[event.state ?? ''] ?? ''));
-  const [position] = before.inbox;
-  if (event.state === 'executing' || position === undefined) return choosers;
-  return choosers.filter(({ guard }) => guard === (judgedBy[stepAt(before, position).phase] ?? 'hasOutcome'));
+  if (choice.from === 'ready') return transitions.filter(({ actions }) => actions.includes('startStep'));
+  return transitions.filter(({ guard }) => guard === (judgedBy[choice.from ?? ''] ?? 'hasOutcome'));
 }
 
 /** Where the chart rests until a report comes; nowhere else, if no step is out. */
@@ -45,8 +45,8 @@ function likelyState(event: RunEvent, run: RunState): string {
   return restOf(run) ?? (event.type === 'plan.accepted' ? 'executing' : 'observing.deciding');
 }
 
-/** Follows a journal through the run's chart: call it with each event in turn, and the run before and after it. */
-export function runTracker(chart: Chart): (event: RunEvent, before: RunState, run: RunState) => Move {
+/** Follows a journal through the run's chart: call it for each event in turn. */
+export function runTracker(chart: Chart): (written: Written) => Move {
   let last: Move = { path: [], writer: undefined, state: chart.initial };
   let lastType = '';
   const paths = new Map<string, Transition[] | undefined>();
@@ -60,9 +60,13 @@ export function runTracker(chart: Chart): (event: RunEvent, before: RunState, ru
     return paths.get(key);
   };
 
-  function wayTo(event: RunEvent, before: RunState, run: RunState): Move {
+  function wayTo(written: Written): Move {
+    const { event, before, run, choice } = written;
     if (event.type === 'run.paused') return { path: [], writer: undefined, state: last.state };
-    const ways = writersOf(chart, event, before).map((writer) => {
+    // A call that simply returned is judged by the transition that recorded it.
+    if (choice && lastType === 'attempt.ended' && last.writer?.actions.includes('judgeStep'))
+      return { ...last, path: [] };
+    const ways = writersOf(chart, written).map((writer) => {
       const from = writer.from ?? restOf(before) ?? last.state;
       return { writer, from, lead: silentPath(last.state, from) };
     });
@@ -71,12 +75,13 @@ export function runTracker(chart: Chart): (event: RunEvent, before: RunState, ru
     const { writer, from, lead = [] } = way;
     // One transition may write several events. After a crash or a pause, a new process starts from nowhere.
     const isSameMove = writer === last.writer && writer.to && event.type !== lastType && event.type !== 'run.resumed';
-    if (isSameMove && !isStepChoice(event)) return { ...last, path: [] };
+    if (isSameMove && !choice) return { ...last, path: [] };
     return { path: [...lead, writer], writer, state: writer.to ?? from };
   }
 
-  return (event, before, run) => {
-    const { path, writer, state } = wayTo(event, before, run);
+  return (written) => {
+    const { event } = written;
+    const { path, writer, state } = wayTo(written);
     const rest = event.type === 'run.ended' ? event.status : event.type === 'run.waiting' ? 'waiting' : state;
     last = { path: [...path, ...((writer && silentPath(state, rest)) ?? [])], writer, state: rest };
     lastType = event.type;

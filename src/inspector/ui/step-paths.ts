@@ -1,7 +1,6 @@
 import type { RunEvent } from '../../../machines/run/events.js';
 import { findStep, type RunState } from '../../../machines/run/state.js';
 import { type Chart, shortestPath, type Transition } from './chart.js';
-import { isStepChoice } from './run-path.js';
 
 /** A step's phase before and after an event that names it. */
 interface Change {
@@ -24,17 +23,19 @@ export class StepPaths {
   add(event: RunEvent, before: RunState, run: RunState): Transition | undefined {
     const id = ('stepId' in event && event.stepId) || '';
     const [from, to] = [findStep(before, id)?.phase, findStep(run, id)?.phase];
-    const choice = this.#chart.transitions.find(
-      (one) =>
-        one.writes &&
-        isStepChoice(event) &&
-        one.guard === event.guard &&
-        one.from === (from ?? (one.guard && one.from)),
-    );
+    const choice = this.#choiceOf(event, from);
     if (!from || !to || (from === to && !choice)) return choice;
     const change = { seq: event.seq, from, to, choice };
     if (!this.#changes.get(id)?.push(change)) this.#changes.set(id, [change]);
     return choice;
+  }
+
+  /** Such an event has one of two states of the run's chart, with a guard of the step's. A halt names no step. */
+  #choiceOf({ state, guard }: RunEvent, phase: string | undefined): Transition | undefined {
+    if (state !== 'executing' && state !== 'observing') return undefined;
+    return this.#chart.transitions.find(
+      (one) => one.writes && one.guard === guard && (phase ? one.from === phase : guard !== undefined),
+    );
   }
 
   /** The transitions that a step has taken by this point of the run; and of those, the ones at this very event. */
