@@ -2,6 +2,7 @@ import { relative, resolve } from 'node:path';
 import { esmExternalRequirePlugin } from 'vite';
 import { defineConfig } from 'vitest/config';
 import { inspectorPage } from './src/inspector/build/plugin.js';
+import { inlineEngine } from './src/scripts/build/plugin.js';
 import tsconfig from './tsconfig.json' with { type: 'json' };
 
 const subpaths = Object.entries(tsconfig.compilerOptions.paths).map(([name, [file]]) => ({
@@ -17,7 +18,7 @@ const isInlined = (id: string, importer = '') =>
   inlined.includes(id) || (importer !== '' && relative(import.meta.dirname, importer).includes('node_modules'));
 
 export default defineConfig({
-  plugins: [inspectorPage()],
+  plugins: [inlineEngine(), inspectorPage()],
   // Stories and tests import the package by name, and get its source.
   resolve: { alias: subpaths.map(({ name, file }) => ({ find: new RegExp(`^${name}$`), replacement: file })) },
   build: {

@@ -79,6 +79,7 @@ const story = chart.createStateConfig({
     respond: { actions: 'queueResponse' },
     cancel: { actions: ['noteCancel', { type: 'dispatch', params: { type: 'cancel' } }] },
     reported: [ignoreForged, { actions: 'recordReport' }],
+    scripted: [ignoreForged, { guard: 'scriptIsRunning', actions: ['noteHeard', 'followScript'] }],
     interrupted: [ignoreForged, { guard: 'canAbort', target: '.observing', actions: 'abortRun' }],
     limited: [ignoreForged, { actions: 'setCeiling' }],
     attached: [ignoreForged, { guard: 'isMidRun', target: '.observing.opening' }, { actions: 'noteAttached' }],
@@ -139,8 +140,8 @@ const story = chart.createStateConfig({
           always: [
             { guard: 'hasNextStep', target: '#executing', actions: 'startStep' },
             { guard: 'hasStepsInHand', target: '#executing', description: 'next step' },
-            { guard: 'onlyBackoffLeft', target: '#retrying', description: 'failed, may retry' },
             { guard: 'hasUndoInHand', target: '#undoing', description: 'effects to undo' },
+            { guard: 'onlyBackoffLeft', target: '#retrying', description: 'failed, may retry' },
             { guard: 'abortMustUndo', target: '#undoing', actions: 'listEffects' },
             { guard: 'isAborting', target: 'closing', actions: 'endRun' },
             { guard: 'haltNeedsPerson', target: 'closing', actions: ['askAboutEffects', 'wait'] },

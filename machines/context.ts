@@ -1,9 +1,11 @@
 // What goes into the chart, what it holds, and what passes between it and its actors. All of it is plain data.
+
 import type { ErrorCode } from './errors.js';
 import type { Json } from './json.js';
 import type { Call, Plan } from './plan/plan.js';
+import type { ProposedStep } from './plan/script.js';
 import type { Budget } from './run/budget.js';
-import type { AskEnded, EventBody, Report } from './run/events.js';
+import type { AskEnded, EventBody, Report, ScriptEnding } from './run/events.js';
 import type { Answer, Command } from './run/opening.js';
 import type { Policy } from './run/policy.js';
 import type { Review } from './run/review.js';
@@ -32,10 +34,19 @@ export interface Time {
   skewMs: number;
 }
 
+/** What the script of the plan with this number did once it had `heard` so many results. */
+export interface Scripted {
+  plan: number;
+  heard: number;
+  steps: ProposedStep[];
+  ending?: ScriptEnding;
+}
+
 /** What the executor may send. */
 export type ExecutorEvent =
   /** Only the planner's own actor sends drafts, which go to the check. */
   | { type: 'reported'; report: Report | AskEnded }
+  | ({ type: 'scripted' } & Scripted)
   | { type: 'interrupted'; cause: 'cancel' | 'deadline' }
   /** An outer run has this much left for this one, counted from this run's start. */
   | { type: 'limited'; ceiling: Budget }
@@ -44,9 +55,8 @@ export type ExecutorEvent =
   /** The store has failed, and the run has been let go of. */
   | { type: 'failed'; error: unknown };
 
-declare const signature: unique symbol;
 /** An event that an app cannot make: the chart would ignore it, and its type says so. */
-export type Private = ExecutorEvent & Time & { [signature]: true };
+export type Private = ExecutorEvent & Time & { readonly sentByExecutor: never };
 
 export interface AgentContext {
   /** Names this actor's hold on the journal, which lives outside the context. */
@@ -57,6 +67,8 @@ export interface AgentContext {
   /** The fold of the journal. Only `record` changes it, and only by appending events. */
   run: RunState;
   attached: boolean;
+  /** How far the script's engine has got. Nothing starts while it has a result to react to. */
+  script: Pick<Scripted, 'plan' | 'heard'> | undefined;
   /** The response or resume being applied, and those sent since. */
   command: Command | undefined;
   queued: readonly Command[];
@@ -98,6 +110,8 @@ export type Offered = { answer: Answer | 'moved' | undefined } & Time;
 export interface Rehearsed extends Time {
   calls: Call[];
   complete: boolean;
+  /** How many tool calls the plan would make, reads included, if that is more. */
+  needed?: number;
 }
 
 /** `failure`: the app's `choose` could not pick among the candidates. */

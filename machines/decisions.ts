@@ -1,13 +1,25 @@
 // What each transition writes in the journal. Each is a pure function from the context to an event.
-import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Reported, Reviewed } from './context.js';
+
+import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Reported, Reviewed, Scripted } from './context.js';
 import { getOwn } from './json.js';
+import type { CheckedStep } from './plan/plan.js';
+import { builtins, type ProposedStep } from './plan/script.js';
 import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
 import { backoffMs } from './run/backoff.js';
 import { repeatOf, reuseProblem } from './run/changes.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
 import { factsOf } from './run/policy.js';
 import { effectsInPlace } from './run/result.js';
-import { currentSteps, isOver, keyOf, type StepState, stepToUndo, type Undoing } from './run/state.js';
+import {
+  currentSteps,
+  findStep,
+  isOver,
+  isScriptRunning,
+  keyOf,
+  type StepState,
+  stepToUndo,
+  type Undoing,
+} from './run/state.js';
 import {
   currentStep,
   exhausted,
@@ -91,7 +103,25 @@ function fail(context: AgentContext, why: Trigger): EventBody {
   const step = current(context);
   const { message } = (step.outcome as Fault).error;
   const told = step.more.partial ? `${sentence(message)} It may have had part of its effect.` : message;
-  return { type: 'step.failed', stepId: step.spec.id, trigger: why, message: told };
+  return failure(context, step, why, told);
+}
+
+/** A failure is a trigger, unless it is thrown in a script, which may catch it. */
+const failure = ({ run }: AgentContext, { spec }: StepState, why: Trigger, message: string): EventBody => ({
+  type: 'step.failed',
+  stepId: spec.id,
+  ...(isScriptRunning(run) ? { thrown: why } : why !== 'plan-rejected' && { trigger: why }),
+  message,
+});
+
+/** Gives a script's steps their ids: `s1` for the run's first tool call, and so on. */
+function named({ run }: AgentContext, steps: ProposedStep[]): CheckedStep[] {
+  let calls = run.steps.size - run.builtins;
+  return steps.map((step, index) => {
+    let id = step.builtin ? `${step.tool.slice(1)}${run.steps.size + index + 1}` : `s${++calls}`;
+    while (findStep(run, id)) id += '.2';
+    return { id, ...step };
+  });
 }
 
 function markUnexpected(context: AgentContext): EventBody {
@@ -132,18 +162,19 @@ export const decisions = {
     const message = repeatOf(context.run, context.policy, next(context))?.problem ?? '';
     return { type: 'step.failed', stepId, trigger: 'tool-error', message };
   },
+  undoEarlierStep(context) {
+    const { id: stepId, undoes = '' } = next(context).spec;
+    return { type: 'undo.listed', stepIds: [undoes], stepId };
+  },
   holdForApproval: (context) => ({ type: 'step.held', stepId: next(context).spec.id }),
-  refuseCall: (context) => ({
-    type: 'step.failed',
-    stepId: next(context).spec.id,
-    trigger: 'tool-error',
-    message: 'The application did not allow this call.',
-  }),
-  skipStep: (context) => ({
-    type: 'step.failed',
-    stepId: next(context).spec.id,
-    message: 'A person left out this call, or one that it needs. It was not made.',
-  }),
+  refuseCall: (context) => failure(context, next(context), 'tool-error', 'The application did not allow this call.'),
+  skipStep: (context) =>
+    failure(
+      context,
+      next(context),
+      'plan-rejected',
+      'A person left out this call, or one that it needs. It was not made.',
+    ),
 
   // Judging its outcome.
   acceptStep(context) {
@@ -297,6 +328,17 @@ export const reactions = {
     return stop.type === 'run.halting' ? { ...stop, interrupts: true } : stop;
   },
 
+  followScript(context, { steps, ending }: Scripted) {
+    const { run, policy } = context;
+    const called: EventBody[] = steps.length ? [{ type: 'script.called', steps: named(context, steps) }] : [];
+    if (!ending) return called;
+    if (ending.kind === 'failed') return [...called, { type: 'script.ended', ending }];
+    const isUnsure = run.hasGaps || run.open > 0 || steps.some(({ tool }) => tool !== builtins.sleep);
+    const isDraft = ending.kind === 'finished' && isUnsure && policy.hasPlanner;
+    const kind = policy.hasPlanner ? ending.kind : 'finished';
+    return [...called, { type: 'script.ended', ending: { ...ending, kind, ...(isDraft && { draft: true }) } }];
+  },
+
   acceptPlan: ({ run }, { plan }: Found<'plan'>) => ({
     type: 'plan.accepted',
     plan,
@@ -305,16 +347,18 @@ export const reactions = {
   proposePlan(context, { plan, previews }: Found<'plan'>) {
     const { scope, calls } = proposalOf(context.run, plan);
     const shown = calls.map((call) => ({ ...call, preview: getOwn(previews ?? {}, call.stepId ?? '') }));
-    const message = `${describeScope(scope)}${calls.length ? `\n${describeCalls(shown)}` : ''}`;
+    const summary = plan.script === undefined ? describeScope(scope) : `Approve this script?\n${plan.script}`;
+    const message = calls.length ? `${summary} ${describeCalls(shown)}` : summary;
     return { type: 'plan.proposed', requestId: requestId(context), plan, message, ...(previews && { previews }) };
   },
-  askAboutCalls(context, { calls, complete }: Rehearsed) {
+  askAboutCalls(context, { calls, complete, needed = calls.length }: Rehearsed) {
     const step = currentSteps(context.run).find(({ phase }) => phase === 'unapproved');
-    const isTooMany = calls.length > remaining(context, 'toolCalls');
+    const isTooMany = needed > remaining(context, 'toolCalls');
     const message = [
       `Approve ${counted(calls.length, 'call')}?`,
       !complete && 'More may follow, and would be asked about then.',
-      isTooMany && `The run has only ${remaining(context, 'toolCalls')} left of ${budgetName(context, 'toolCalls')}.`,
+      isTooMany &&
+        `It needs ${counted(needed, 'tool call')}, and the budget is too small: the run has only ${remaining(context, 'toolCalls')} left of ${budgetName(context, 'toolCalls')}.`,
       describeCalls(calls),
     ];
     return { ...request(context, 'approval', message.filter(Boolean).join(' '), step), calls, complete };

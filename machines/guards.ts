@@ -1,13 +1,14 @@
 // Every decision of the chart, one named predicate each. A guard may count on those before it in its state being false.
-import type { AgentContext, Opened, Reported, Reviewed } from './context.js';
+import type { AgentContext, Opened, Reported, Reviewed, Scripted } from './context.js';
 import { limits } from './limits.js';
 import { keysOf, partlyMade, repeatOf, reuseProblem } from './run/changes.js';
 import type { Reason } from './run/events.js';
 import { lastProgress } from './run/history.js';
 import { factsOf } from './run/policy.js';
-import { answerOf, findStep, isUnderWay, type StepState, stepToUndo } from './run/state.js';
+import { answerOf, findStep, isScriptRunning, isUnderWay, type StepState, stepToUndo } from './run/state.js';
 import {
   awaitsDerive,
+  awaitsScript,
   awaitsVerifier,
   currentStep,
   exhausted,
@@ -28,11 +29,13 @@ type Guard = (context: AgentContext) => boolean;
 const next = (context: AgentContext) => nextStep(context) as StepState;
 const repeat = (context: AgentContext) => repeatOf(context.run, context.policy, next(context));
 
+const nothingInFlight: Guard = (context) => context.run.busy === 0 && !awaitsScript(context);
+
 const onlyBackoffLeft: Guard = (context) => {
   const { run } = context;
   return (
     (run.sleeping > 0 || run.planning.modelCall === 'backoff') &&
-    !run.busy &&
+    nothingInFlight(context) &&
     !currentStep(context) &&
     !nextStep(context)
   );
@@ -40,7 +43,7 @@ const onlyBackoffLeft: Guard = (context) => {
 
 const awaitsObserver: Guard = (context) => {
   const step = currentStep(context);
-  const isUnjudged = step?.more.verdict === undefined && !context.run.abort;
+  const isUnjudged = step?.more.verdict === undefined && !step?.spec.builtin && !context.run.abort;
   return context.policy.observer !== 'none' && returnOf(step) !== undefined && isUnjudged;
 };
 
@@ -90,7 +93,7 @@ export const guards = {
   hasNextStep: (context) => nextStep(context) !== undefined,
   onlyBackoffLeft,
   hasOtherWork: (context) => !onlyBackoffLeft(context),
-  nothingInFlight: ({ run }) => run.busy === 0,
+  nothingInFlight,
 
   // What stands between a step and its call.
   innerRunIsUnderWay: (context) => isUnderWay(next(context)),
@@ -111,6 +114,7 @@ export const guards = {
       (isRisky || (run.partials.length > 0 && partlyMade(run, keysOf(run, step)).length > 0))
     );
   },
+  stepIsAnUndo: (context) => next(context).spec.undoes !== undefined,
   /** The last word before a call, for an app to replace. */
   stepIsCleared: () => true,
 
@@ -153,7 +157,7 @@ export const guards = {
   },
 
   // What comes next.
-  hasStepsInHand: ({ run }) => run.inbox.length > 0 || run.busy > 0,
+  hasStepsInHand: (context) => context.run.inbox.length > 0 || !nothingInFlight(context),
   hasUndoInHand: ({ run }) => run.undoing !== undefined,
   abortMustUndo(context) {
     const { abort } = context.run;
@@ -203,7 +207,8 @@ export const guards = {
   undoIsOver: ({ run }) => run.undoing === undefined,
 } satisfies Record<string, Guard>;
 
-const repairsSpent: Guard = ({ run }) => (run.planning.repair?.count ?? 0) >= limits.repairs;
+const repairsSpent: Guard = ({ run, policy }) =>
+  !policy.hasPlanner || (run.planning.repair?.count ?? 0) >= limits.repairs;
 
 const reviewGuards = {
   choiceFailed: (_, review) => 'failure' in review,
@@ -221,6 +226,8 @@ const reviewGuards = {
   planNeedsApproval({ run, policy }, review) {
     if (!('plan' in review) || policy.approval === 'never') return false;
     const { steps, undo = [] } = review.plan;
+    // A script's high-risk calls are asked about when it comes to them, with their real arguments.
+    if (review.plan.script !== undefined) return policy.approval !== 'risky';
     if (policy.approval === 'always') return steps.length > 0 || undo.length > 0;
     const calls = [...steps.filter(({ reuses }) => !reuses), ...undo.map((id) => findStep(run, id) as StepState)];
     return calls.some(({ risk, effect }) => risk === 'high' || (policy.approval === 'changes' && effect !== 'read'));
@@ -231,6 +238,7 @@ const reviewGuards = {
 export const outputGuards = {
   callReturned: (_: AgentContext, { report }: Reported) =>
     report.type === 'attempt.ended' && report.outcome.kind === 'returned' && report.outcome.objection === undefined,
+  scriptIsRunning: ({ run }: AgentContext, { plan }: Scripted) => isScriptRunning(run) && plan === run.plans.length,
   nothingToDrive: (_: AgentContext, { opening }: Opened) => opening.length === 0,
   isNewRun: ({ cancelling }: AgentContext, { run, cancel }: Opened) => !run.seq && !cancel && !cancelling,
   ...reviewGuards,

@@ -3,6 +3,7 @@ export type { AgentContext, AgentEvent, AgentInput, ExecutorEvent } from './cont
 export { guards } from './guards.js';
 export type { Job } from './jobs.js';
 export { diffPlans, type StepChange } from './plan/diff.js';
+export { calleeOf } from './plan/script.js';
 export { journalFormat } from './run/events.js';
 export { narrate } from './run/explain.js';
 export { applyEvent, fold } from './run/fold.js';

@@ -13,6 +13,18 @@ export const limits = {
   repairs: 2,
   /** The longest `Retry-After` that an undo waits out, unless `retry.maxMs` is longer. */
   undoWaitMs: 60_000,
+  scriptChars: 1_000_000,
+  /** What a script may do between two results: jumps and calls, and in case those are slow, ms. */
+  scriptInstructions: 40_000_000,
+  scriptTurnMs: 5000,
+  scriptBytes: 256 * 2 ** 20,
+  /** What a script may return or finish with, and log. */
+  scriptValueChars: 4_000_000,
+  scriptLogChars: 8000,
+  sleepMs: 366 * 86_400_000,
+  sleepsInARow: 1000,
+  /** Calls that one rehearsal follows. */
+  rehearsedCalls: 20_000,
   /** Problems listed in one repair. */
   problems: 100,
 } as const;

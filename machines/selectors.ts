@@ -13,6 +13,7 @@ import {
   currentSteps,
   hasEffect,
   isFinished,
+  isScriptRunning,
   isUnderWay,
   outputOf,
   type StepState,
@@ -53,8 +54,14 @@ export function faultOf(step: StepState | undefined): Fault | undefined {
 export const modelFailuresOf = (context: AgentContext): readonly AskFailure[] =>
   currentStep(context)?.more.modelFailures ?? context.run.planning.modelFailures;
 
+/** The script has a result that it has yet to react to. It may not catch a failure, and then nothing more must start. */
+export const awaitsScript = ({ run, script }: AgentContext): boolean =>
+  isScriptRunning(run) && (script?.plan !== run.plans.length || script.heard !== run.script?.results.size);
+
 /** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
-export function nextStep({ run, policy }: AgentContext): StepState | undefined {
+export function nextStep(context: AgentContext): StepState | undefined {
+  const { run, policy } = context;
+  if (awaitsScript(context)) return undefined;
   if (run.inbox.length || run.busy >= policy.concurrency || run.undoing || run.halting) return undefined;
   const position = itemAt(run.due.items, run.due.head) ?? itemAt(run.ready.items, run.ready.head);
   if (position === undefined) return undefined;
@@ -69,7 +76,7 @@ export const awaitsDerive = ({ spec, input, more }: StepState): boolean =>
 
 /** The budget that rules out what the step needs next, if any does. Resolving its arguments costs nothing. */
 export const exhaustedFor = (context: AgentContext, step: StepState): Spend | undefined =>
-  exhausted(context, awaitsDerive(step) ? 'model' : step.input === undefined ? 'none' : 'tool');
+  exhausted(context, awaitsDerive(step) ? 'model' : step.input === undefined || step.spec.builtin ? 'none' : 'tool');
 
 /** The plan's answer stands, and only the verifier has yet to see it. */
 export const awaitsVerifier = ({ run, policy }: AgentContext): boolean =>
@@ -82,6 +89,7 @@ export const isConcluding = ({ run }: AgentContext): boolean =>
   run.plans.length > 0 &&
   !run.stopped &&
   !run.undoing &&
+  !isScriptRunning(run) &&
   currentSteps(run).every(({ phase }) => phase === 'succeeded');
 
 /** The effects that stand and whose tools can take them back. An undo that has failed is not tried again. */

@@ -22,6 +22,7 @@ import type {
   Reported,
   Reviewed,
   RunInput,
+  Scripted,
   Time,
 } from './context.js';
 import { decisions, reactions } from './decisions.js';
@@ -147,7 +148,8 @@ export const chart = setup({
     // Made once: XState warns if `emit` is called while an inner run's action is under way.
     announce: emit<AgentContext, ChartEvent, RunEvent, ChartEvent, RunEvent>((_, event) => event),
     advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
-    adoptRun: update((_, { policy, run }: Opened) => ({ policy, run, command: undefined })),
+    adoptRun: update((_, { policy, run }: Opened) => ({ policy, run, command: undefined, script: undefined })),
+    noteHeard: update((_, { plan, heard }: Scripted) => ({ script: { plan, heard } })),
     setCeiling: update((_, { ceiling }: { ceiling: Budget }) => ({ ceiling })),
     noteAttached: update(() => ({ attached: true })),
     noteCancel: update(() => ({ cancelling: true })),
@@ -175,7 +177,7 @@ export const chart = setup({
 
 export function initialContext(input: AgentInput, sessionId: string): AgentContext {
   const { respond: answer, cancel: cancelling = false } = input && 'resume' in input ? input : {};
-  const idle = { attached: false, queued: [], error: undefined, resting: false };
+  const idle = { attached: false, script: undefined, queued: [], error: undefined, resting: false };
   return {
     sessionId,
     input,

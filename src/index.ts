@@ -2,7 +2,18 @@ export type { AgentEvent, AgentInput } from '../machines/context.js';
 export { type ErrorCode, PlanchartError } from '../machines/errors.js';
 export type { Json } from '../machines/json.js';
 export { limits } from '../machines/limits.js';
-export type { Call, Decision, Effect, Plan, Risk, Scope, Step, Value } from '../machines/plan/plan.js';
+export type {
+  Call,
+  Decision,
+  Effect,
+  Plan,
+  Risk,
+  Scope,
+  Script,
+  Step,
+  StepList,
+  Value,
+} from '../machines/plan/plan.js';
 export type { Budget, Usage } from '../machines/run/budget.js';
 export type {
   Outstanding,
@@ -16,9 +27,10 @@ export type {
 export { explain } from '../machines/run/explain.js';
 export { type RunResult, type RunStatus, resultOf, type StepResult } from '../machines/run/result.js';
 export { savedPlan } from '../machines/run/saved.js';
-export { type Agent, createAgent, type DriveOptions, type DryRun, type RunOptions } from './agent/agent.js';
+export { type Agent, createAgent, type DriveOptions, type RunOptions } from './agent/agent.js';
 export { type AgentToolOptions, agentTool } from './agent/agent-tool.js';
 export type { Clock } from './agent/clock.js';
+export type { DryRun, DryRunOptions } from './agent/dry-run.js';
 export type { AgentOptions, Candidate } from './agent/options.js';
 export { modelDeriver } from './models/derive.js';
 export { extractJson } from './models/extract.js';

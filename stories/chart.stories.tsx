@@ -20,7 +20,15 @@ function InState({ kind, name }: { kind: 'run' | 'step'; name: string }) {
   return (
     <div className="middle">
       <Pane name="Statechart">
-        <ChartView kind={kind} chart={chart} active={active} path={exits} timesTaken={never} selected={selected} onSelect={select} />
+        <ChartView
+          kind={kind}
+          chart={chart}
+          active={active}
+          path={exits}
+          timesTaken={never}
+          selected={selected}
+          onSelect={select}
+        />
       </Pane>
       <Pane name="Details">
         <div className="details">

@@ -1,6 +1,6 @@
 import { equal, getOwn, isObject, type Json, mapValues } from '../json.js';
 import { clip, sentence } from '../text.js';
-import type { Value } from './plan.js';
+import type { Risk, Value } from './plan.js';
 import { type Path, pointerOf } from './pointer.js';
 import {
   hasMarkers,
@@ -18,8 +18,8 @@ export interface Issue {
   message: string;
 }
 
-/** A tool's verdict on its arguments, with the validated value as JSON. */
-export type Validation = { value: Json; issues?: undefined } | { issues: Issue[] };
+/** A tool's verdict on its arguments, with the validated value as JSON. `risk`: for a tool whose risk depends on them. */
+export type Validation = { value: Json; risk?: Risk; issues?: undefined } | { issues: Issue[] };
 
 /** Arguments as far as they can be known: `null` stands at each of the `open` paths. */
 interface KnownArguments {

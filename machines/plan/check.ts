@@ -3,7 +3,15 @@ import { limits } from '../limits.js';
 import { clip, listed } from '../text.js';
 import { certainIssues, describeIssues, inputValue, resolveKnown, type Validation } from './arguments.js';
 import { type EarlierStep, link } from './link.js';
-import { type CheckedPlan, type CheckedStep, type Effect, exceeds, higherRisk, type Plan, type Risk } from './plan.js';
+import {
+  type CheckedPlan,
+  type CheckedStep,
+  type Effect,
+  exceeds,
+  higherRisk,
+  type Risk,
+  type StepList,
+} from './plan.js';
 import { type Change, callKeys, hiddenChange, judgeRepeat } from './repeats.js';
 import type { Outputs } from './values.js';
 
@@ -34,22 +42,26 @@ export interface Checking {
   maxRisk: Risk;
 }
 
-/** Work that needs tools' schemas, which may be asynchronous: it yields each call to validate, and is sent the verdict. */
-export type Validating<Result> = Generator<{ tool: string; args: Json }, Result, Validation>;
+/** Work that needs tools' schemas, which may be asynchronous: it yields each call to validate, or script to check, and is sent the verdict. */
+export type Validating<Result> = Generator<{ tool: string; args: Json } | { script: string }, Result, Validation>;
 
 type Checked = { plan: CheckedPlan } | { problems: string[] };
+
+/** Why a step cannot be undone, if it cannot. */
+export function undoProblem(step: EarlierStep | undefined, tools: Checking['tools']): string | undefined {
+  if (!step) return 'no earlier step has that id';
+  if (step.output === undefined) return `its status is ${step.status}`;
+  if (!step.changedSomething) return 'it changed nothing';
+  if (step.undoFailed) return 'its undo has failed already';
+  return getOwn(tools, step.tool)?.undoable ? undefined : `the tool "${step.tool}" has no undo`;
+}
 
 function checkUndo(ids: readonly string[], { earlier, tools }: Checking, problems: string[]): Set<string> {
   const undone = new Set<string>();
   for (const id of ids) {
-    const step = earlier(id);
-    const complain = (why: string) => problems.push(`"${clip(id)}" cannot be undone: ${why}. Take it out of undo.`);
-    if (!step) complain('no earlier step has that id');
-    else if (step.output === undefined) complain(`its status is ${step.status}`);
-    else if (!step.changedSomething) complain('it changed nothing');
-    else if (step.undoFailed) complain('its undo has failed already');
-    else if (!getOwn(tools, step.tool)?.undoable) complain(`the tool "${step.tool}" has no undo`);
-    else undone.add(step.id);
+    const problem = undoProblem(earlier(id), tools);
+    if (problem) problems.push(`"${clip(id)}" cannot be undone: ${problem}. Take it out of undo.`);
+    else undone.add(earlier(id)?.id as string);
   }
   return undone;
 }
@@ -95,7 +107,7 @@ function* bindInput(step: CheckedStep, resolved: Json, input: Json): Validating<
 }
 
 /** Finds everything that is wrong with a plan before any of it runs. */
-export function* checkPlan(draft: Plan, checking: Checking): Validating<Checked> {
+export function* checkPlan(draft: StepList, checking: Checking): Validating<Checked> {
   const { tools, earlier, maxRisk } = checking;
   const problems: string[] = [];
   if (checking.oneStep && draft.steps.length > 1) {
@@ -143,6 +155,7 @@ export function* checkPlan(draft: Plan, checking: Checking): Validating<Checked>
     const input = validation.issues || args.open.length ? undefined : validation.value;
     if (input !== undefined) {
       step.known = true;
+      if (!validation.issues && validation.risk) step.risk = higherRisk(risk, validation.risk);
       if (!equal(input, args.value)) yield* bindInput(step, args.value, input);
     }
     const reuses = step.effect === 'read' ? undefined : repeats.next(step, input, args.value);

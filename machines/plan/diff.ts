@@ -10,6 +10,9 @@ export type StepChange =
 
 type KeysOf = (tool: string, args: JsonObject) => string[];
 
+/** A script has no steps to compare. */
+type Steps = Pick<Plan, 'steps'>;
+
 const sameCall: KeysOf = (tool, args) => [callKey(tool, args)];
 const sharedArgument: KeysOf = (tool, args) => Object.entries(args).map((entry) => canonical([tool, ...entry]));
 const sameNames: KeysOf = (tool, args) => [canonical([tool, Object.keys(args).sort()])];
@@ -19,11 +22,12 @@ const sameTool: KeysOf = (tool) => [tool];
  * Compares two plans by their calls, not their ids: the same call is `kept`, the same tool with other arguments `changed`.
  * A step of `before` whose id is in `finished` has happened, so it may be `kept`, but is never `changed` or `removed`.
  */
-export function diffPlans(before: Plan, after: Plan, finished: readonly string[] = []): StepChange[] {
+export function diffPlans(before: Steps, after: Steps, finished: readonly string[] = []): StepChange[] {
+  const listed = after.steps ?? [];
   const unmatched = new Set(before.steps);
   /** The step of `before` that each id of `after` stands for. */
   const partners = new Map<string, Step>();
-  const ownIds = new Set(after.steps.map(({ id }) => id));
+  const ownIds = new Set(listed.map(({ id }) => id));
 
   /** The arguments of a step of `after`, with its references as `before` would have written them. */
   const argsOf = (step: Step) =>
@@ -37,7 +41,7 @@ export function diffPlans(before: Plan, after: Plan, finished: readonly string[]
     for (const step of [...unmatched].reverse()) {
       for (const key of keysOf(step.tool, step.args ?? {})) if (!byKey.get(key)?.push(step)) byKey.set(key, [step]);
     }
-    for (const step of after.steps.filter(({ id }) => !partners.has(id))) {
+    for (const step of listed.filter(({ id }) => !partners.has(id))) {
       const groups = keysOf(step.tool, argsOf(step)).map((key) => byKey.get(key) ?? []);
       const match = groups.find((group) => (!only || group.length === 1) && unmatched.has(group.at(-1) as Step))?.pop();
       if (match && unmatched.delete(match)) partners.set(step.id, match);
@@ -61,6 +65,6 @@ export function diffPlans(before: Plan, after: Plan, finished: readonly string[]
   };
   return [
     ...Array.from(unmatched, (step): StepChange => ({ change: 'removed', before: step })),
-    ...after.steps.map(changeOf),
+    ...listed.map(changeOf),
   ];
 }

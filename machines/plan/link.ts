@@ -1,7 +1,7 @@
 import type { Json } from '../json.js';
 import { clip, listed } from '../text.js';
 import { findCycles, sortByNeeds } from './order.js';
-import type { Plan, Step, Value } from './plan.js';
+import type { Step, StepList, Value } from './plan.js';
 import { hasMarkers, markersOf, renameSources, sourcesOf } from './values.js';
 
 /** A step of an earlier plan, as a new plan may use it. */
@@ -68,7 +68,7 @@ function checkEarlier(id: string, holder: string, steps: readonly Step[], linkin
  * Ties a plan's references to steps: gives reused ids a new name, and lists each step after those that it needs.
  * What cannot be tied goes into `problems`, and the plan is then returned as it came.
  */
-export function link(plan: Plan, linking: Linking): Plan {
+export function link(plan: StepList, linking: Linking): StepList {
   const { steps } = plan;
   const { problems } = linking;
   const before = problems.length;

@@ -1,7 +1,7 @@
 import type { CheckedStep } from './plan.js';
 
 /** A step that overlaps with no other. */
-export const runsAlone = (step: CheckedStep): boolean => step.effect !== 'read' && !step.concurrent;
+export const runsAlone = (step: CheckedStep): boolean => (step.effect !== 'read' && !step.concurrent) || !!step.undoes;
 
 /**
  * Keeps the listed order, except that a step listed before one that it needs moves to just after it.

@@ -28,14 +28,26 @@ export interface Step {
   again?: boolean;
 }
 
-export interface Plan {
+export interface StepList {
   steps: Step[];
+  script?: undefined;
   /** The run's answer, resolved once the steps are done. Without one, the planner is asked again. */
   answer?: Value;
   /** Finished steps to undo before the first step starts. */
   undo?: string[];
   analysis?: string;
 }
+
+/** The body of an async function, whose every tool call is a step. */
+export interface Script {
+  script: string;
+  steps?: undefined;
+  answer?: undefined;
+  undo?: undefined;
+  analysis?: string;
+}
+
+export type Plan = StepList | Script;
 
 /** What a planner returns. */
 export type Decision = Plan | { question: string } | { impossible: string };
@@ -55,11 +67,17 @@ export interface CheckedStep extends Step {
   written?: Value;
   /** The finished step whose output stands in for this call. */
   reuses?: string;
+  /** In a script: the line that asked for it; whether it is a sleep, a derive or an undo; and the step that it undoes. */
+  line?: number;
+  builtin?: true;
+  undoes?: string;
 }
 
 /** A plan that passed the check, each step listed after those that it needs. */
-export interface CheckedPlan extends Plan {
+export interface CheckedPlan extends Omit<StepList, 'script'> {
+  /** None for a script, whose steps come as it runs. */
   steps: CheckedStep[];
+  script?: string;
 }
 
 /** What a plan would do, for the person who reviews it. `input` and `pending` are as in a `Call`. */
@@ -87,6 +105,9 @@ export interface Call {
   input: Json;
   risk: Risk;
   stepId?: string;
+  /** In a script: its line, and its arguments as they were written, if validation changed them. */
+  line?: number;
+  args?: Json;
   /** The arguments that depend on a result still to come, as in `to` or `items/0/id`. */
   pending?: string[];
   /** What the tool's `preview` says of it. */
@@ -101,7 +122,8 @@ export const exceeds = (risk: Risk, limit: Risk): boolean => risks.indexOf(risk)
 export const higherRisk = (a: Risk, b: Risk): Risk => (exceeds(a, b) ? a : b);
 
 /** A checked plan as a planner or a reviewer writes one: fit to be edited and sent back. */
-export function plainPlan(plan: CheckedPlan): Plan {
+export function plainPlan({ script, ...plan }: CheckedPlan): Plan {
+  if (script !== undefined) return { script, ...(plan.analysis !== undefined && { analysis: plan.analysis }) };
   const steps = plan.steps.map(({ effect, concurrent, inner, known, input, written, reuses, ...step }) => step);
   return { ...plan, steps };
 }

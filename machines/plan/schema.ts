@@ -11,16 +11,21 @@ const id = z
   .max(limits.idChars)
   .regex(/^(?!\s)[^/{}]+(?<!\s)$/, 'must be text with no "/", "{" or "}", and no space at either end');
 
-const step = z.strictObject({
-  id,
-  tool: z.string(),
-  args: args.optional(),
-  dependsOn: z.array(z.string()).optional(),
+/** What a step, or a script's call, may say besides its arguments. */
+export const callOptions = z.strictObject({
   description: z.string().optional(),
   files: z.array(z.string()).optional(),
   expect: z.string().optional(),
   risk: z.enum(risks).optional(),
   again: z.boolean().optional(),
+});
+
+const step = z.strictObject({
+  id,
+  tool: z.string(),
+  args: args.optional(),
+  dependsOn: z.array(z.string()).optional(),
+  ...callOptions.shape,
 });
 
 const analysis = z.string().optional();
@@ -30,6 +35,7 @@ const plan = z.strictObject({
   undo: z.array(z.string()).optional(),
   analysis,
 });
+const script = z.strictObject({ script: z.string(), analysis });
 const question = z.strictObject({ question: z.string().min(1), analysis });
 const impossible = z.strictObject({ impossible: z.string(), analysis });
 
@@ -44,12 +50,16 @@ function describe(issue: z.core.$ZodIssue, root: z.ZodObject): string {
 export function parseDecision(json: Json): { decision: Decision } | { problems: string[] } {
   if (!isObject(json)) {
     const got = clip(JSON.stringify(json), 80);
-    return { problems: [`Expected a plan such as { steps: [...] }, { question } or { impossible }, but got ${got}.`] };
+    return {
+      problems: [
+        `Expected a plan such as { steps: [...] }, { script }, { question } or { impossible }, but got ${got}.`,
+      ],
+    };
   }
   if (Array.isArray(json.steps) && json.steps.length > limits.planSteps) {
     return { problems: [`The plan has ${json.steps.length} steps; the limit is ${limits.planSteps}. Plan a part.`] };
   }
-  const schema = 'question' in json ? question : 'impossible' in json ? impossible : plan;
+  const schema = 'question' in json ? question : 'impossible' in json ? impossible : 'script' in json ? script : plan;
   const { error } = schema.safeParse(json);
   if (!error) return { decision: json as unknown as Decision };
   return { problems: error.issues.slice(0, limits.problems).map((issue) => describe(issue, schema)) };

@@ -20,6 +20,9 @@ export class Unresolved extends Error {}
 
 const hole = /\{\{([^{}]*)\}\}/g;
 
+/** A template's text and references, in turn. */
+export const templateParts = (template: string): string[] => template.split(hole);
+
 function replace(value: Value, change: (marker: Marker) => Json, path: Path): Json {
   if (typeof value !== 'object' || value === null) return value;
   const descend = (child: Value, key: string | number) =>

@@ -11,9 +11,23 @@ import { callerOf, findStep, outputsOf, type RunState, type StepState } from './
 
 /** Marks a call that repeats one which failed, but may have had part of its effect. */
 export function withWarning(run: RunState, call: Call, written?: Json): Call {
-  const [earlier] = run.partials.length ? partlyMade(run, callKeys(call.tool, call.input, written)) : [];
+  const earlier = (run.partials.length ? partlyMade(run, callKeys(call.tool, call.input, written)) : []).find(
+    ({ partial }) => partial,
+  );
   return earlier ? { ...call, repeats: earlier.id } : call;
 }
+
+export const undoCall = ({ spec: { id, tool }, input = null, risk }: StepState): Call => ({
+  stepId: id,
+  tool,
+  input,
+  risk,
+  undo: true,
+});
+
+/** The step has yet to start, and no person has said anything of it. */
+export const awaitsConsent = ({ phase, approved, more }: StepState): boolean =>
+  (phase === 'pending' || phase === 'ready' || phase === 'unapproved') && !approved && !more.skipped;
 
 /** What a plan would do: its scope, and as calls, its undos and then its changes and high-risk reads. */
 export function proposalOf(run: RunState, plan: CheckedPlan): { scope: Scope; calls: Call[] } {
@@ -21,7 +35,7 @@ export function proposalOf(run: RunState, plan: CheckedPlan): { scope: Scope; ca
   const undos = scope.undo
     .map((id) => callerOf(run, findStep(run, id) as StepState))
     .sort((a, b) => b.finishedAt - a.finishedAt)
-    .map(({ spec: { id, tool }, input = null, risk }): Call => ({ stepId: id, tool, input, risk, undo: true }));
+    .map(undoCall);
   const calls = scope.steps.flatMap(({ id: stepId, tool, effect, risk, input = null, pending, reuses }, index) => {
     if (reuses || (effect === 'read' && risk !== 'high')) return [];
     const written = tryResolve(plan.steps[index]?.written ?? input, outputsOf(run)).value;
@@ -78,7 +92,7 @@ const callsInMessage = 20;
 
 function describeCall({ tool, input, pending, undo, repeats, preview }: Call): string {
   return [
-    `- ${undo ? 'undo ' : ''}${tool} ${brief(input)}`,
+    `${undo ? 'undo ' : ''}${tool} ${brief(input)}`,
     pending && `(not yet known: ${listed(pending)})`,
     repeats && `(repeats "${repeats}", which failed but may have had part of its effect)`,
     preview && `: ${clip(preview, 300)}`,
@@ -87,7 +101,7 @@ function describeCall({ tool, input, pending, undo, repeats, preview }: Call): s
     .join(' ');
 }
 
-/** Counts by tool, totals of amounts, and the first calls a line each. */
+/** Counts by tool, totals of amounts, and the first calls. */
 export function describeCalls(calls: readonly Call[]): string {
   const counts = tally(calls).map(({ tool, undo, count, totals }) => {
     const sums = totals.map(
@@ -97,7 +111,7 @@ export function describeCalls(calls: readonly Call[]): string {
   });
   const more = calls.length - callsInMessage;
   const lines = calls.slice(0, callsInMessage).map(describeCall);
-  return [`${counts.join(', ')}.`, ...lines, ...(more > 0 ? [`And ${counted(more, 'more call')}.`] : [])].join('\n');
+  return `${counts.join(', ')}: ${lines.join('; ')}${more > 0 ? `; and ${counted(more, 'more call')}` : ''}.`;
 }
 
 export function describeScope({ steps, risk, files, undo }: Scope): string {

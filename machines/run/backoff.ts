@@ -6,7 +6,7 @@ export interface RetryPolicy {
 }
 
 /** A number in [0, 1) from text (FNV-1a, then mixed), so that jitter differs between runs and yet can be replayed. */
-function spread(seed: string): number {
+export function spread(seed: string): number {
   let hash = 0x811c9dc5;
   for (let i = 0; i < seed.length; i++) hash = Math.imul(hash ^ seed.charCodeAt(i), 0x01000193);
   return (Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) >>> 0) / 2 ** 32;

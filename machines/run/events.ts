@@ -1,6 +1,6 @@
 import { PlanchartError } from '../errors.js';
 import type { Json } from '../json.js';
-import type { Call, CheckedPlan, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
+import type { Call, CheckedPlan, CheckedStep, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
 import type { Budget, Usage } from './budget.js';
 
 /** The version of the journal's format, written in `run.started`. */
@@ -21,6 +21,7 @@ export const triggers = [
   'requested',
   'plan-rejected',
   'steered',
+  'script-error',
 ] as const;
 export type Trigger = (typeof triggers)[number];
 
@@ -153,10 +154,20 @@ export type AskResult =
   /** From `$derive`: what the outputs did not hold. The step fails, rather than run on a guess. */
   | { missing: string };
 
+/** How a script ended, and what it logged. */
+export type ScriptEnding = {
+  logs?: string;
+} /** `draft`: a failure was caught or calls were in flight, so the planner has the last word. */ & (
+  | { kind: 'finished'; value: Json; draft?: true }
+  | { kind: 'returned'; value: Json }
+  /** `guessed`: the fields that it read in vain, as `tool field`. `limit`: it passed one, and is never run again. */
+  | ({ kind: 'failed'; guessed?: string[]; limit?: true } & Replan)
+);
+
 /** What the world reported. These are the only events that the executor can send, and none holds a step or a plan. */
 export type Report =
   /** Arguments were resolved and validated. `input` is given when validation changed them. */
-  | { type: 'step.prepared'; stepId: string; input?: Value; error?: Failure }
+  | { type: 'step.prepared'; stepId: string; input?: Value; risk?: Risk; error?: Failure }
   /**
    * `excused`: a pause cut it short, so it does not count against `maxAttempts`. `effects`: those of an inner run.
    * `input`: what the schema now makes of the arguments, if that is no longer what was recorded.
@@ -200,6 +211,8 @@ export type Ruling =
       /** The plan given to `run`, not yet checked. */
       plan?: Json;
       meta?: Json;
+      /** The zone that the planner is told of, and that scripts run in. */
+      timeZone?: string;
       /** The run that this is an inner run of. */
       parent?: string;
       /** For an inner run: what inner runs that failed before it have left in effect. */
@@ -225,6 +238,8 @@ export type Ruling =
   /** A checked plan waits for approval, under a request with this id. */
   | { type: 'plan.proposed'; requestId: string; plan: CheckedPlan; message?: string; previews?: Record<string, string> }
   | { type: 'plan.accepted'; plan: CheckedPlan; approved?: true }
+  | { type: 'script.called'; steps: CheckedStep[] }
+  | { type: 'script.ended'; ending: ScriptEnding }
   /** A trigger that is not the failure of one step. */
   | ({ type: 'plan.failed' } & Replan)
   | ({ type: 'replan.started' } & Replan)
@@ -246,8 +261,8 @@ export type Ruling =
   /** `replan`: the tool asked for one. */
   | { type: 'step.succeeded'; stepId: string; replan?: string }
   | { type: 'step.unexpected'; stepId: string; trigger: Trigger; message: string }
-  /** With no `trigger`, the plan goes on without it. */
-  | { type: 'step.failed'; stepId: string; trigger?: Trigger; message: string }
+  /** With no `trigger`, the plan goes on without it. `thrown`: the trigger that follows if a script does not catch it. */
+  | { type: 'step.failed'; stepId: string; trigger?: Trigger; thrown?: Trigger; message: string }
   /** The step would have been retried, but the run is replanning or aborting. */
   | { type: 'step.dropped'; stepId: string }
   | { type: 'step.unknown'; stepId: string }
@@ -257,8 +272,8 @@ export type Ruling =
   | { type: 'step.abandoned'; stepId: string }
   | { type: 'reconcile.started'; stepId: string }
   | { type: 'backoff.started'; stepId?: string; of: 'attempt' | 'reconcile' | 'ask' | 'undo'; dueAt: number }
-  /** The effects that an abort will undo, newest first. */
-  | { type: 'undo.listed'; stepIds: string[] }
+  /** The effects that an abort will undo, newest first; or the one that the script's step `stepId` will. */
+  | { type: 'undo.listed'; stepIds: string[]; stepId?: string }
   | { type: 'undo.started'; stepId: string; attempt: number }
   | { type: 'undo.failed'; stepId: string; message: string; certain: boolean; trigger?: Trigger };
 

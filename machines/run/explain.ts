@@ -1,4 +1,5 @@
 import type { Json } from '../json.js';
+import { builtins } from '../plan/script.js';
 import { brief, clip, counted, listed, plainText, sentence } from '../text.js';
 import type { EventOf, Finding, Role, RunEvent, RunResponse, Trigger } from './events.js';
 import { applyEvent } from './fold.js';
@@ -16,6 +17,7 @@ const causes: Record<Trigger, string> = {
   'observer-dissent': 'a result was judged wrong',
   requested: 'a tool asked for it',
   'plan-rejected': 'the plan was rejected',
+  'script-error': 'the script failed',
   steered: 'a person gave new directions',
 };
 
@@ -55,6 +57,8 @@ function describeResponse(response: RunResponse): string {
 }
 
 function describePlan({ plan }: EventOf<'plan.accepted'>, run: RunState): string | undefined {
+  if (plan.script !== undefined)
+    return `Plan ${run.plans.length} is a script of ${counted(plan.script.trim().split('\n').length, 'line')}: ${clip(plan.script.trim(), 400)}`;
   if (!plan.steps.length && !plan.undo?.length) return undefined;
   const steps = plan.steps.slice(0, 13).map(({ id, tool }) => `${id} (${tool})`);
   const more = plan.steps.length > 12 ? `${steps.slice(0, 12).join(', ')}, …` : steps.join(', ');
@@ -92,6 +96,18 @@ function tell(event: RunEvent, run: RunState): string | undefined {
       return `The run waits on ${counted(run.requests.length, 'request')}.`;
     case 'run.halting':
       return `The run must stop: ${quote(event.reason.message)}`;
+    case 'script.called': {
+      const sleep = event.steps.find(({ builtin, tool }) => builtin && tool === builtins.sleep);
+      return sleep && `The script sleeps for ${duration(Number(sleep.args?.ms))}.`;
+    }
+    case 'script.ended': {
+      const { ending } = event;
+      if (ending.kind === 'failed') return `The script stopped: ${quote(ending.message)}`;
+      if (ending.kind === 'returned') return `The script returned ${show(ending.value)}.`;
+      return ending.draft
+        ? `The script finished with a draft, for the planner to see: ${show(ending.value)}.`
+        : undefined;
+    }
     case 'plan.failed':
       return `The plan failed: ${quote(event.message)}`;
     case 'run.aborting':
@@ -128,6 +144,7 @@ function tell(event: RunEvent, run: RunState): string | undefined {
     case 'step.prepared':
       return event.error && `Step ${step} could not be called: ${quote(event.error.message)}`;
     case 'step.succeeded':
+      if (state?.spec.builtin) return undefined;
       return `Step ${step} succeeded with ${show(outputOf(state))}.`;
     case 'step.reused':
       return `Step ${step} was not called again: it reuses the output of ${event.from}.`;

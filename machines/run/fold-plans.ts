@@ -37,7 +37,7 @@ const none = Object.freeze([]);
 const noDetails = Object.freeze({});
 
 /** The one way for a step to enter a run. A step may need finished ones, and those before it in the same batch. */
-function addSteps(run: RunState, specs: readonly CheckedStep[]): StepState[] {
+export function addSteps(run: RunState, specs: readonly CheckedStep[]): StepState[] {
   const first = run.steps.size;
   const steps = specs.map((spec, index): StepState & { dependants: number[] } => ({
     spec,
@@ -94,12 +94,19 @@ export const planHandlers = {
     const { scope, calls } = proposalOf(run, plan);
     for (const call of calls)
       if (Object.hasOwn(previews, call.stepId ?? '')) call.preview = previews[call.stepId ?? ''];
-    const request = { id, kind: 'approval', plan: plainPlan(plan), scope, calls, complete: true } as const;
+    const request = {
+      id,
+      kind: 'approval',
+      plan: plainPlan(plan),
+      scope,
+      calls,
+      complete: plan.script === undefined,
+    } as const;
     run.requests = [...run.requests, { ...request, message: message ?? describeScope(scope) }];
     updatePlanning(run, { drafts: undefined, repair: undefined, proposal: plan, approved: false });
   },
 
-  'plan.accepted'(run, { plan, approved = false }) {
+  'plan.accepted'(run, { plan, approved = false, at }) {
     const { drafts, proposal } = run.planning;
     mustBeIdle(run);
     must(!run.abort && !run.requests.length, 'the run is aborting or waiting');
@@ -108,6 +115,12 @@ export const planHandlers = {
     const { replans, answers, reason, consents = {} } = run.planning;
     const first = run.steps.size;
     run.plans = [...run.plans, { plan, first, replaces: reason === 'replan' || (approved && !proposal) }];
+    if (run.script) run.pastScripts = [...run.pastScripts, { ...run.script, end: first }];
+    const { script: source } = plan;
+    run.script =
+      source === undefined
+        ? source
+        : { source, startedAt: at, first, builtinsBefore: run.builtins, results: emptyList, grants: none };
     Object.assign(run, {
       released: first,
       open: 0,

@@ -1,9 +1,12 @@
 // What a request to a person, and its response, do to the run.
+
 import type { Json } from '../json.js';
-import { consentOf } from './approvals.js';
+import { awaitsConsent, consentOf } from './approvals.js';
 import type { Reason, RunRequest, RunResponse } from './events.js';
 import { addTrigger, type Handlers, updatePlanning } from './fold-plans.js';
+import { applyGrant } from './fold-scripts.js';
 import { clear, settle } from './fold-steps.js';
+import { grantsOf } from './grants.js';
 import { edit, move, must, note, stopPlan, take, wake } from './phases.js';
 import { responseProblem } from './responses.js';
 import { effectsInPlace } from './result.js';
@@ -38,9 +41,14 @@ function approve(run: RunState, { calls, stepId }: Approval, response: RunRespon
     const byId = Object.fromEntries(calls.map((call, index) => [call.stepId, consents[index]]));
     return updatePlanning(run, { approved: true, consents: byId });
   }
+  if (run.script) {
+    run.script = { ...run.script, grants: [...run.script.grants, grantsOf(calls, consents)] };
+    for (const step of currentSteps(run).filter(awaitsConsent)) applyGrant(run, edit(run, step.position));
+    return wakeHeld(run, 'unapproved');
+  }
   for (const [index, call] of calls.entries()) {
     const step = take(run, call.stepId);
-    must(['pending', 'ready', 'unapproved'].includes(step.phase), 'the call has been made');
+    must(awaitsConsent(step), 'the call has been made, or approved');
     if (consents[index] === 'skipped') note(step, { skipped: true });
     step.approved = consents[index] === 'approved';
     // What was shown is what runs, even if a default is random.
@@ -134,7 +142,10 @@ export const requestHandlers = {
       return;
     }
     const { calls = [{ stepId, tool: about.tool, input: about.input, risk: step.risk }], complete = true } = event;
-    run.requests = [...run.requests, { ...about, kind: 'approval', calls, complete }];
+    run.requests = [
+      ...run.requests,
+      { ...about, kind: 'approval', calls, complete, ...(run.script && { plan: { script: run.script.source } }) },
+    ];
   },
 
   'request.answered'(run, { requestId, response }) {

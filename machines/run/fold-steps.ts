@@ -1,4 +1,5 @@
 // What each event about a step does to the run.
+import { higherRisk } from '../plan/plan.js';
 import { resolve } from '../plan/values.js';
 import { addUsage, noUsage } from './budget.js';
 import { keysOf, partlyMade } from './changes.js';
@@ -57,10 +58,11 @@ export const stepHandlers = {
   'step.unknown': (run, { stepId }) => move(run, take(run, stepId, 'faulted'), 'markUnknown'),
   'step.cleared': (run, { stepId }) => clear(run, take(run, stepId, 'unknown')),
 
-  'step.prepared'(run, { stepId, input, error }) {
+  'step.prepared'(run, { stepId, input, risk, error }) {
     const step = take(run, stepId, 'preparing');
     if (error) return settle(run, step, { kind: 'refused', error });
     step.input = resolve(input === undefined ? (step.spec.args ?? {}) : input, outputsOf(run), step.more.derived);
+    step.risk = higherRisk(step.risk, risk ?? 'low');
     // Whoever approved it before its arguments were known was not told that it is a repeat.
     if (run.partials.length && partlyMade(run, keysOf(run, step)).length) step.approved = false;
     wake(run, step);
@@ -133,8 +135,9 @@ export const stepHandlers = {
     finish(run, step, 'markUnexpected');
   },
 
-  'step.failed'(run, { stepId, trigger, message }) {
+  'step.failed'(run, { stepId, trigger, thrown, message }) {
     const step = take(run, stepId);
+    if (thrown) note(step, { failure: { trigger: thrown, message } });
     must(!step.more.unknown, 'its outcome is still unknown');
     if (step.phase === 'ready') addError(step, { message });
     const name = step.phase === 'ready' ? 'refuseCall' : 'failAsToolError';

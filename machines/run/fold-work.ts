@@ -2,7 +2,7 @@
 import { addTokens } from './budget.js';
 import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from './fold-plans.js';
 import { addError, noteEffects, settle } from './fold-steps.js';
-import { edit, move, must, note, take, wake } from './phases.js';
+import { edit, finish, move, must, note, take, wake } from './phases.js';
 import { type RunState, type StepState, stepToUndo, type Undoing } from './state.js';
 import { phases } from './step-chart.js';
 
@@ -49,6 +49,8 @@ export const workHandlers = {
     }
     if ('missing' in result) return settle(run, step, { kind: 'refused', error: { message: result.missing } });
     must(!('drafts' in result), 'only the planner gives plans');
+    if (step.spec.builtin && 'derived' in result)
+      return settle(run, step, { kind: 'returned', output: result.derived[0] ?? null });
     note(step, { ...result, modelFailures: [] });
     wake(run, step);
   },
@@ -72,7 +74,7 @@ export const workHandlers = {
   },
 
   'backoff.ended'(run, { stepId }) {
-    if (run.undoing) {
+    if (run.undoing && stepToUndo(run, run.undoing).spec.id === stepId) {
       run.undoing = { ...undoingOf(run, stepId, 'sleeping')[0], phase: 'due' };
     } else if (stepId === undefined) {
       must(run.planning.modelCall === 'backoff', 'no model call is waiting');
@@ -80,11 +82,20 @@ export const workHandlers = {
     } else {
       const step = take(run, stepId);
       must(phases[step.phase].backoff, 'the step is not waiting');
-      wake(run, step);
+      if (step.phase === 'sleeping') finish(run, step, 'acceptStep');
+      else wake(run, step);
     }
   },
 
-  'undo.listed'(run, { stepIds }) {
+  'undo.listed'(run, { stepIds, stepId }) {
+    if (stepId !== undefined) {
+      const step = take(run, stepId);
+      must(stepIds.length === 1 && stepIds[0] === step.spec.undoes, 'the step undoes no such thing');
+      move(run, step, 'undoEarlierStep');
+      queueUndo(run, stepIds);
+      run.undoing = { ...(run.undoing as Undoing), by: step.position };
+      return;
+    }
     mustBeIdle(run);
     must(run.abort, 'the run is not aborting');
     queueUndo(run, stepIds);
@@ -102,6 +113,7 @@ export const workHandlers = {
       return;
     }
     move(run, step, 'undo');
+    if (undoing.by !== undefined && !run.stopped) finish(run, edit(run, undoing.by), 'acceptStep');
     nextUndo(run, undoing);
   },
 

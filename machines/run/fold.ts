@@ -3,6 +3,7 @@ import { getOwn } from '../json.js';
 import { type Fault, type RunEvent, refuseNewer } from './events.js';
 import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
 import { abort, requestHandlers } from './fold-requests.js';
+import { scriptHandlers } from './fold-scripts.js';
 import { settle, stepHandlers } from './fold-steps.js';
 import { workHandlers } from './fold-work.js';
 import { edit, move, must, note, take, wake } from './phases.js';
@@ -57,10 +58,11 @@ function lookAgain(run: RunState): void {
 const handlers: Handlers = {
   ...planHandlers,
   ...stepHandlers,
+  ...scriptHandlers,
   ...workHandlers,
   ...requestHandlers,
 
-  'run.started'(run, { id, goal, mode, nonce, meta, parent, earlier, budget, plan }) {
+  'run.started'(run, { id, goal, mode, nonce, meta, parent, earlier, timeZone, budget, plan }) {
     must(typeof id === 'string' && typeof goal === 'string' && typeof nonce === 'string', 'it lacks a field');
     run.about = {
       id,
@@ -70,6 +72,7 @@ const handlers: Handlers = {
       ...(meta !== undefined && { meta }),
       ...(parent && { parent }),
       ...(earlier && { earlier }),
+      ...(timeZone && { timeZone }),
     };
     run.budget = budget;
     if (plan !== undefined) updatePlanning(run, { drafts: [{ decision: plan }] });

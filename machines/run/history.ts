@@ -11,6 +11,7 @@ import { itemsOf } from './list.js';
 import {
   callerOf,
   changedSomething,
+  findStep,
   isFinished,
   outputOf,
   outputsOf,
@@ -50,7 +51,7 @@ export function lastProgress(run: RunState): number {
 /** Whether a plan would make exactly the calls that an earlier one left undone when it failed, with nothing new since. */
 export function repeatsDeadPlan(run: RunState, plan: CheckedPlan, canAsk: boolean): boolean {
   const { replans, answers, repair } = run.planning;
-  if (!replans.length || plan.undo?.length) return false;
+  if (!replans.length || plan.undo?.length || !plan.steps.length) return false;
   const toMake = callsOf(plan, outputsOf(run)).filter(({ step }) => !step.reuses);
   const ends = new Set(replans.map(({ position }) => position));
   const nameOf = callNamer();
@@ -70,6 +71,20 @@ export function repeatsDeadPlan(run: RunState, plan: CheckedPlan, canAsk: boolea
     return nameOf(undone.map((step) => ({ step: step.spec, input: settledInput(run, step) }))) === name;
   });
   return dead >= 0 && lastProgress(run) < endOf(dead);
+}
+
+/** Whether this script is one that failed, with nothing new since. One that was stopped for a guess may be sent again. */
+export function repeatsDeadScript(run: RunState, source: string): boolean {
+  const { planning, allowance, steps } = run;
+  const since = Math.max(planning.answers.at(-1)?.position ?? -1, allowance.position);
+  const dead = [...run.pastScripts, run.script].findLast((script) => script?.source.trim() === source.trim());
+  const ending = dead?.ending;
+  if (ending?.kind !== 'failed' || ending.guessed) return false;
+  // Its call may have had part of its effect, and then a person may be asked about making it again.
+  const failed = ending.stepId === undefined ? undefined : findStep(run, ending.stepId);
+  if (failed?.more.partial && (planning.repair?.repeated || (failed.outcome as Fault).transient)) return false;
+  const end = dead?.end ?? steps.size;
+  return end > since && lastProgress(run) < end;
 }
 
 /** A step's input as a new plan could know it: also if the step was dropped before its turn, but not if it is derived. */

@@ -5,6 +5,7 @@ import { emptyList, itemAt, withItem } from './list.js';
 import {
   currentSteps,
   findStep,
+  isScriptRunning,
   isUnderWay,
   outputOf,
   type Queue,
@@ -83,7 +84,8 @@ export function move(run: RunState, step: StepState, name: Move): void {
     const { items, head } = run[queue];
     run[queue] = { items: withItem(items, items.size, position, run.unshared), head };
   }
-  if (step.more.partial && phases[to].over) run.partials = [...run.partials, position];
+  if ((step.more.partial || (step.more.skipped && step.input !== undefined)) && phases[to].over)
+    run.partials = [...run.partials, position];
 }
 
 /** In a plan that has stopped there are no turns: a step is dropped, once it is known not to have happened. */
@@ -106,19 +108,28 @@ function unblock(run: RunState, step: StepState): void {
 
 /** Keeps the order of effects: a step that runs alone waits for all before it, and all after it wait for it. */
 export function release(run: RunState, firstNew = run.steps.size): void {
-  const isAlone = (position: number) => runsAlone(stepAt(run, position).spec);
-  while (run.released < run.steps.size && !(run.open && (isAlone(run.released) || isAlone(run.released - 1)))) {
+  for (; run.released < run.steps.size; run.released++) {
+    const { spec, phase } = stepAt(run, run.released);
+    // A sleep has no place in the order.
+    if (phase !== 'pending') continue;
+    if (run.open && (run.alone || runsAlone(spec))) return;
     run.open++;
+    run.alone = runsAlone(spec);
     // Nobody else has seen a new step, so it needs no copy.
-    unblock(run, (run.released < firstNew ? edit : stepAt)(run, run.released++));
+    unblock(run, (run.released < firstNew ? edit : stepAt)(run, run.released));
   }
 }
 
 /** Ends a step in a way that its plan may go on from, and readies those that waited only for it. */
 export function finish(run: RunState, step: StepState, name: Move): void {
+  const wasSleeping = step.phase === 'sleeping';
   step.finishedAt = run.seq;
   move(run, step, name);
-  if (run.stopped) return;
+  const { script } = run;
+  if (script && isScriptRunning(run)) {
+    run.script = { ...script, results: withItem(script.results, script.results.size, step.position, run.unshared) };
+  }
+  if (run.stopped || wasSleeping) return;
   for (const position of step.dependants) {
     const dependant = edit(run, position);
     if (step.phase === 'failed') note(dependant, { skipped: true });
@@ -137,7 +148,7 @@ export function stopPlan(run: RunState): void {
     const { phase, position, spec } = before;
     const { parked, on } = phases[phase];
     const awaitsTurn = on[resumption(before)]?.target === 'ready' && !isUnderWay(before);
-    if (phase === 'pending') move(run, edit(run, position), 'dropStep');
+    if (phase === 'pending' || phase === 'sleeping' || phase === 'undoing') move(run, edit(run, position), 'dropStep');
     else if (phase === 'ready') dropIfStopped(run, edit(run, position));
     else if (parked && (awaitsTurn || run.abort)) {
       const step = edit(run, position);

@@ -21,6 +21,8 @@ export interface Policy {
   observer: 'none' | 'function' | 'model';
   verifier: 'none' | 'function' | 'model';
   canDerive: boolean;
+  /** Without one, a run has only the plan that it was given. */
+  hasPlanner: boolean;
   /** For an inner run, the risk that its step was approved at. */
   maxRisk: Risk;
   tools: Record<string, ToolFacts>;
@@ -38,6 +40,7 @@ export const defaultPolicy: Policy = {
   observer: 'none',
   verifier: 'none',
   canDerive: false,
+  hasPlanner: true,
   maxRisk: 'high',
   tools: {},
 };

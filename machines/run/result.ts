@@ -21,6 +21,8 @@ export interface StepResult {
   status: StepStatus;
   /** The earlier step whose output stood in for this call. */
   reused?: string;
+  /** The line of the script that asked for it. */
+  line?: number;
   /** It failed, but may have had part of its effect. */
   partial?: true;
 }
@@ -58,13 +60,14 @@ function statusOf(run: RunState, step: StepState, isDriven: boolean): StepStatus
 
 /** A step as callers see it, sharing nothing with the run. */
 export function stepResult(run: RunState, step: StepState, isDriven = true): StepResult {
-  const { id, tool, description, expect } = step.spec;
+  const { id, tool, description, expect, line } = step.spec;
   const status = statusOf(run, step, isDriven);
   const result: StepResult = { id, tool, status, attempts: step.attempts, errors: step.errors.map(clone) };
   const output = outputOf(step);
   if (step.input !== undefined) result.input = clone(step.input);
   if (output !== undefined) result.output = clone(output);
   if (description !== undefined) result.description = description;
+  if (line !== undefined) result.line = line;
   if (expect !== undefined) result.expect = expect;
   if (step.more.reuses !== undefined) result.reused = callerOf(run, step).spec.id;
   if (step.more.partial) result.partial = true;
@@ -83,7 +86,7 @@ export function effectsOf(step: StepState): Outstanding[] {
 export const effectsInPlace = (run: RunState): Outstanding[] => itemsOf(run.steps).flatMap(effectsOf);
 
 function outstandingOf(run: RunState): Outstanding[] {
-  if (run.abort) return effectsInPlace(run);
+  if (run.abort || run.halting) return effectsInPlace(run);
   const isUnwanted = (step: StepState) => step.more.undoFailure || (step.more.effects && step.phase === 'failed');
   return itemsOf(run.steps).filter(isUnwanted).flatMap(effectsOf);
 }
@@ -95,7 +98,9 @@ export function resultOf(run: RunState, isDriven = true): RunResult {
   const status = run.status === 'running' && !isDriven ? 'paused' : run.status;
   const common = {
     requests: run.requests.map(clone),
-    steps: itemsOf(run.steps).map((step) => stepResult(run, step, status === 'running')),
+    steps: itemsOf(run.steps)
+      .filter(({ spec }) => !spec.builtin)
+      .map((step) => stepResult(run, step, status === 'running')),
     replans: replansOf(run),
     outstanding: clone(outstandingOf(run)),
     usage: { ...run.usage },

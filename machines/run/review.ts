@@ -3,7 +3,7 @@ import type { CheckedPlan } from '../plan/plan.js';
 import { parseDecision } from '../plan/schema.js';
 import { changeFinder, changesBefore } from './changes.js';
 import type { Draft } from './events.js';
-import { asEarlier, repeatsDeadPlan } from './history.js';
+import { asEarlier, repeatsDeadPlan, repeatsDeadScript } from './history.js';
 import type { Policy } from './policy.js';
 import { findStep, type RunState } from './state.js';
 
@@ -23,6 +23,13 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
   if ('question' in decision) return { question: decision.question };
   if ('impossible' in decision) return { impossible: decision.impossible };
 
+  if (decision.script !== undefined) {
+    const { issues } = yield { script: decision.script };
+    if (issues) return { problems: issues.map(({ message }) => message) };
+    if (!byPerson && repeatsDeadScript(run, decision.script)) return { problems: [deadPlan], repeated: true };
+    return { plan: { ...decision, steps: [] } };
+  }
+
   let findChanges: Checking['madeBy'] | undefined;
   const checking: Checking = {
     tools: policy.tools,
@@ -40,7 +47,7 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
     canDerive: policy.canDerive,
     maxRisk: policy.maxRisk,
   };
-  const checked = yield* checkPlan(decision, checking);
+  const checked = yield* checkPlan(policy.hasPlanner ? decision : { answer: null, ...decision }, checking);
   const isDead = 'plan' in checked && !byPerson && repeatsDeadPlan(run, checked.plan, policy.approval !== 'never');
   return isDead ? { problems: [deadPlan], repeated: true } : checked;
 }

@@ -1,10 +1,12 @@
 // Things that are rebuilt from a journal rather than stored in it.
+
 import type { Json } from '../json.js';
 import { type Plan, plainPlan, type Step } from '../plan/plan.js';
 import { markersOf, renameSources, sourcesOf } from '../plan/values.js';
 import type { Role, RunEvent } from './events.js';
 import { fold } from './fold.js';
 import { itemsOf } from './list.js';
+import { savedScript } from './saved-script.js';
 import { callerOf, findStep, isFinished, type StepState } from './state.js';
 
 /**
@@ -14,12 +16,14 @@ import { callerOf, findStep, isFinished, type StepState } from './state.js';
  */
 export function savedPlan(events: Iterable<RunEvent>): Plan {
   const run = fold(events);
+  if (run.script || run.pastScripts.length) return { script: savedScript(run) };
   const callerId = (id: string) => callerOf(run, findStep(run, id) as StepState).spec.id;
   const kept = itemsOf(run.steps).filter((step) => isFinished(step) && step.more.reuses === undefined);
   const keptIds = new Set(kept.map(({ spec }) => spec.id));
-  const steps = plainPlan({
+  const { steps: plain = [] } = plainPlan({
     steps: kept.map(({ spec }) => ({ ...spec, args: (spec.written as Step['args']) ?? spec.args })),
-  }).steps.map(
+  });
+  const steps = plain.map(
     ({ again, ...step }): Step => ({
       ...step,
       ...(step.args && { args: renameSources(step.args, callerId) as Record<string, Json> }),

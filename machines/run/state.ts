@@ -15,7 +15,10 @@ import type {
   Replan,
   RunRequest,
   RunResponse,
+  ScriptEnding,
+  Trigger,
 } from './events.js';
+import type { Grants } from './grants.js';
 import { emptyList, itemAt, itemsOf, type List, type Unshared } from './list.js';
 import { type Phase, phases } from './step-chart.js';
 
@@ -61,6 +64,8 @@ export interface StepDetails {
   lookedAt?: number;
   /** A person left out this call, or one that it needs. */
   skipped?: boolean;
+  /** Why it failed, for a script that may yet catch that. */
+  failure?: { trigger: Trigger; message: string };
   /** An attempt may still be running in another process. */
   lingering?: boolean;
   findings?: readonly Finding[];
@@ -87,12 +92,28 @@ export interface PlanRecord {
   replaces: boolean;
 }
 
+export interface ScriptState {
+  source: string;
+  startedAt: number;
+  /** Its steps are those from `first` on, and up to `end` once another plan has followed. */
+  first: number;
+  end?: number;
+  /** How many builtin steps came before it. */
+  builtinsBefore: number;
+  /** The positions of its steps, in the order that their results reach it. */
+  results: List<number>;
+  grants: readonly Grants[];
+  ending?: ScriptEnding;
+}
+
 export interface Undoing {
   /** Positions, newest effect first. Those before `head` are over. */
   queue: readonly number[];
   head: number;
   phase: 'due' | 'calling' | 'faulted' | 'sleeping';
   attempts: number;
+  /** The position of the script's step that asked for it. */
+  by?: number;
   fault?: Fault;
   dueAt?: number;
 }
@@ -137,7 +158,7 @@ export interface Queue {
 
 /** A run's state: `fold(events)`. Immutable, and plain data. */
 export interface RunState {
-  about: Pick<EventOf<'run.started'>, 'id' | 'goal' | 'mode' | 'nonce' | 'meta' | 'parent' | 'earlier'>;
+  about: Pick<EventOf<'run.started'>, 'id' | 'goal' | 'mode' | 'nonce' | 'meta' | 'parent' | 'earlier' | 'timeZone'>;
   seq: number;
   at: number;
   /** The sum of the clock's jumps. */
@@ -150,10 +171,16 @@ export interface RunState {
   allowance: { usage: Usage; replans: number; position: number };
   planning: Planning;
   plans: readonly PlanRecord[];
+  /** The newest plan, if it is a script; and the scripts before it. */
+  script: ScriptState | undefined;
+  pastScripts: readonly ScriptState[];
   steps: List<StepState>;
+  builtins: number;
   /** How many steps the order of effects has let through, and how many of those are not over. */
   released: number;
   open: number;
+  /** The last of them runs alone. */
+  alone: boolean;
   /** The steps that await their first turn; and those that await another, which comes before any first one. */
   ready: Queue;
   due: Queue;
@@ -166,7 +193,7 @@ export interface RunState {
   unapproved: number;
   /** For each tool, the attempts made by those of its steps that now wait out a `Retry-After`. */
   throttled: Readonly<Record<string, number>>;
-  /** The steps that failed, but may have had part of their effect. */
+  /** The steps whose calls need approval to be made again: they may have had part of their effect, or were left out. */
   partials: readonly number[];
   /** The steps of this plan that reuse an output, until it makes a change of its own; and whether it has. */
   reusing: List<number>;
@@ -196,9 +223,13 @@ export const emptyRun: RunState = {
   allowance: { usage: noUsage, replans: 0, position: -1 },
   planning: { reason: 'start', modelFailures: [], triggers: [], replans: [], answers: [] },
   plans: [],
+  script: undefined,
+  pastScripts: [],
   steps: emptyList,
+  builtins: 0,
   released: 0,
   open: 0,
+  alone: false,
   ready: { items: emptyList, head: 0 },
   due: { items: emptyList, head: 0 },
   inbox: [],
@@ -311,8 +342,12 @@ export const outputsOf =
   (id) =>
     outputOf(findStep(run, findStep(run, id)?.spec.reuses ?? id));
 
+export const isScriptRunning = ({ script, stopped }: RunState): boolean => !!script && !script.ending && !stopped;
+
 /** The newest plan's answer, if it has one and has not been halted. */
 export function answerOf(run: RunState): Resolved | undefined {
+  const ending = run.script?.ending;
+  if (ending?.kind === 'finished') return ending.draft || run.stopped ? undefined : { value: ending.value };
   const answer = run.plans.at(-1)?.plan.answer;
   if (answer === undefined || run.stopped) return undefined;
   return run.hasGaps ? { problem: 'was written before a call was left out.' } : tryResolve(answer, outputsOf(run));

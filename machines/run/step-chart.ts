@@ -10,7 +10,16 @@ export const stepChart = {
   states: {
     pending: {
       description: 'Waits for the steps that it needs, and for its place in the order of effects.',
-      on: { unblock: { target: 'ready' }, dropStep: { target: 'dropped' } },
+      on: { unblock: { target: 'ready' }, sleep: { target: 'sleeping' }, dropStep: { target: 'dropped' } },
+    },
+    sleeping: {
+      description: "It is a script's sleep, which is not yet due.",
+      tags: ['backoff'],
+      on: { acceptStep: { target: 'succeeded' }, dropStep: { target: 'dropped' } },
+    },
+    undoing: {
+      description: "It is a script's undo, which is being carried out.",
+      on: { acceptStep: { target: 'succeeded' }, dropStep: { target: 'dropped' } },
     },
     ready: {
       description: 'Waits for its turn. Whatever could refuse the call is asked before the call starts.',
@@ -24,6 +33,7 @@ export const stepChart = {
         deriveInput: { guard: 'inputNeedsDeriving', target: 'preparing' },
         prepareInput: { guard: 'stepHasObstacle', target: 'preparing' },
         holdForApproval: { guard: 'callNeedsApproval', target: 'unapproved', meta: { unless: 'callIsApproved' } },
+        undoEarlierStep: { guard: 'stepIsAnUndo', target: 'undoing' },
         startAttempt: { guard: 'stepIsCleared', target: 'calling' },
         refuseCall: { target: 'failed' },
         dropStep: { target: 'dropped' },
@@ -33,7 +43,12 @@ export const stepChart = {
     preparing: {
       description: 'Its arguments are being derived, or resolved and validated.',
       tags: ['busy'],
-      on: { resume: { target: 'ready' }, fault: { target: 'faulted' }, modelFault: { target: 'modelFailed' } },
+      on: {
+        resume: { target: 'ready' },
+        return: { target: 'returned' },
+        fault: { target: 'faulted' },
+        modelFault: { target: 'modelFailed' },
+      },
     },
     unapproved: {
       description: 'Waits for a person to approve its call.',

@@ -1,4 +1,5 @@
 // What is refused before a run is touched: a goal, a response or an agent that does not fit.
+
 import type { Answer, StartInput } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject, type Json } from '../../machines/json.js';
@@ -12,9 +13,10 @@ import { currentSteps, findStep, isOver, isUnderWay, type RunState, stepAt } fro
 import { clip, listed } from '../../machines/text.js';
 import { invalid } from '../option-rules.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
+import { hostTimeZone } from './clock.js';
 import { innerOf } from './inner-setup.js';
 import { draftOf } from './model-calls.js';
-import type { Setup } from './options.js';
+import { needsPlanner, type Setup } from './options.js';
 import { validating } from './review.js';
 
 export function checkId(id: unknown, maxChars = Infinity): asserts id is string {
@@ -41,7 +43,8 @@ export function startEvent(setup: Setup, input: StartInput, parent: string | und
   checkId(id, parent === undefined ? limits.idChars : Infinity);
   const draft = plan === undefined ? undefined : draftOf(plan);
   if (draft && 'problems' in draft) throw invalid('"plan"', draft.problems.join(' '));
-  const { mode, budget } = setup.policy;
+  const { mode, budget, hasPlanner } = setup.policy;
+  if (!draft && !hasPlanner) throw invalid('createAgent', `this run has no "plan", so ${needsPlanner}`);
   return {
     type: 'run.started',
     format: journalFormat,
@@ -50,6 +53,7 @@ export function startEvent(setup: Setup, input: StartInput, parent: string | und
     mode,
     nonce,
     budget,
+    timeZone: setup.timeZone ?? hostTimeZone(),
     ...(draft && { plan: draft.decision }),
     ...(meta !== undefined && { meta: toJson(meta, outputBounds).json }),
     ...(parent !== undefined && { parent }),
@@ -69,7 +73,7 @@ export async function checkPrices(setup: Setup): Promise<void> {
 export function checkTools({ tools }: Setup, run: RunState): void {
   const { undoing, planning } = run;
   const toUndo = undoing?.queue.slice(undoing.head).map((position) => stepAt(run, position).spec) ?? [];
-  const toRun = currentSteps(run).flatMap((step) => (isOver(step) ? [] : [step.spec]));
+  const toRun = currentSteps(run).flatMap((step) => (isOver(step) || step.spec.builtin ? [] : [step.spec]));
   const lacking =
     [...toRun, ...(planning.proposal?.steps ?? [])].find(({ tool }) => !tools.has(tool)) ??
     toUndo.find(({ tool }) => !tools.get(tool)?.undo);
@@ -104,7 +108,7 @@ export async function admitResponse(setup: Setup, run: RunState, answer: Answer)
   // An edit or a rejection does away with the steps in question, so their tools are not needed.
   if (response.type !== 'edit' && response.type !== 'reject') checkTools(setup, run);
   if (response.type === 'edit') {
-    const review = await validating(setup, reviewDraft(draftOf(response.plan), run, setup.policy, true));
+    const review = await validating(setup, run, reviewDraft(draftOf(response.plan), run, setup.policy, true));
     if (!('plan' in review))
       throw refuse(`the edited plan is not valid. ${'problems' in review ? review.problems.join(' ') : ''}`);
   }

@@ -4,7 +4,7 @@ import { listed } from '../../machines/text.js';
 import { aBoolean, aFunction, aString, checkOptions, invalid, oneOf } from '../option-rules.js';
 import { defineTool } from '../tools/define.js';
 import { NoEffectError } from '../tools/faults.js';
-import type { Tool } from '../tools/tool.js';
+import { highestRisk, type Tool } from '../tools/tool.js';
 import { type Agent, setups } from './agent.js';
 import { innerSetups } from './options.js';
 
@@ -56,7 +56,7 @@ export function agentTool(agent: Agent, options: AgentToolOptions = {}): Tool<Ta
       `Hands a task whose steps cannot be known in advance to an agent, and returns its answer. Its tools: ${listed([...setup.tools.keys()])}.`,
     input,
     effect: tools.every(({ effect }) => effect === 'read') ? 'read' : 'write',
-    risk: options.risk ?? tools.reduce<Risk>((risk, tool) => higherRisk(risk, tool.risk), 'low'),
+    risk: options.risk ?? tools.reduce<Risk>((risk, tool) => higherRisk(risk, highestRisk(tool)), 'low'),
     concurrent: options.concurrent,
     check: options.check,
     execute,

@@ -1,13 +1,12 @@
 import type { AgentInput, StartInput } from '../../machines/context.js';
-import type { Call, Plan, Scope } from '../../machines/plan/plan.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
-import { memoryStore } from '../stores/memory.js';
 import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
 import type { ListQuery, RunSummary, Store } from '../stores/store.js';
 import { checkId } from './admit.js';
 import { leaseSettled } from './claim.js';
+import { type DryRun, type DryRunOptions, dryRunOf, unapproved } from './dry-run.js';
 import { type AgentMachine, provide } from './machine.js';
 import { type AgentOptions, resolveOptions, type Setup } from './options.js';
 import { type Controls, runActor } from './run-actor.js';
@@ -19,18 +18,11 @@ export interface DriveOptions extends Controls {
 
 export type RunOptions = DriveOptions & Omit<StartInput, 'goal'>;
 
-/** `plan` and `scope` are there if the planner gave a valid plan; if not, `reason` or `requests` says why. */
-export type DryRun = Pick<RunResult, 'goal' | 'reason' | 'requests' | 'usage'> & {
-  plan?: Plan;
-  scope?: Scope;
-  calls?: Call[];
-};
-
 export interface Agent {
   /** Starts a run; resolves when it ends, must wait or is paused. */
   run(goal: string, options?: RunOptions): Promise<RunResult>;
-  /** Plans and checks, but calls no tool and stores nothing. */
-  dryRun(goal: string, options?: DriveOptions & Pick<StartInput, 'plan'>): Promise<DryRun>;
+  /** Plans and checks, but changes nothing and stores nothing. */
+  dryRun(goal: string, options?: DriveOptions & DryRunOptions): Promise<DryRun>;
   /** Carries on after a pause, a crash or a block. On a run that has ended, returns its result. */
   resume(id: string, options?: DriveOptions): Promise<RunResult>;
   /** Answers a request and carries on. A stale, repeated or ill-fitting response rejects and changes nothing. */
@@ -64,13 +56,12 @@ export function createAgent(options: AgentOptions): Agent {
   const machine = provide(setup);
   setups.set(machine, setup);
 
-  async function go(input: AgentInput, { onEvent, ...controls }: DriveOptions, other?: Setup): Promise<RunResult> {
-    return resultOf(await runActor(machine, input, { onEvent, setup: other }, controls).run, false);
-  }
+  const go = (input: AgentInput, { onEvent, ...controls }: DriveOptions, other?: Setup) =>
+    runActor(machine, input, { onEvent, setup: other }, controls).run;
 
   async function carryOn(method: string, input: AgentInput, given: DriveOptions = {}): Promise<RunResult> {
     checkOptions(`agent.${method}`, given, driveRules);
-    return go(input, given);
+    return resultOf(await go(input, given), false);
   }
 
   async function settled(id: string): Promise<void> {
@@ -83,26 +74,11 @@ export function createAgent(options: AgentOptions): Agent {
     store,
     async run(goal, given = {}) {
       checkOptions('agent.run', given, runRules);
-      return go({ goal, id: given.id, plan: given.plan, meta: given.meta }, given);
+      return resultOf(await go({ goal, id: given.id, plan: given.plan, meta: given.meta }, given), false);
     },
     async dryRun(goal, given = {}) {
-      checkOptions('agent.dryRun', given, { plan: checkedLater, ...driveRules });
-      // A run in which nobody approves anything stops exactly where a dry run should.
-      const policy = { ...setup.policy, approval: 'always', verifier: 'none' } as const;
-      const unapproved = { ...setup, policy, store: memoryStore(), onRequest: undefined, onEvent: undefined };
-      const { status, answer, reason, requests, usage } = await go({ goal, plan: given.plan }, given, unapproved);
-      const [request] = requests;
-      if (request?.kind === 'approval')
-        return { goal, plan: request.plan, scope: request.scope, calls: request.calls, requests: [], usage };
-      if (status !== 'done') return { goal, ...(reason && { reason }), requests, usage };
-      return {
-        goal,
-        plan: { steps: [], answer },
-        scope: { steps: [], files: [], undo: [], risk: 'low' },
-        calls: [],
-        requests,
-        usage,
-      };
+      checkOptions('agent.dryRun', given, { plan: checkedLater, rehearse: aBoolean, ...driveRules });
+      return dryRunOf(setup, await go({ goal, plan: given.plan }, given, unapproved(setup)), given);
     },
     resume: (id, given) => carryOn('resume', { resume: id }, given),
     respond: (id, requestId, response, given) =>

@@ -1,15 +1,17 @@
 // One attempt, one look or one undo. Each only reports what happened: what follows is the chart's decision.
+
 import { clone, equal, getOwn, isObject, type Json, mapValues } from '../../machines/json.js';
 import { describeIssues } from '../../machines/plan/arguments.js';
 import type { Fault, Finding, Outcome, Report, Returned } from '../../machines/run/events.js';
-import { keyOf, outputOf, type StepState } from '../../machines/run/state.js';
+import { keyOf, outputOf, type RunState, type StepState } from '../../machines/run/state.js';
 import { faultOf as classify, failureOf } from '../tools/faults.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
 import { badArguments, liveInput } from './input.js';
+import type { Setup } from './options.js';
 import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
-import { attempt, Interruption, Task } from './task.js';
+import { attempt, Interruption, Task, type TaskGroup } from './task.js';
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
 function returned(value: unknown, objection?: string): Returned {
@@ -195,5 +197,41 @@ export async function undo(session: Session, tool: Tool, step: StepState): Promi
     return report;
   } catch (thrown) {
     return { ...report, fault: await faultOf(thrown, task, session.setup.clock.now(), !!tool.atomic) };
+  }
+}
+
+/** A read for a rehearsal: made once, outside the journal. Resolves to nothing if the real call might well go otherwise. */
+export async function readNow(setup: Setup, tool: Tool, args: Json, run: RunState, tasks: TaskGroup) {
+  if (tasks.isStopping) return undefined;
+  const task = new Task(setup.clock, false);
+  const valid = await task
+    .watch(
+      attempt(() => tool.input.validate(clone(args))),
+      tool.timeoutMs,
+      'Their validation',
+    )
+    .catch(() => undefined);
+  if (!valid || valid.issues) return valid && { error: { message: describeIssues(valid.issues) } };
+  const context = {
+    key: `${run.about.nonce}-rehearsal-${crypto.randomUUID()}`,
+    attempt: 1,
+    signal: task.signal,
+    progress: task.progress,
+    requestReplan() {},
+  };
+  tasks.running.add(task);
+  try {
+    const value = await task.watch(
+      attempt(() => tool.execute(valid.value, context)),
+      tool.timeoutMs,
+      'The call',
+    );
+    const { output, objection } = await judgeOutput(tool, value, valid.value, task);
+    return objection === undefined ? { output } : undefined;
+  } catch (thrown) {
+    const { kind, transient, error } = await faultOf(thrown, task, setup.clock.now(), true);
+    return kind === 'lost' || transient ? undefined : { error };
+  } finally {
+    tasks.running.delete(task);
   }
 }

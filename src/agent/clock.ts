@@ -9,6 +9,8 @@ export interface Clock {
   monotonic?(): number;
   setTimeout(callback: () => void, ms: number): unknown;
   clearTimeout(timer: unknown): void;
+  /** For a simulated clock: keeps the time still until real work settles. */
+  hold?<T>(work: Promise<T>): Promise<T>;
 }
 
 export const systemClock: Clock = {
@@ -17,6 +19,15 @@ export const systemClock: Clock = {
   setTimeout: (callback, ms) => setTimeout(callback, ms),
   clearTimeout: (timer) => clearTimeout(timer as number),
 };
+
+let zone: { offset: number; name: string } | undefined;
+
+/** Looked up again only when the offset has changed, as a look costs several steps. */
+export function hostTimeZone(): string {
+  const offset = new Date().getTimezoneOffset();
+  if (zone?.offset !== offset) zone = { offset, name: new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC' };
+  return zone.name;
+}
 
 /** Calls back after at least `ms`, however long that is. Returns a function that calls it off. */
 export function alarm(clock: Clock, ms: number, callback: () => void): () => void {

@@ -1,6 +1,6 @@
 import { backoffsOf, type Job } from '../../machines/jobs.js';
 import type { Report } from '../../machines/run/events.js';
-import { findStep, type StepState } from '../../machines/run/state.js';
+import { findStep, isOver, type StepState } from '../../machines/run/state.js';
 import { phases } from '../../machines/run/step-chart.js';
 import type { Tool } from '../tools/tool.js';
 import { call, missing, reconcile, undo } from './calls.js';
@@ -8,12 +8,13 @@ import { callInner, undoInner } from './inner.js';
 import { innerOf } from './inner-setup.js';
 import { prepare } from './input.js';
 import { callDeriver, callObserver } from './model-calls.js';
+import { advanceScript } from './scripts.js';
 import type { Session } from './session.js';
 
 /** A backoff whose step has since been dropped wakes nobody. */
 function isStillAwaited({ run }: Session, { stepId, dueAt }: Extract<Job, { type: 'wake' }>): boolean {
-  const step = stepId === undefined || run.undoing ? undefined : findStep(run, stepId);
-  if (step) return !!phases[step.phase].backoff && step.dueAt === dueAt;
+  const step = stepId === undefined ? undefined : findStep(run, stepId);
+  if (step && !isOver(step)) return !!phases[step.phase].backoff && step.dueAt === dueAt;
   return backoffsOf(run).some((wake) => wake.stepId === stepId && wake.dueAt === dueAt);
 }
 
@@ -55,6 +56,8 @@ export function execute(session: Session, job: Job): void {
         () => isStillAwaited(session, job) && session.report(report),
       );
     }
+    case 'script':
+      return advanceScript(session);
     case 'interrupt':
       return session.tasks.stop(`The run is stopping: ${(session.run.abort?.reason ?? session.run.halting)?.message}`);
     case 'cancel':

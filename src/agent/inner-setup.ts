@@ -27,6 +27,7 @@ export function innerOf(outer: Setup, run: RunState, step: StepState): { id: str
     ...inner,
     store: outer.store,
     clock: outer.clock,
+    timeZone: inner.timeZone ?? run.about.timeZone,
     specs: () => specs,
     policy: { ...inner.policy, mode: inner.mode ?? 'incremental', maxRisk, approval, undoOnAbort },
     onEvent: hearers.length > 1 ? (...heard) => Promise.all(hearers.map(async (hear) => hear(...heard))) : hearers[0],

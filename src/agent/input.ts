@@ -1,7 +1,9 @@
 // A step's input is JSON in the journal, and whatever its schema makes of that (a Date, a URL) in the tool.
+
 import { clone, equal, getOwn, isObject, type Json, type JsonObject, mapValues } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { describeIssues, inputValue, type Validation } from '../../machines/plan/arguments.js';
+import { type Risk, risks } from '../../machines/plan/plan.js';
 import { tryResolve } from '../../machines/plan/values.js';
 import type { Failure, Report } from '../../machines/run/events.js';
 import { outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
@@ -12,12 +14,25 @@ import { Task } from './task.js';
 
 const bounds = { chars: limits.outputChars, depth: limits.outputDepth + limits.planDepth };
 
-function asJson(args: Json, validated: Validated<unknown>): Validation {
+/** A risk function that throws, or returns anything else, has not shown the call to be harmless. */
+function riskOf(risk: (input: unknown) => Risk, input: unknown): Risk {
+  try {
+    const given = risk(input);
+    return risks.includes(given) ? given : 'high';
+  } catch {
+    return 'high';
+  }
+}
+
+function asJson({ risk }: Tool, args: Json, validated: Validated<unknown>): Validation {
   if (validated.issues) return validated;
   const { json, exceeded } = toJson(validated.value, bounds);
   return exceeded
     ? { issues: [{ path: [], message: `the input ${exceeded}` }] }
-    : { value: equal(json, args) ? args : json };
+    : {
+        value: equal(json, args) ? args : json,
+        ...(typeof risk === 'function' && { risk: riskOf(risk, validated.value) }),
+      };
 }
 
 /** An asynchronous schema is user code like any other: it has the tool's timeout, and the run can stop it. */
@@ -30,7 +45,9 @@ function watched<T>(validating: Promise<T>, tool: Tool, task: Task): Promise<T |
 /** Validates arguments, and gives the result as JSON. Returns a promise only if the schema is asynchronous. */
 export function validateArguments(tool: Tool, args: Json): Validation | Promise<Validation> {
   const validated = tool.input.validate(clone(args));
-  return validated instanceof Promise ? validated.then((result) => asJson(args, result)) : asJson(args, validated);
+  return validated instanceof Promise
+    ? validated.then((result) => asJson(tool, args, result))
+    : asJson(tool, args, validated);
 }
 
 /** Like `validateArguments`, under the tool's timeout. */
@@ -63,8 +80,9 @@ export async function prepare(
     session.tasks.running.delete(task);
   }
   if (validation.issues) return { ...report, error: badArguments(step, validation.issues) };
-  if (validation.value === resolved) return report;
-  return { ...report, input: inputValue(step.spec.args ?? {}, resolved, validation.value) };
+  const prepared = { ...report, ...(validation.risk && { risk: validation.risk }) };
+  if (validation.value === resolved) return prepared;
+  return { ...prepared, input: inputValue(step.spec.args ?? {}, resolved, validation.value) };
 }
 
 /**

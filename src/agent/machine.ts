@@ -56,7 +56,7 @@ export function provide(setup: Setup): AgentMachine {
         return undefined;
       }),
       check: trusted((session, { run }) => review(session.setup, run)),
-      rehearse: trusted((session, { run }) => rehearse(session.setup, run)),
+      rehearse: trusted((session, { run }) => rehearse(session.setup, run, session.left('toolCalls'), session.tasks)),
       verify: trusted<Pick<Reported, 'report'>>(async (session) => ({ report: await callVerifier(session) })),
       close: trusted((session) => session.close().then(() => ({}))),
       offer: trusted(async (...args: Parameters<typeof offer>) => ({ answer: await offer(...args) })),

@@ -3,12 +3,12 @@ import { clone } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { plainPlan } from '../../machines/plan/plan.js';
 import { pointerOf } from '../../machines/plan/pointer.js';
-import { markersOf } from '../../machines/plan/values.js';
+import { markersOf, resolve } from '../../machines/plan/values.js';
 import { addTokens } from '../../machines/run/budget.js';
 import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
-import { clip, listed } from '../../machines/text.js';
+import { clip, listed, sentence } from '../../machines/text.js';
 import {
   type AskContext,
   AskError,
@@ -48,7 +48,7 @@ const chunkViews = new WeakMap<readonly StepState[], StepResult[]>();
 function viewsOf(run: RunState): StepResult[] {
   const chunks = run.steps.chunks.flat().map((chunk) => {
     const known = chunkViews.get(chunk);
-    const made = known ?? chunk.map((step) => viewOf(run, step));
+    const made = known ?? chunk.filter(({ spec }) => !spec.builtin).map((step) => viewOf(run, step));
     if (!known && !made.some(({ reused }) => reused)) chunkViews.set(chunk, made);
     return made;
   });
@@ -141,6 +141,27 @@ async function callRole<Result extends AskResult>(
   };
 }
 
+/** What the planner is told of the run's scripts. Their steps are counted as it sees them, without the builtin ones. */
+function scriptsOf(run: RunState): Pick<PlanRequest, 'scripts' | 'returned' | 'draft' | 'logs'> {
+  const all = [...run.pastScripts, ...(run.script ? [run.script] : [])];
+  const scripts = all.map(({ source: script, first, end = run.steps.size, builtinsBefore, ending }, index) => {
+    const builtins = (all[index + 1]?.builtinsBefore ?? run.builtins) - builtinsBefore;
+    return {
+      script,
+      firstStep: first - builtinsBefore,
+      stepCount: end - first - builtins,
+      ...(ending && { ending: clone(ending) }),
+    };
+  });
+  const ending = run.script && scripts.at(-1)?.ending;
+  return {
+    scripts,
+    ...(ending?.kind === 'returned' && { returned: ending.value }),
+    ...(ending?.kind === 'finished' && { draft: ending.value }),
+    ...(ending?.logs && { logs: ending.logs }),
+  };
+}
+
 function planRequest({ setup, run }: Session): PlanRequest {
   const { reason, repair, rejected, answers } = run.planning;
   const { goal, mode } = run.about;
@@ -159,6 +180,9 @@ function planRequest({ setup, run }: Session): PlanRequest {
     ...(unresolved && { problems: [`The answer ${unresolved}`] }),
     ...(repair && { problems: [...repair.problems], refused: clone(repair.refused), repairing: reason }),
     canDerive: setup.policy.canDerive,
+    now: run.at,
+    timeZone: run.about.timeZone ?? 'UTC',
+    ...scriptsOf(run),
   };
 }
 
@@ -230,18 +254,31 @@ export const callVerifier = (session: Session) =>
     return verdictOf('verifier', await setup.verifier?.(request, context));
   });
 
+// A script's `derive` is put to the deriver as a step with one argument, whose one source is the data.
+const deriveSpec: ToolSpec = {
+  name: 'derive',
+  description: 'Takes a value that is read out of data',
+  input: { type: 'object' },
+  effect: 'read',
+  risk: 'low',
+  undoable: false,
+};
+const deriveSource: StepResult = { id: 'data', tool: 'script', status: 'succeeded', attempts: 1, errors: [] };
+
 export const callDeriver = (session: Session, step: StepState) =>
   callRole(session, 'derive', step, async (context) => {
     const { run, setup } = session;
-    const { args, dependsOn = [], tool } = step.spec;
+    const { args, dependsOn = [], tool, builtin } = step.spec;
     if (!setup.deriver) throw new AskError('blocked', 'The plan uses $derive, but this agent has no model to fill it.');
     const markers = markersOf(args).filter(({ kind }) => kind === '$derive');
     const request = {
       goal: run.about.goal,
       step: stepResult(run, step),
-      tool: setup.specs().find(({ name }) => name === tool) as ToolSpec,
+      tool: builtin ? deriveSpec : (setup.specs().find(({ name }) => name === tool) as ToolSpec),
       wanted: markers.map(({ path, body }) => ({ path: pointerOf(path), instruction: String(body) })),
-      sources: dependsOn.map((id) => viewOf(run, findStep(run, id) as StepState)),
+      sources: builtin
+        ? [{ ...deriveSource, output: resolve(args?.data ?? null, () => undefined) }]
+        : dependsOn.map((id) => viewOf(run, findStep(run, id) as StepState)),
     };
     const values = await setup.deriver(request, context);
     const { json, exceeded } = toJson(values, planBounds);
@@ -250,6 +287,7 @@ export const callDeriver = (session: Session, step: StepState) =>
     }
     const absent = request.wanted.find((_, index) => values[index] === undefined);
     if (!absent) return { derived: json };
+    if (builtin) return { missing: `The data does not hold ${sentence(clip(absent.instruction))}` };
     const sources = listed(dependsOn);
     return {
       missing: `Step "${step.spec.id}" needs ${clip(absent.instruction)}, which is not in the output of ${sources}.`,

@@ -9,7 +9,7 @@ import { defaultPolicy, type Policy } from '../../machines/run/policy.js';
 import { modelDeriver } from '../models/derive.js';
 import type { Model } from '../models/model.js';
 import { modelPlanner } from '../models/planner.js';
-import type { Deriver, Observer, Planner, ToolSpec, Verifier } from '../models/roles.js';
+import { AskError, type Deriver, type Observer, type Planner, type ToolSpec, type Verifier } from '../models/roles.js';
 import {
   aFunction,
   anAmount,
@@ -25,7 +25,7 @@ import {
 import { memoryStore } from '../stores/memory.js';
 import type { Store } from '../stores/store.js';
 import { isTool } from '../tools/define.js';
-import type { Tool } from '../tools/tool.js';
+import { highestRisk, type Tool } from '../tools/tool.js';
 import { type Clock, systemClock } from './clock.js';
 
 /** A plan that passed the check, among several asked for at once. */
@@ -37,6 +37,7 @@ export interface Candidate {
 export interface AgentOptions {
   /** Short for `planner: modelPlanner(model)`. It also serves `$derive`. */
   model?: Model;
+  /** With neither, the agent runs only the plans that it is given. */
   planner?: Planner;
   /** By name, each made with `defineTool`. */
   tools: Record<string, Tool>;
@@ -70,6 +71,8 @@ export interface AgentOptions {
   undoOnAbort?: Policy['undoOnAbort'];
   /** How long a model, or a function in its place, may go with no sign of life. Default: 120,000 ms. */
   silenceMs?: number;
+  /** The zone that the planner is told of, and that scripts run in, such as `Europe/Lisbon`. Default: the host's. */
+  timeZone?: string;
   /** Default: `memoryStore()`. */
   store?: Store;
   clock?: Clock;
@@ -77,7 +80,10 @@ export interface AgentOptions {
 
 /** An agent's options, checked and with every default filled in. */
 export interface Setup
-  extends Pick<AgentOptions, 'instructions' | 'onRequest' | 'onEvent' | 'observer' | 'verifier' | 'choose' | 'mode'> {
+  extends Pick<
+    AgentOptions,
+    'instructions' | 'onRequest' | 'onEvent' | 'observer' | 'verifier' | 'choose' | 'mode' | 'timeZone'
+  > {
   policy: Policy;
   tools: ReadonlyMap<string, Tool>;
   /** Made on first use, as turning schemas into JSON Schema is slow. */
@@ -95,6 +101,14 @@ export const innerSetups = new WeakMap<Tool['execute'], Setup>();
 const has = (value: unknown, ...methods: string[]): boolean =>
   isObject(value) && methods.every((method) => typeof value[method] === 'function');
 const isModel = (value: unknown): value is Model => has(value, 'generate');
+
+function isTimeZone(timeZone: unknown): boolean {
+  try {
+    return typeof timeZone === 'string' && !!new Intl.DateTimeFormat('en-US', { timeZone });
+  } catch {
+    return false;
+  }
+}
 
 const aCount = orInfinity(wholeNumber(0));
 const aModel =
@@ -118,6 +132,7 @@ const rules: Record<keyof AgentOptions, Rule> = {
   derive: [`a function or ${aModel}`, (value) => isModel(value) || typeof value === 'function'],
   candidates: wholeNumber(1),
   choose: aFunction,
+  timeZone: ['a time zone, such as Europe/Lisbon', isTimeZone],
   undoOnAbort: oneOf([true, false, 'ask']),
   silenceMs: wholeNumber(1),
   store: ['a store, such as sqliteStore(file) from planchart/sqlite', (value) => has(value, 'claim', 'read')],
@@ -162,7 +177,7 @@ const specOf = ([name, { description, input, output, effect, risk, undo }]: [str
   input: input.jsonSchema,
   ...(output && { output: output.jsonSchema }),
   effect,
-  risk,
+  risk: highestRisk({ risk }),
   undoable: undo !== undefined,
 });
 
@@ -171,6 +186,12 @@ const undoableTools = (execute: Tool['execute']): string[] =>
     tool.undo ? [name, ...undoableTools(tool.execute)] : [],
   );
 
+export const needsPlanner = `give "model" (${aModel}) or "planner" (a function that returns a plan).`;
+
+const noPlanner: Planner = () => {
+  throw new AskError('blocked', `The run needs a planner to go on: ${needsPlanner}`);
+};
+
 const playedBy = (role: Observer | Verifier | undefined) => (role ? (role.model ? 'model' : 'function') : 'none');
 
 export function resolveOptions(options: AgentOptions): Setup {
@@ -178,8 +199,8 @@ export function resolveOptions(options: AgentOptions): Setup {
   const { model, retry = {}, budget = {}, observer, verifier } = options;
   checkOptions('createAgent: retry', retry, retryRules);
   checkOptions('createAgent: budget', budget, budgetRules);
-  const planner = options.planner ?? (model && modelPlanner(model));
-  if (!planner) throw invalid('createAgent', `give "model" (${aModel}) or "planner" (a function that returns a plan).`);
+  const planner = options.planner ?? (model ? modelPlanner(model) : noPlanner);
+  const hasPlanner = planner !== noPlanner;
   const derive = options.derive ?? model ?? (isModel(planner.model) ? planner.model : undefined);
   const tools = checkTools(options.tools);
   let specs: ToolSpec[] | undefined;
@@ -189,7 +210,8 @@ export function resolveOptions(options: AgentOptions): Setup {
     approval: options.approval ?? defaultPolicy.approval,
     retry: overlay(defaultPolicy.retry, retry),
     budget: overlay(defaultPolicy.budget, budget),
-    replanOn: [...(options.replanOn ?? defaultPolicy.replanOn)],
+    replanOn: hasPlanner ? [...(options.replanOn ?? defaultPolicy.replanOn)] : [],
+    hasPlanner,
     concurrency: Math.min(options.concurrency ?? defaultPolicy.concurrency, 2 ** 30),
     undoOnAbort: options.undoOnAbort ?? defaultPolicy.undoOnAbort,
     candidates: options.candidates ?? defaultPolicy.candidates,
@@ -199,7 +221,7 @@ export function resolveOptions(options: AgentOptions): Setup {
     maxRisk: defaultPolicy.maxRisk,
     tools: mapValues(options.tools, ({ effect, risk, concurrent, reconcile, undo, execute, timeoutMs, settleMs }) => ({
       effect,
-      risk,
+      risk: typeof risk === 'function' ? 'low' : risk,
       concurrent,
       reconcilable: reconcile !== undefined,
       undoable: undo !== undefined,

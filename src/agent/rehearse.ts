@@ -1,16 +1,20 @@
 // What a person is shown before calls are made: the calls themselves, and what their tools say of them.
 import type { Rehearsed, Time } from '../../machines/context.js';
-import { knownPart } from '../../machines/plan/arguments.js';
-import type { Call, CheckedPlan } from '../../machines/plan/plan.js';
+import type { Json } from '../../machines/json.js';
+import { describeIssues, knownPart } from '../../machines/plan/arguments.js';
+import { type Call, type CheckedPlan, higherRisk } from '../../machines/plan/plan.js';
 import { tryResolve } from '../../machines/plan/values.js';
-import { proposalOf, withWarning } from '../../machines/run/approvals.js';
-import { currentSteps, outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
+import { awaitsConsent, proposalOf, undoCall, withWarning } from '../../machines/run/approvals.js';
+import { currentSteps, findStep, outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
 import { clip } from '../../machines/text.js';
+import type { RehearsalHost } from '../scripts/rehearsal.js';
 import { failureOf } from '../tools/faults.js';
 import type { Tool } from '../tools/tool.js';
+import { readNow } from './calls.js';
 import { reviveInput, validateWithin } from './input.js';
 import type { Setup } from './options.js';
-import { attempt, Task } from './task.js';
+import { hold, hostOf, loadScripts } from './scripts.js';
+import { attempt, Task, TaskGroup } from './task.js';
 
 const previewChars = 20_000;
 
@@ -39,28 +43,59 @@ export async function previewsOf(setup: Setup, run: RunState, plan: CheckedPlan)
   return Object.fromEntries(previews);
 }
 
-async function callOf(setup: Setup, run: RunState, step: StepState): Promise<Call[]> {
-  const { id: stepId, tool: name, args = {} } = step.spec;
-  const tool = setup.tools.get(name) as Tool;
-  const call = { stepId, tool: name, risk: tool.risk === 'high' ? tool.risk : step.risk };
-  if (step.effect === 'read' && call.risk !== 'high' && step.phase !== 'unapproved') return [];
-  const { value: written } = tryResolve(args, outputsOf(run), step.more.derived);
-  if (written === undefined) return [{ ...call, ...knownPart(args, outputsOf(run)) }];
-  const valid =
-    step.input === undefined ? await validateWithin(tool, written, new Task(setup.clock, false)) : undefined;
-  // A step with bad arguments fails when its turn comes.
-  if (valid?.issues) return [];
-  const input = valid ? valid.value : (step.input ?? null);
-  return [await withPreview(setup, withWarning(run, { ...call, input }, written), written)];
+const describer =
+  (setup: Setup, run: RunState): RehearsalHost['describe'] =>
+  async (about, args, known) => {
+    const tool = setup.tools.get(about.tool) as Tool;
+    const valid =
+      known === undefined ? await validateWithin(tool, args, new Task(setup.clock, false)) : { value: known };
+    if (valid.issues) return { error: { message: describeIssues(valid.issues) } };
+    const risk = higherRisk(about.risk, valid.risk ?? setup.policy.tools[about.tool]?.risk ?? 'low');
+    const call = { ...about, risk, input: valid.value, ...(run.script && valid.value !== args && { args }) };
+    return withPreview(setup, withWarning(run, call, args), args);
+  };
+
+/** The changes and high-risk reads among the steps that have yet to start, and that nobody has approved or left out. */
+async function callsOfSteps(setup: Setup, run: RunState): Promise<Call[]> {
+  const calls: Call[] = [];
+  for (const { spec, phase, more, effect, risk, input } of currentSteps(run).filter(awaitsConsent)) {
+    if (spec.undoes) calls.push(undoCall(findStep(run, spec.undoes) as StepState));
+    if (spec.reuses || spec.builtin || (effect === 'read' && risk !== 'high' && phase !== 'unapproved')) continue;
+    const about = { stepId: spec.id, tool: spec.tool, risk };
+    const { value: args } = tryResolve(spec.args ?? {}, outputsOf(run), more.derived);
+    const call =
+      args === undefined
+        ? { ...about, ...knownPart(spec.args ?? {}, outputsOf(run)) }
+        : await describer(setup, run)(about, args, input);
+    // A step with bad arguments fails when its turn comes.
+    if (!('error' in call)) calls.push(call);
+  }
+  return calls;
 }
 
-/** The changes and high-risk reads that the plan has yet to make, and that nobody has approved or left out. */
-export async function rehearse(setup: Setup, run: RunState): Promise<Omit<Rehearsed, keyof Time>> {
-  const calls: Call[] = [];
-  for (const step of currentSteps(run)) {
-    const isOpen = ['pending', 'ready', 'unapproved'].includes(step.phase);
-    if (isOpen && !step.approved && !step.more.skipped && !step.spec.reuses)
-      calls.push(...(await callOf(setup, run, step)));
-  }
-  return { calls, complete: true };
+/** Runs the run's script on from here, making its reads and nothing else. */
+export async function rehearseScript(setup: Setup, run: RunState, callsLeft: number, tasks = new TaskGroup()) {
+  const host: RehearsalHost = {
+    ...hostOf(setup),
+    callsLeft,
+    hold: (work) => hold(setup, work),
+    describe: describer(setup, run),
+    read: (name: string, args: Json) => readNow(setup, setup.tools.get(name) as Tool, args, run, tasks),
+  };
+  return (await loadScripts(setup)).rehearseScript(host, run);
+}
+
+/** The calls that the plan would go on to make. */
+export async function rehearse(
+  setup: Setup,
+  run: RunState,
+  callsLeft: number,
+  tasks?: TaskGroup,
+): Promise<Omit<Rehearsed, keyof Time>> {
+  if (!run.script) return { calls: await callsOfSteps(setup, run), complete: true };
+  const rehearsed = await rehearseScript(setup, run, callsLeft, tasks);
+  const held = currentSteps(run).find(({ phase }) => phase === 'unapproved')?.spec;
+  // However a rehearsal goes wrong, the call that waits is shown.
+  const isShown = rehearsed.calls.some(({ stepId }) => stepId === (held?.undoes ?? held?.id));
+  return isShown ? rehearsed : { calls: await callsOfSteps(setup, run), complete: false };
 }

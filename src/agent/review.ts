@@ -9,12 +9,17 @@ import type { Tool } from '../tools/tool.js';
 import { validateArguments } from './input.js';
 import type { Candidate, Setup } from './options.js';
 import { previewsOf } from './rehearse.js';
+import { checkScript } from './scripts.js';
 
 /** Runs a check to its end, with the tools' own schemas. */
-export async function validating<Result>(setup: Setup, check: Validating<Result>): Promise<Result> {
+export async function validating<Result>(setup: Setup, run: RunState, check: Validating<Result>): Promise<Result> {
   let turn = check.next();
   while (!turn.done) {
-    const validation = validateArguments(setup.tools.get(turn.value.tool) as Tool, turn.value.args);
+    const { value } = turn;
+    const validation =
+      'script' in value
+        ? checkScript(setup, run, value.script)
+        : validateArguments(setup.tools.get(value.tool) as Tool, value.args);
     turn = check.next(validation instanceof Promise ? await validation : validation);
   }
   return turn.value;
@@ -23,14 +28,14 @@ export async function validating<Result>(setup: Setup, check: Validating<Result>
 /** The plan that most candidates agree on, as a slip is rarely made twice; then the least risky; then the shortest. */
 function mostAgreed(plans: CheckedPlan[], candidates: Candidate[], run: RunState): number {
   const nameOf = callNamer();
-  const names = plans.map((plan) => nameOf(callsOf(plan, outputsOf(run))));
-  const ranked = candidates.map(({ scope }, index) => ({
+  const names = plans.map((plan) => plan.script?.replace(/[\s;]+/g, '') ?? nameOf(callsOf(plan, outputsOf(run))));
+  const ranked = candidates.map(({ plan, scope }, index) => ({
     index,
     votes: names.filter((name) => name === names[index]).length,
     risk: risks.indexOf(scope.risk),
     // A lone plan that does nothing would otherwise always be the safest and the shortest.
-    idle: scope.steps.length ? 0 : 1,
-    steps: scope.steps.length,
+    idle: scope.steps.length || plan.script ? 0 : 1,
+    steps: plan.script?.length ?? scope.steps.length,
   }));
   ranked.sort((a, b) => b.votes - a.votes || a.idle - b.idle || a.risk - b.risk || a.steps - b.steps);
   return ranked[0]?.index ?? 0;
@@ -56,7 +61,7 @@ async function pick(setup: Setup, run: RunState, reviews: Review[]): Promise<Rev
 
 /** Checks what the planner or a person proposed, and picks among the candidates if there are several. */
 export async function review(setup: Setup, run: RunState) {
-  const reviews = await validating(setup, reviewDrafts(run, setup.policy));
+  const reviews = await validating(setup, run, reviewDrafts(run, setup.policy));
   const picked = await pick(setup, run, reviews);
   const mayBeShown = 'plan' in picked && !run.planning.approved && setup.policy.approval !== 'never';
   const previews = mayBeShown ? await previewsOf(setup, run, picked.plan) : undefined;

@@ -70,6 +70,7 @@ export class Session {
   /** Begins to write a run, under a lease that the session now owns. */
   attach(lease: Lease, run: RunState): void {
     this.timers.reset(run.skewMs);
+    this.tasks.isStopping = false;
     this.journal = new Journal(lease, run, { stored: (events) => this.stored(events), failed: (e) => this.fail(e) });
   }
 

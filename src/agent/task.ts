@@ -96,6 +96,8 @@ export class Task {
 /** What a session has in progress. */
 export class TaskGroup {
   readonly running = new Set<Pick<Task, 'stop'>>();
+  /** They have been told to stop, and whatever would follow them must not start. */
+  isStopping = false;
   private readonly awaited = new Set<Promise<unknown>>();
 
   /** `done` must not reject. */
@@ -109,6 +111,7 @@ export class TaskGroup {
   }
 
   stop(message: string): void {
+    this.isStopping = true;
     for (const task of [...this.running]) task.stop(new Interruption('AbortError', message));
   }
 }

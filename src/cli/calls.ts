@@ -1,6 +1,6 @@
 // Calls and effects as tables. Nothing that is to be approved is cut short.
 import type { Json } from '../../machines/json.js';
-import type { Call, Plan, Scope } from '../../machines/plan/plan.js';
+import type { Call, Plan, Scope, Step } from '../../machines/plan/plan.js';
 import { tally } from '../../machines/run/approvals.js';
 import type { RunRequest } from '../../machines/run/events.js';
 import { counted } from '../../machines/text.js';
@@ -53,7 +53,7 @@ export function totalsOf(calls: Call[]): string[] {
 /** Whether a plain approval leaves this call to be asked about again, once its arguments are known. */
 export const isAskedLater = ({ pending, risk }: Call): boolean => pending !== undefined && risk === 'high';
 
-function notesOn(call: Call, step: Plan['steps'][number] | undefined): string[] {
+function notesOn(call: Call, step: Step | undefined): string[] {
   const { pending, preview, repeats, undo } = call;
   const later = isAskedLater(call) ? ' It is asked about again when all is known.' : '';
   return [
@@ -69,7 +69,7 @@ function notesOn(call: Call, step: Plan['steps'][number] | undefined): string[] 
 
 /** Steps that a plan would run, each with its final input where that is known. */
 export function describeSteps(steps: Scope['steps'], plan?: Plan): string[] {
-  const written = new Map(plan?.steps.map(({ id, args }) => [id, args]));
+  const written = new Map(plan?.steps?.map(({ id, args }) => [id, args]));
   return steps.flatMap(({ id, tool, effect, risk, description, input = {}, pending, reuses }) => {
     const head = `  ${safeLine(`${id}  ${tool}  (${effect}, ${risk} risk)${description ? `  ${description}` : ''}`)}`;
     if (reuses) return [head, indented(safeLine(`Not called again: it reuses the output of ${reuses}.`))];
@@ -83,7 +83,7 @@ export function describeSteps(steps: Scope['steps'], plan?: Plan): string[] {
 export function approvalTable({ calls, scope, plan }: Approval): string[] {
   const listed = new Set(calls.map(({ stepId }) => stepId));
   const others = describeSteps(scope?.steps.filter(({ id }) => !listed.has(id)) ?? [], plan);
-  const steps = new Map(plan?.steps.map((step) => [step.id, step]));
+  const steps = new Map(plan?.steps?.map((step) => [step.id, step]));
   const rows = calls.map((call, index): Row => {
     const { stepId = '', tool, risk, input, undo } = call;
     const cells = [String(index + 1), stepId, undo ? `undo ${tool}` : tool, risk];

@@ -17,6 +17,7 @@ export function readPlan(file: string): Plan {
 
 /** With no model to sum a run up, its answer is the output of the plan's last step. */
 export function concluded(plan: Plan, canPlan: boolean): Plan {
+  if (!plan.steps) return plan;
   const last = plan.steps.at(-1);
   return canPlan || plan.answer !== undefined || !last ? plan : { ...plan, answer: { $from: last.id } };
 }

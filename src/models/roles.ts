@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Decision, Effect, Plan, Risk } from '../../machines/plan/plan.js';
-import type { AskFailure, ModelUsage, Replan } from '../../machines/run/events.js';
+import type { AskFailure, ModelUsage, Replan, ScriptEnding } from '../../machines/run/events.js';
 import type { StepResult } from '../../machines/run/result.js';
 
 /** A tool as a planner sees it. */
@@ -35,6 +35,15 @@ export interface PlanRequest {
   refused?: Json;
   /** With `repair`: what the refused decision was asked for. */
   repairing?: 'start' | 'continue' | 'replan';
+  /** The time, in epoch ms, and the run's zone. */
+  now: number;
+  timeZone: string;
+  /** The run's scripts, oldest first. `firstStep` and `stepCount` say which of `steps` are each one's calls. */
+  scripts: { script: string; firstStep: number; stepCount: number; ending?: ScriptEnding }[];
+  /** Of the last plan, if it was a script: what it returned, what it finished with that cannot stand unseen, and what it logged. */
+  returned?: Json;
+  draft?: Json;
+  logs?: string;
   /** Whether a model is at hand to fill `$derive`. */
   canDerive: boolean;
   /** With `candidates`: which of the plans asked for at once this is, from 0. */

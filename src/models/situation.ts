@@ -25,7 +25,7 @@ function replanning({ plan, steps, replans, mode }: PlanRequest, room: number): 
   // In incremental mode a step's trigger stands beside it, and nothing follows, so the next prompt only appends.
   if (!last || (mode === 'incremental' && last.stepId !== undefined)) return '';
   const done = new Set(steps.filter(({ status }) => status === 'succeeded').map(({ id }) => id));
-  const unfinished = plan?.steps.filter(({ id }) => !done.has(id)).map(writeStep);
+  const unfinished = plan?.steps?.filter(({ id }) => !done.has(id)).map(writeStep);
   const place = last.stepId === undefined ? '' : ` at ${line(last.stepId, 60)}`;
   const evidence = data({ cause: last.message, 'unfinished steps': unfinished?.length ? unfinished : undefined }, room);
   const next =

@@ -9,8 +9,8 @@ import type { CallContext, Reconciled, Schema, Tool, ToolContext } from './tool.
 export interface ToolBehaviour<Input, Output> {
   /** `read` changes nothing; `idempotent` may be repeated with the same input and key; `write` is anything else. */
   effect: Effect;
-  /** A `high` call needs approval. Default: `low` for a read, else `medium`. */
-  risk?: Risk;
+  /** A `high` call needs approval. A function says it of each call. Default: `low` for a read, else `medium`. */
+  risk?: Risk | ((input: Input) => Risk);
   /** Lets a call that is not a read overlap with other steps. Default: false. */
   concurrent?: boolean;
   /** Holds even if `execute` ignores its signal. Default: 60,000 ms. */
@@ -60,7 +60,10 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
     wanted: "'read' (changes nothing), 'idempotent' (safe to repeat) or 'write' (anything else)",
   },
   execute: { required: true, fits: isFunction, wanted: 'a function: (input, { key, signal }) => output' },
-  risk: { fits: (value) => risks.some((risk) => risk === value), wanted: "'low', 'medium' or 'high'" },
+  risk: {
+    fits: (value) => isFunction(value) || risks.some((risk) => risk === value),
+    wanted: "'low', 'medium' or 'high', or a function of the input that returns one",
+  },
   preview: { fits: isFunction, wanted: 'a function: (input) => a sentence or a diff' },
   check: { fits: isFunction, wanted: 'a function: (output, input) => true or a sentence' },
   reconcile: { fits: isFunction, wanted: 'a function: (input, { key }) => ({ happened, output })' },

@@ -40,7 +40,7 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly input: Schema<Input>;
   readonly output?: Schema<Output>;
   readonly effect: Effect;
-  readonly risk: Risk;
+  readonly risk: Risk | { of(input: Input): Risk }['of'];
   readonly concurrent: boolean;
   readonly timeoutMs: number;
   readonly atomic?: boolean;
@@ -51,3 +51,6 @@ export interface Tool<Input = unknown, Output = unknown> {
   reconcile?(input: Input, context: CallContext): Reconciled<Output> | Promise<Reconciled<Output>>;
   undo?(output: Output, context: CallContext & { input: Input }): unknown;
 }
+
+/** The most that a call of this tool can risk. */
+export const highestRisk = ({ risk }: Pick<Tool, 'risk'>): Risk => (typeof risk === 'function' ? 'high' : risk);

@@ -11,7 +11,7 @@ const layers = [
   ['src/inspector', 'src/temporal', 'src/testing', 'src/otel'],
   ['src/index'],
   ['src/agent'],
-  ['src/models'],
+  ['src/models', 'src/scripts'],
   ['src/tools', 'src/stores'],
   ['src/option-rules'],
   ['src/check-options'],

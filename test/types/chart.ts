@@ -50,9 +50,12 @@ expectTypeOf<PlanFields<Ruling>>().toEqualTypeOf<'plan' | 'steps' | 'args'>();
 expectTypeOf<PlanFields<Exclude<Report, { type: 'attempt.suspended' }>>>().toBeNever();
 // The one exception is for display: an inner run's request for approval shows that run's own plan.
 expectTypeOf<PlanFields<Omit<Extract<Report, { type: 'attempt.suspended' }>, 'requests'>>>().toBeNever();
-expectTypeOf<PlanFields<Exclude<ExecutorEvent, { type: 'reported' }>>>().toBeNever();
+// Only the engine of an accepted script proposes steps.
+expectTypeOf<PlanFields<Exclude<ExecutorEvent, { type: 'reported' | 'scripted' }>>>().toBeNever();
 expectTypeOf<Extract<Report['type'], Ruling['type']>>().toBeNever();
-expectTypeOf<ExecutorEvent['type']>().toEqualTypeOf<'reported' | 'interrupted' | 'limited' | 'attached' | 'failed'>();
+expectTypeOf<ExecutorEvent['type']>().toEqualTypeOf<
+  'reported' | 'scripted' | 'interrupted' | 'limited' | 'attached' | 'failed'
+>();
 expectTypeOf<AgentEvent['type']>().toEqualTypeOf<'respond' | 'resume' | 'cancel'>();
 
 declare const session: Session;

@@ -17,7 +17,8 @@ const validate = ({ tools }: Setup, tool: string, args: Json) =>
 
 export function validated<Result>(setup: Setup, check: Validating<Result>): Result {
   let turn = check.next();
-  while (!turn.done) turn = check.next(validate(setup, turn.value.tool, turn.value.args));
+  while (!turn.done)
+    turn = check.next('tool' in turn.value ? validate(setup, turn.value.tool, turn.value.args) : { value: null });
   return turn.value;
 }
 

@@ -306,6 +306,7 @@ export class Model {
     const { world } = this;
     if (job.type === 'wake') return this.add({ kind: 'wake', stepId: job.stepId, dueAt: job.dueAt });
     if (job.type === 'interrupt') return this.signal();
+    if (job.type === 'script') return;
     if (job.type === 'cancel') {
       if (isDriving(world)) this.mailbox.push({ type: 'interrupted', cause: 'cancel' });
       return;

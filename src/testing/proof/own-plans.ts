@@ -1,9 +1,11 @@
 // Scenarios made of an app's own tools and plans. Only what a tool declares is used: none of its functions is called.
+
 import { type Json, mapValues } from '../../../machines/json.js';
 import type { Plan } from '../../../machines/plan/plan.js';
 import { innerSetups, resolveOptions } from '../../agent/options.js';
 import { invalid } from '../../option-rules.js';
 import type { Schema, Tool } from '../../tools/tool.js';
+import { highestRisk } from '../../tools/tool.js';
 import { Model } from './model.js';
 import { movesOf } from './moves.js';
 import { looks, namesOf } from './outcomes.js';
@@ -37,7 +39,7 @@ const synchronous = (schema: Schema): Schema => ({
 });
 
 const declaredBy = ({ input, effect, risk, concurrent, reconcile, undo, execute }: Tool): Declared => ({
-  ...{ input: synchronous(input), effect, risk, concurrent },
+  ...{ input: synchronous(input), effect, risk: highestRisk({ risk }), concurrent },
   ...{ reconcilable: !!reconcile, undoable: !!undo, inner: innerSetups.has(execute) },
 });
 

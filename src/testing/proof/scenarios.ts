@@ -1,7 +1,7 @@
 // The bounds of the proof. Each scenario is small, and is explored to the last state.
 import type { Json } from '../../../machines/json.js';
 import type { ToolFacts } from '../../../machines/plan/check.js';
-import type { Decision, Plan, Step } from '../../../machines/plan/plan.js';
+import type { Decision, Step, StepList } from '../../../machines/plan/plan.js';
 import type { Role } from '../../../machines/run/events.js';
 import type { RunState } from '../../../machines/run/state.js';
 import type { AgentOptions } from '../../agent/options.js';
@@ -32,7 +32,7 @@ export interface Scenario {
   >;
   judges?: ('observer' | 'verifier')[];
   /** The planner's first plan. In incremental mode it gives the steps one by one, and then the answer. */
-  plan: Plan;
+  plan: StepList;
   /** The app gives the run that plan itself. */
   givesPlan?: boolean;
   /** What else the planner may say at first; and besides an answer, to a replan, and once the new plan has run. */
@@ -54,7 +54,7 @@ export interface Scenario {
   /** A person may also tell a halted run to continue. */
   continues?: boolean;
   /** What a person puts in place of a plan that awaits approval. */
-  edit?: Plan;
+  edit?: StepList;
   /** The app provides a `plan` actor; forges the chart's own events; or has guards that refuse a step's call or output. */
   planActor?: boolean;
   forges?: boolean;
@@ -69,7 +69,7 @@ export const step = (id: string, tool: string, args: Step['args'] = {}, more: Pa
   args,
   ...more,
 });
-export const plan = (...steps: Step[]): Plan => ({ steps, answer: 'ok' });
+export const plan = (...steps: Step[]): StepList => ({ steps, answer: 'ok' });
 export const fromA = { n: { $from: 'a/n' } };
 export const derived = step('b', 'book', { n: { $derive: 'the number' } }, { dependsOn: ['a'] });
 

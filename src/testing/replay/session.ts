@@ -109,7 +109,7 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
       }),
       open: onCue(() => opened(setup, run, events)),
       check: onCue((next, run) => review(choosingAsRecorded(setup, next), run)),
-      rehearse: onCue((_, run) => rehearse(setup, run)),
+      rehearse: onCue((_, run) => rehearse(setup, run, 0)),
       verify: onCue((next) => next.type === 'ask.ended' && { report: bodyOf(next) }),
       // The planner's reply comes as a report, and a session ends when the chart closes it.
       plan: fromPromise(() => new Promise(() => {})),

@@ -1,0 +1,55 @@
+// What each event about a script does to the run.
+import { builtins } from '../plan/script.js';
+import { resolve } from '../plan/values.js';
+import { keysOf, partlyMade } from './changes.js';
+import { addSteps, addTrigger, type Handlers } from './fold-plans.js';
+import { takeGrant } from './grants.js';
+import { edit, move, must, note, release } from './phases.js';
+import { currentSteps, isScriptRunning, type RunState, type ScriptState, type StepState } from './state.js';
+
+/** Gives a step what a person said of its call, if anything. `step` must be the fold's own copy. */
+export function applyGrant(run: RunState, step: StepState): void {
+  const script = run.script as ScriptState;
+  const { tool, args = {}, builtin } = step.spec;
+  if (!script.grants.length || (builtin && tool !== builtins.undo)) return;
+  const grant = takeGrant(
+    script.grants,
+    tool,
+    resolve(args, () => undefined),
+  );
+  if (!grant) return;
+  const { call, consent, left } = grant;
+  run.script = { ...script, grants: left };
+  if (consent === 'skipped') return note(step, { skipped: true });
+  // Whoever approved it before its arguments were known was not told that it is a repeat.
+  step.approved = !call.pending || !run.partials.length || !partlyMade(run, keysOf(run, { ...step })).length;
+  // What was shown is what runs, even if a default is random.
+  if (!call.pending && !call.undo) step.input = call.input;
+}
+
+export const scriptHandlers = {
+  'script.called'(run, { steps: specs, at }) {
+    must(isScriptRunning(run), 'no script is running');
+    const first = run.steps.size;
+    for (const step of addSteps(run, specs)) {
+      if (step.spec.builtin) run.builtins++;
+      applyGrant(run, step);
+      if (step.spec.tool !== builtins.sleep || !step.spec.builtin) continue;
+      step.dueAt = at + Number(step.spec.args?.ms);
+      move(run, step, 'sleep');
+    }
+    release(run, first);
+  },
+
+  'script.ended'(run, { ending }) {
+    must(run.script && isScriptRunning(run), 'no script is running');
+    run.script = { ...run.script, ending };
+    if (ending.kind === 'failed') {
+      const { trigger, stepId, message } = ending;
+      return addTrigger(run, { trigger, ...(stepId !== undefined && { stepId }), message });
+    }
+    for (const { phase, position } of run.sleeping ? currentSteps(run) : []) {
+      if (phase === 'sleeping') move(run, edit(run, position), 'dropStep');
+    }
+  },
+} satisfies Partial<Handlers>;

@@ -1,0 +1,68 @@
+// Joins a run to the script engine, which is loaded when a script first needs it.
+
+import { getOwn, type Json } from '../../machines/json.js';
+import type { Validation } from '../../machines/plan/arguments.js';
+import { isScriptRunning, type RunState, type ScriptState } from '../../machines/run/state.js';
+import type { ScriptHost } from '../scripts/requests.js';
+import type { Runner } from '../scripts/runner.js';
+import type { Tool } from '../tools/tool.js';
+import { validateArguments } from './input.js';
+import type { Journal } from './journal.js';
+import type { Setup } from './options.js';
+import type { Session } from './session.js';
+
+/** A simulated clock must stand still while the engine loads. */
+export const hold = <T>({ clock }: Setup, work: Promise<T>): Promise<T> => clock.hold?.(work) ?? work;
+
+let loading: Promise<typeof import('../scripts/index.js')> | undefined;
+export function loadScripts(setup: Setup) {
+  loading ??= import('../scripts/index.js');
+  return hold(setup, loading);
+}
+
+export const hostOf = ({ policy, tools }: Setup): ScriptHost => ({
+  policy,
+  outputSchema: (name) => tools.get(name)?.output?.jsonSchema,
+  validate: (name: string, args: Json) => validateArguments(tools.get(name) as Tool, args),
+});
+
+export async function checkScript(setup: Setup, run: RunState, script: string): Promise<Validation> {
+  const { scriptProblems, leavesNames, riskProblem } = await loadScripts(setup);
+  const { policy } = setup;
+  const earlier = [...run.pastScripts, ...(run.script ? [run.script] : [])].filter(leavesNames);
+  const checking = scriptProblems(script, {
+    tools: new Set(setup.tools.keys()),
+    earlier: earlier.map(({ source }: ScriptState) => source),
+    oneCall: run.about.mode === 'incremental',
+    canDerive: policy.canDerive,
+    barred: (tool) => riskProblem(policy, tool, getOwn(policy.tools, tool)?.risk ?? 'low'),
+    validate: hostOf(setup).validate,
+  });
+  const problems = await hold(setup, checking);
+  return problems.length ? { issues: problems.map((message) => ({ path: [], message })) } : { value: script };
+}
+
+// By journal, so that a run that waits, and has let go of its journal, holds no engine.
+const runners = new WeakMap<Journal, { runner?: Runner; isLoading?: boolean; told?: string }>();
+
+/** Gives the script the results that it has not had, and tells the chart what it does next. */
+export function advanceScript(session: Session): void {
+  const { journal, setup, run } = session;
+  if (!journal || session.stopped || !isScriptRunning(run)) return;
+  const state = runners.get(journal) ?? {};
+  runners.set(journal, state);
+  const news = `${run.plans.length} ${run.script?.results.size}`;
+  if (state.isLoading || state.told === news) return;
+  if (state.runner?.replay.isReady(run)) {
+    state.told = news;
+    return session.channel.send({ type: 'scripted', ...state.runner.advance(run) });
+  }
+  state.isLoading = true;
+  async function load(): Promise<undefined> {
+    state.runner ??= new (await loadScripts(setup)).Runner(hostOf(setup));
+    await hold(setup, state.runner.replay.prepare(run));
+    state.isLoading = false;
+    advanceScript(session);
+  }
+  session.perform(load());
+}

@@ -1,0 +1,211 @@
+// The code that runs inside the engine, before any script. It is text, so that no bundler rewrites it.
+//
+// It evaluates to a function of the host's two callbacks and the tools' names, which returns the entry points. All that
+// crosses over is JSON text.
+
+/** Stands, in a rehearsal's text, for whatever depends on a pretended result. */
+export const pendingMark = '\ufdd0';
+
+export const guestSource = String.raw`(function (host, isPastDeadline, bareNames, logChars) {
+  'use strict';
+  const { parse, stringify } = JSON;
+  const { create, defineProperty, setPrototypeOf } = Object;
+  const stop = new Error('The script has ended.');
+  const failures = new WeakMap();
+  const never = () => new Promise(() => {});
+  const fixed = (name, value) => defineProperty(globalThis, name, { value });
+  let script;
+
+  function lineOf(error) {
+    const found = new RegExp('\\b' + script.file + ':(\\d+)').exec(error && error.stack);
+    return found ? Number(found[1]) : undefined;
+  }
+  function end(ending) {
+    script.ending ??= ending;
+    throw stop;
+  }
+  function failure(error) {
+    const message = error instanceof Error ? error.name + ': ' + error.message : 'It threw ' + show(error);
+    return { kind: 'threw', message, line: lineOf(error), op: error instanceof Error ? failures.get(error) : undefined };
+  }
+  /** An error that no catch block may hide. */
+  const fatal = (message) => end(failure(new TypeError(message)));
+
+  // Pretended results, for a rehearsal. Whatever is made of one is pretended too, is marked text, or is NaN.
+  const mark = '${pendingMark}';
+  const pretended = new Proxy(function () {}, {
+    get(_, key) {
+      if (key === 'then') return undefined;
+      if (key === Symbol.toPrimitive) return (hint) => (hint === 'number' ? NaN : mark);
+      if (key === Symbol.iterator) return () => ((script.isCutShort = true), [][Symbol.iterator]());
+      return key === 'toJSON' ? () => mark : pretended;
+    },
+    apply: () => pretended,
+  });
+  const isUnknown = (value) =>
+    script.hasPretended && (value === pretended || value !== value || (typeof value === 'string' && value.includes(mark)));
+  fixed('__compare', (a, b, compare) => (isUnknown(a) || isUnknown(b) ? pretended : compare(a, b)));
+  fixed('__not', (value) => (value === pretended ? value : !value));
+  fixed('__test', (value, guess, leavesLoop) => {
+    if (value !== pretended) return value;
+    script.guesses++;
+    script.isCutShort ||= leavesLoop;
+    return guess;
+  });
+
+  function plain(key, value) {
+    if (typeof value === 'number' && !Number.isFinite(value)) {
+      return script.hasPretended ? mark : fatal('"' + key + '" is ' + value + ', which is no value to pass on');
+    }
+    if (typeof value === 'bigint') return String(value);
+    if (typeof value !== 'object') return value;
+    if (value instanceof Error) return value.message;
+    return value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value;
+  }
+  const lenient = (key, value) => (typeof value === 'number' && !Number.isFinite(value) ? String(value) : plain(key, value));
+  const show = (value) => (typeof value === 'string' ? value : (stringify(value, lenient) ?? String(value)));
+  const toData = (value) => stringify(value, lenient) ?? 'null';
+
+  function request(kind, name, args, options) {
+    const { waiting, requests } = script;
+    if (script.ending) return never();
+    const text = stringify({ kind, name, args, options, line: lineOf(new Error()) }, plain);
+    return new Promise((resolve, reject) => {
+      waiting.set(script.ops++, { resolve, reject, name });
+      requests.push(text);
+    });
+  }
+
+  // Only a read that misses reaches an object's prototype, so that is where a guessed field shows.
+  const watchers = new Map();
+  function watched(value, tool) {
+    if (!watchers.has(tool)) {
+      const get = (target, key, receiver) => {
+        if (typeof key === 'string' && !(key in target)) script.misses.add(stringify([tool, key]));
+        return Reflect.get(target, key, receiver);
+      };
+      watchers.set(tool, [new Proxy({}, { get }), new Proxy(create(Array.prototype), { get })]);
+    }
+    const [forObjects, forArrays] = watchers.get(tool);
+    for (const left = [value]; left.length; ) {
+      const part = left.pop();
+      if (typeof part !== 'object' || part === null) continue;
+      for (const child of Object.values(part)) if (typeof child === 'object') left.push(child);
+      setPrototypeOf(part, Array.isArray(part) ? forArrays : forObjects);
+    }
+    return value;
+  }
+
+  setPrototypeOf(Promise.prototype, new Proxy({}, {
+    get: (target, key, receiver) =>
+      key in target ? Reflect.get(target, key, receiver) : fatal('A promise is used in place of its result: an await is missing'),
+  }));
+
+  const caller = (name) => (args = {}, options) => request('call', name, args, options);
+  fixed('tools', new Proxy({}, { get: (_, name) => (typeof name === 'string' && name !== 'then' ? caller(name) : undefined) }));
+  for (const name of parse(bareNames)) fixed(name, caller(name));
+  fixed('finish', (value) => end({ kind: 'finished', value: toData(value) }));
+  fixed('sleep', (ms) => request('sleep', undefined, ms));
+  fixed('derive', (instruction, data) => request('derive', undefined, [instruction, data]));
+  fixed('undo', (stepId) => request('undo', undefined, stepId));
+
+  function ask(name, ...args) {
+    const { value, error } = parse(host(stringify([name, ...args], lenient)));
+    if (error !== undefined) throw new RangeError(error);
+    return value;
+  }
+  fixed('outputOf', (stepId) => {
+    const { tool, output } = ask('outputOf', stepId);
+    return watched(output, tool);
+  });
+  function log(...values) {
+    if (!script.ending && script.logs.length <= logChars) script.logs += values.map(show).join(' ').slice(0, logChars + 1) + '\n';
+  }
+  fixed('console', { log, info: log, warn: log, error: log, debug: log, table: log });
+
+  // The engine has no Intl, and would ignore a locale and its options.
+  for (const [type, names] of [
+    [Number, ['toLocaleString']],
+    [BigInt, ['toLocaleString']],
+    [Date, ['toLocaleString', 'toLocaleDateString', 'toLocaleTimeString']],
+    [String, ['localeCompare', 'toLocaleLowerCase', 'toLocaleUpperCase']],
+  ]) {
+    for (const name of names) {
+      type.prototype[name] = function (...args) {
+        return ask('locale', type.name, name, String(this.valueOf()), ...args);
+      };
+    }
+  }
+  Array.prototype.toLocaleString = function (...args) {
+    return this.map((item) => item?.toLocaleString(...args)).join();
+  };
+
+  Math.random = () => {
+    script.seed = (script.seed + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(script.seed ^ (script.seed >>> 15), 1 | script.seed);
+    mixed = (mixed + Math.imul(mixed ^ (mixed >>> 7), 61 | mixed)) ^ mixed;
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+
+  // At the head of each loop and catch block. The engine's own interrupt would not notice a loop of a few slow built-ins.
+  let ticks = 0;
+  fixed('__tick', () => {
+    if (script.ending || (++ticks % 32 === 0 && isPastDeadline())) end({ kind: 'limit' });
+  });
+  fixed('__export', (names) => script.names.push(names));
+
+  /** Leaves the top-level names of the last script, but for those that it never came to, to the next. */
+  function keepNames() {
+    for (const names of script?.names.splice(0) ?? []) {
+      for (const [name, get, set] of names) {
+        try {
+          get();
+        } catch {
+          continue;
+        }
+        const replace = (value) => defineProperty(globalThis, name, { value, writable: true, configurable: true });
+        defineProperty(globalThis, name, { get, set: set ?? replace, configurable: true });
+      }
+    }
+  }
+
+  return {
+    start(parts, file, seed) {
+      keepNames();
+      const own = { file, seed, ops: 0, guesses: 0, logs: '', names: [], requests: [] };
+      script = Object.assign(own, { waiting: new Map(), misses: new Set(), unhandled: new Map() });
+      (async () => {
+        let value;
+        for (const part of parts) {
+          keepNames();
+          value = await part();
+        }
+        own.returned = toData(value);
+      })().catch((error) => (own.ending ??= failure(error)));
+    },
+    deliver(text) {
+      const { op, output, error, isPretended } = parse(text);
+      const { resolve, reject, name } = script.waiting.get(op);
+      script.waiting.delete(op);
+      script.hasPretended ||= isPretended;
+      if (!error) return resolve(isPretended ? pretended : name === undefined ? output : watched(output, name));
+      const thrown = Object.assign(new Error(error.message), error);
+      failures.set(thrown, op);
+      reject(thrown);
+    },
+    rejected(promise, reason, isHandled) {
+      if (isHandled) script.unhandled.delete(promise);
+      else if (reason !== stop) script.unhandled.set(promise, reason);
+    },
+    drain() {
+      const { waiting, returned, unhandled, misses, guesses, isCutShort } = script;
+      if (!waiting.size) script.ending ??= returned === undefined ? { kind: 'stuck' } : { kind: 'returned', value: returned };
+      const [floating] = unhandled.values();
+      const rest = { ending: script.ending, guesses, isCutShort, floating: unhandled.size ? failure(floating) : undefined };
+      if (script.ending || rest.floating || misses.size) rest.logs = script.logs;
+      const lists = '"requests":[' + script.requests.splice(0) + '],"misses":[' + [...misses] + '],';
+      misses.clear();
+      return '{' + lists + stringify(rest).slice(1);
+    },
+  };
+})`;

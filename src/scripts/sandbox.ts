@@ -1,0 +1,156 @@
+// One QuickJS machine, in which a run's scripts take their turns. It reaches nothing but the callbacks given here.
+import { Intrinsics, type JSValueHandle, QuickJS } from 'quickjs-wasi';
+import type { Json } from '../../machines/json.js';
+import { limits } from '../../machines/limits.js';
+import type { Failure } from '../../machines/run/events.js';
+import { engineBinary } from './engine-binary.js';
+import { guestSource } from './guest.js';
+import { callLocale, zoneOffset } from './locale.js';
+
+/** Something that a script waits for. `name` is the tool of a call. */
+export interface Request {
+  kind: 'call' | 'sleep' | 'derive' | 'undo';
+  name?: string;
+  args?: Json;
+  options?: Json;
+  line?: number;
+}
+
+/** `op`: the request whose failure this is. */
+export type Thrown = { kind: 'threw'; message: string; line?: number; op?: number };
+/** `value` is JSON text. `stuck`: it waits for something that cannot come. */
+export type GuestEnding =
+  Thrown | { kind: 'finished' | 'returned'; value: string } | { kind: 'stuck' } | { kind: 'limit'; message: string };
+
+/** What a script did between one result and its next wait. */
+export interface Turn {
+  requests: Request[];
+  /** The fields that it read and did not find, each with the tool whose output it was. */
+  misses: [tool: string, key: string][];
+  ending?: GuestEnding;
+  /** A failure that nothing awaits. */
+  floating?: Thrown;
+  logs?: string;
+  /** In a rehearsal: how many branches were guessed so far, and whether a loop was left. */
+  guesses?: number;
+  isCutShort?: boolean;
+}
+
+export type Result = { output: Json | undefined } | { error: Failure & { stepId?: string } } | { isPretended: true };
+
+export interface SandboxOptions {
+  timeZone: string;
+  bareNames: string[];
+  /** How many times the limit on instructions applies, as a rehearsal's code is slower. */
+  slack: number;
+  /** Throws if there is no such output. */
+  outputOf(stepId: string): { tool: string; output: Json };
+}
+
+/** QuickJS asks whether to go on after this many jumps and calls. */
+const instructionsPerPoll = 10_000;
+const realNow = performance.now.bind(performance);
+let engine: Promise<WebAssembly.Module> | undefined;
+
+const overTime = `The script passed its limit of ${limits.scriptInstructions.toLocaleString('en-US')} instructions, or ${limits.scriptTurnMs / 1000} s, between two results. Look for an endless loop, or a pattern that backtracks`;
+
+export class Sandbox {
+  /** What `Date.now()` gives. */
+  now = 0;
+  private vm!: QuickJS;
+  private guest!: Record<'start' | 'deliver' | 'rejected' | 'drain', JSValueHandle>;
+  private pollsLeft = Infinity;
+  private deadline = Infinity;
+  private slack = 1;
+
+  static async create(options: SandboxOptions): Promise<Sandbox> {
+    const sandbox = new Sandbox();
+    engine ??= engineBinary().then((bytes) => WebAssembly.compile(bytes));
+    sandbox.vm = await QuickJS.create({
+      wasm: await engine,
+      memoryLimit: limits.scriptBytes,
+      intrinsics: Intrinsics.ALL & ~Intrinsics.WEAK_REF & ~Intrinsics.PERFORMANCE,
+      timezoneOffset: options.timeZone === 'UTC' ? 0 : (seconds) => zoneOffset(options.timeZone, seconds * 1000),
+      interruptHandler: () => --sandbox.pollsLeft < 0 || realNow() > sandbox.deadline,
+      onUnhandledRejection(promise, reason, isHandled) {
+        const { vm, guest } = sandbox;
+        if (!sandbox.isOverTime())
+          vm.callFunction(guest.rejected, vm.undefined, promise, reason, isHandled ? vm.true : vm.false).dispose();
+      },
+      wasi: (memory) => ({
+        clock_time_get(_clock: number, _precision: bigint, result: number) {
+          new DataView(memory.buffer).setBigUint64(result, BigInt(Math.round(sandbox.now)) * 1_000_000n, true);
+          return 0;
+        },
+      }),
+    });
+    sandbox.install(options);
+    return sandbox;
+  }
+
+  /** Starts a script: `code` evaluates to a list of async functions, which run in turn. */
+  start(code: string, file: string, seed: number): Turn {
+    const { vm } = this;
+    return this.turn(() =>
+      vm.callFunction(this.guest.start, vm.undefined, vm.evalCode(code, file), vm.newString(file), vm.newNumber(seed)),
+    );
+  }
+
+  /** Settles the script's request with this number. */
+  deliver(op: number, result: Result): Turn {
+    const { vm } = this;
+    return this.turn(() =>
+      vm.callFunction(this.guest.deliver, vm.undefined, vm.newString(JSON.stringify({ op, ...result }))),
+    );
+  }
+
+  private install({ timeZone, bareNames, slack, outputOf }: SandboxOptions): void {
+    const { vm } = this;
+    this.slack = slack;
+    const host = vm.newFunction('host', (question) => {
+      try {
+        const [name, ...args]: Json[] = JSON.parse(String(question));
+        return vm.newString(
+          JSON.stringify({ value: name === 'locale' ? callLocale(timeZone, args) : outputOf(String(args[0])) }),
+        );
+      } catch (error) {
+        return vm.newString(JSON.stringify({ error: (error as Error).message }));
+      }
+    });
+    const isPastDeadline = vm.newFunction('isPastDeadline', () => (this.isOverTime() ? vm.true : vm.false));
+    const args = [host, isPastDeadline, vm.newString(JSON.stringify(bareNames)), vm.newNumber(limits.scriptLogChars)];
+    const entries = vm.callFunction(vm.evalCode(guestSource, 'planchart'), vm.undefined, ...args);
+    const [start, deliver, rejected, drain] = ['start', 'deliver', 'rejected', 'drain'].map((name) =>
+      entries.getProp(name),
+    );
+    this.guest = { start, deliver, rejected, drain } as Sandbox['guest'];
+  }
+
+  private isOverTime(): boolean {
+    return this.pollsLeft < 0 || realNow() > this.deadline;
+  }
+
+  private turn(begin: () => unknown): Turn {
+    const { vm } = this;
+    this.pollsLeft = (this.slack * limits.scriptInstructions) / instructionsPerPoll;
+    this.deadline = realNow() + this.slack * limits.scriptTurnMs;
+    let message = overTime;
+    try {
+      const text = vm.withScope(() => {
+        begin();
+        while (!this.isOverTime() && vm.executePendingJobs(1000));
+        return this.isOverTime() ? '' : vm.callFunction(this.guest.drain, vm.undefined).toString();
+      });
+      const turn: Turn | undefined = text ? JSON.parse(text) : undefined;
+      if (turn && turn.ending?.kind !== 'limit') return turn;
+    } catch (error) {
+      const cause = (error as Error).message;
+      const isMemory = /out of memory/.test(cause);
+      if (!this.isOverTime())
+        message = isMemory
+          ? `The script passed its limit of ${limits.scriptBytes / 2 ** 20} MB of memory`
+          : `The script could not go on: ${cause}`;
+    }
+    return { requests: [], misses: [], ending: { kind: 'limit', message } };
+  }
+}
