@@ -1,5 +1,5 @@
 import { resultOf } from 'planchart';
-import { agentMachine, stateOf } from 'planchart/machines';
+import { agentMachine, currentStep, stateOf } from 'planchart/machines';
 import { agentPaths } from 'planchart/testing';
 import { expect, test } from 'vitest';
 import { transitionsOf } from '../../machines/transitions.js';
@@ -84,6 +84,32 @@ test('a chart that is changed unsafely throws a shortest counterexample', () => 
       'Then "planning.reviewing" wrote plan.accepted.',
     ].join('\n'),
   );
+});
+
+const findings = ({ context }) => currentStep(context).more.findings ?? [];
+
+test.each([
+  ['believes the first absence', { provedAbsent: (args) => findings(args).at(-1)?.kind === 'absent' }],
+  [
+    'believes the second',
+    { provedAbsent: (args) => findings(args).filter(({ kind }) => kind === 'absent').length > 1 },
+  ],
+  [
+    'retries a write after a 4xx',
+    {
+      canRetry: ({ context }) => currentStep(context).outcome.kind === 'reported' && currentStep(context).attempts < 2,
+    },
+  ],
+])('a chart that %s makes an effect twice', (_, guards) => {
+  expect(() => agentPaths(withGuards(guards))).toThrow(/no effect is made twice/);
+});
+
+test('a chart that reuses a call after a later change has skipped one', { timeout: 30_000 }, () => {
+  expect(() => agentPaths(withGuards({ reuseHidesChange: () => false }))).toThrow(/skipped a change/);
+});
+
+test('a chart that undoes without asking is caught', () => {
+  expect(() => agentPaths(withGuards({ haltNeedsPerson: () => false }))).toThrow(/undone only when that was asked for/);
 });
 
 test('a bad option is named', () => {

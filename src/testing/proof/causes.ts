@@ -54,14 +54,19 @@ function hidesChange(occurrence: Occurrence): boolean {
 const awaitsDerive = (occurrence: Occurrence): boolean =>
   !occurrence.step?.derived && JSON.stringify(specOf(occurrence)).includes('$derive');
 
-function mustStop(occurrence: Occurrence, { code }: Reason): boolean {
+const spends = ['toolCalls', 'modelCalls', 'tokens', 'usd', 'activeMs'] as const;
+
+function mustStop(occurrence: Occurrence, { code, message }: Reason): boolean {
   const { observed, policy } = occurrence;
   switch (code) {
     case 'cancelled':
       return occurrence.cancelled;
     case 'budget':
-      if (observed.triggers.length && !observed.waived && isOutOf(occurrence, 'replans')) return true;
-      return isTooLong(occurrence) || isOutOf(occurrence, 'toolCalls', 'modelCalls', 'tokens', 'usd', 'activeMs');
+      // The reason must name the budget that ran out.
+      if (message.includes('replan'))
+        return observed.triggers.length > 0 && !observed.waived && isOutOf(occurrence, 'replans');
+      if (message.includes('toolCalls') && isTooLong(occurrence)) return true;
+      return spends.some((kind) => message.includes(kind) && isOutOf(occurrence, kind));
     case 'impossible':
       return found(occurrence, 'impossible');
     case 'invalid-plan':
@@ -94,7 +99,7 @@ function mayAbort(occurrence: Occurrence, { reason }: EventOf<'run.aborting'>): 
 function needsApproval(occurrence: Occurrence): boolean {
   const { step, policy, input } = occurrence;
   const isRepeat = earlierOf(occurrence).some(({ effect }) => effect === 'partial');
-  const isCovered = step?.approved !== undefined && !(isRepeat && step.approved === 'any');
+  const isCovered = step?.skipped || (step?.approved !== undefined && !(isRepeat && step.approved === 'any'));
   return (
     policy.approval !== 'never' &&
     (specOf(occurrence)?.risk === 'high' || isRepeat) &&
@@ -116,7 +121,8 @@ function mayAsk(occurrence: Occurrence, { role }: EventOf<'ask.started'>): boole
   const { observed, policy, step } = occurrence;
   const { plan, leftOut } = observed;
   if (role === 'derive') return awaitsDerive(occurrence);
-  if (role === 'observer') return policy.observer !== 'none' && !step?.judged && step?.output !== undefined;
+  if (role === 'observer')
+    return policy.observer !== 'none' && !step?.judged && step?.output !== undefined && step.result !== 'odd';
   if (observed.halting) return false;
   // In these scenarios an answer always resolves.
   const hasAnswer =

@@ -68,8 +68,8 @@ export function waysOut(vertices: Vertex[], usable: (edge: Edge) => boolean): Ma
   return ways;
 }
 
-/** About as many as fit in Node's default memory. */
-const mostStates = 500_000;
+/** A larger search would risk running out of memory. */
+const mostStates = 300_000;
 
 const crashAfter = (move: Move, events: number): Move => ({
   ...move,
@@ -85,6 +85,8 @@ const crashAfter = (move: Move, events: number): Move => ({
 export function explore(extend: Extend, scenario: Scenario, depth: number, invariants = asShipped): Graph {
   type State = Snapshot<undefined> & Vertex & { id: string };
   const model = new Model(extend, scenario, invariants);
+  // Far more than any run of the chart as shipped writes. A run that gets here would give new states for ever.
+  const mostEvents = 100 + 30 * (scenario.plan.steps.length + depth);
   const keyOf = keyMaker();
   const states = new Map<string, State>();
   // Dropped once explored: they are most of the memory.
@@ -114,6 +116,7 @@ export function explore(extend: Extend, scenario: Scenario, depth: number, invar
     for (const move of movesOf(model, here)) {
       try {
         const advance = model.advance(here, move);
+        if (advance.world.run.seq > mostEvents) throw new Violation('every run can end');
         advances.set(move, advance);
         for (const [index, world] of advance.crashes.entries()) {
           advances.set(crashAfter(move, index + 1), { ...advance, world, taken: [] });

@@ -139,7 +139,8 @@ export const safety: Invariants = {
       const { event, step, observed, policy } = occurrence;
       if (event.type === 'replan.started') return event.trigger === 'steered' || !isOutOf(occurrence, 'replans');
       if (event.type === 'plan.refused') return observed.refusals < limits.repairs;
-      if (event.type === 'plan.accepted' || event.type === 'plan.proposed') return !isTooLong(occurrence);
+      if (event.type === 'plan.accepted' || event.type === 'plan.proposed')
+        return !isTooLong(occurrence) || !!observed.continued;
       if (event.type === 'ask.started') {
         const fits = event.calls <= leftOf(occurrence, 'modelCalls');
         return fits && !isOutOf(occurrence, 'modelCalls', 'tokens', 'usd', 'activeMs');
@@ -179,6 +180,11 @@ export const safety: Invariants = {
     },
   },
 
+  'no model is called that the journal does not record': {
+    rest: ({ invoked, observed: { asking } }) =>
+      invoked?.src === 'plan' ? asking === 'planner' : invoked?.src !== 'verify' || asking === 'verifier',
+  },
+
   'a cancel is never lost': {
     rest: ({ invoked, cancelled, observed, run }) =>
       !cancelled || !!observed.aborting || run.status === 'done' || invoked?.src === 'open' || invoked?.src === 'close',
@@ -195,8 +201,10 @@ export const safety: Invariants = {
     rest: ({ snapshot }, _, move, before) => move.type !== 'forge' || snapshot === before.snapshot,
   },
 
-  'an app is told when a run rests, a command is refused or the store fails': {
-    rest({ snapshot }, _, move) {
+  'an app hears of every event, of every failure, and that a run rests': {
+    rest({ snapshot, run, unannounced }, _, move) {
+      if (unannounced) return false;
+      if (move.type === 'choose' && move.fails) return run.requests.some(({ kind }) => kind === 'blocked');
       if (move.type === 'lose lease') return !snapshot;
       if (move.type === 'offer') return !!snapshot?.context.resting;
       const isRefused = move.type === 'open' && move.fails && snapshot?.matches('waiting');
@@ -205,9 +213,12 @@ export const safety: Invariants = {
   },
 
   'the chart rests in the state that says what the run is doing': {
-    rest(world) {
+    // A new run plans before it observes.
+    event: ({ event }) => event.type !== 'ask.started' || event.seq > 2 || !!event.state?.startsWith('planning'),
+    rest(world, _, move) {
       const { snapshot, invoked, work, run } = world;
       const state = topStateOf(world);
+      if (move.type === 'start' && !move.twice) return state === 'planning';
       const isWorking = work.some(({ kind }) => kind !== 'wake' && kind !== 'deadline');
       const isSleeping = work.some(({ kind }) => kind === 'wake');
       if (invoked?.src !== 'open' && snapshot && snapshot.context.run !== run) return false;

@@ -46,13 +46,13 @@ export const forgeriesFor = (snapshot: AgentSnapshot): AnyEventObject[] =>
     .map(({ eventType }) => ({ type: eventType, output: {}, ceiling: {} }));
 
 /** The actions by which the chart reaches the world. An app's own run only in `play`. */
-const effects = new Set(['write', 'dispatch', 'takeDecision', 'throwError']);
+const effects = new Set(['write', 'announce', 'dispatch', 'takeDecision', 'throwError']);
 
 const isSameWork = (a: Work, b: Work) => a.kind === b.kind && a.stepId === b.stepId;
 
 const afterCrash = ({ run, observed, now, interruptions, faults, timedOut }: World): World => ({
   ...{ run, observed, now, interruptions, faults, timedOut },
-  ...{ work: [], elapsedMs: 0 },
+  ...{ work: [], elapsedMs: 0, unannounced: 0 },
 });
 
 export class Model {
@@ -75,7 +75,11 @@ export class Model {
     this.setup = resolveOptions(optionsOf(scenario, () => new Promise(() => {})));
     const provided = agentMachine.provide({
       actions: {
-        write: (_, written) => this.write(written),
+        write: (_, written) => {
+          this.write(written);
+          this.world.unannounced++;
+        },
+        announce: () => this.world.unannounced--,
         dispatch: (_, job) => this.dispatch(job),
         takeDecision: () => this.decision && this.mailbox.push({ type: 'reported', report: this.decision }),
       },

@@ -8,6 +8,7 @@ import type {
   EventOf,
   Outcome,
   Reason,
+  Role,
   RunEvent,
   RunRequest,
   Trigger,
@@ -61,6 +62,8 @@ export interface Observed {
   /** The failures in a row of each model call, by step id; the planner's and the verifier's under ''. */
   failures: Record<string, AskFailure['kind'][]>;
   verified: boolean;
+  /** The journal says that the planner or the verifier is being called. */
+  asking?: Role | undefined;
   /** Since the start, or since a person said to continue. Counted only where there is a limit, to keep states few. */
   spent: Record<'replans' | 'toolCalls' | 'modelCalls' | 'tokens' | 'usd' | 'activeMs', number>;
   toolCalls: number;
@@ -258,7 +261,7 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
   const finished = (id: string) => ({ finished: [...observed.finished, id] });
   const failed = (id = '', kind?: AskFailure['kind']) => {
     const { [id]: before = [], ...others } = observed.failures;
-    return { failures: kind ? { ...others, [id]: [...before, kind] } : others };
+    return { failures: kind ? { ...others, [id]: [...before, kind] } : others, asking: undefined };
   };
   switch (event.type) {
     case 'run.resumed': {
@@ -266,7 +269,7 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
       const lost = Object.entries(observed.steps)
         .filter(([, step]) => step.calling && !policy.tools[step.tool]?.inner)
         .map(([id, step]) => [id, { ...step, ...ended(step, died, policy, event.at) }]);
-      return { steps: { ...observed.steps, ...Object.fromEntries(lost) } };
+      return { steps: { ...observed.steps, ...Object.fromEntries(lost) }, asking: undefined };
     }
     case 'run.halting':
       return { halting: observed.halting ?? event.reason.code, ...(event.stepId && failed(event.stepId)) };
@@ -280,6 +283,8 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
       return accept(observed, event);
     case 'replan.started':
       return { triggers: [], replanning: true, waived: false, response: undefined };
+    case 'ask.started':
+      return { asking: event.stepId ? undefined : event.role };
     case 'attempt.started':
       return { toolCalls: observed.toolCalls + 1 };
     case 'step.succeeded': {

@@ -38,6 +38,8 @@ export interface World {
   /** How many more interruptions this run may meet, and how many more calls may go wrong. */
   interruptions: number;
   faults: number;
+  /** How many events the chart has written and not emitted. */
+  unannounced: number;
   /** What this actor has been told. */
   cancelled?: boolean;
   resumed?: boolean;
@@ -57,6 +59,7 @@ export const firstWorld = (interruptions: number, faults = Infinity): World => (
   observed: nothingObserved,
   now: epoch,
   elapsedMs: 0,
+  unannounced: 0,
   interruptions,
   faults,
 });
