@@ -50,7 +50,10 @@ function neighbourOf(name) {
 
 const providing = (implementations) => (machine) => machine.provide(implementations(machine.implementations));
 
-const mutants = [
+/** This guard only takes a shorter way to the same events, so a chart without it is no mutant. */
+const shortcut = 'callReturned forced false';
+
+const changes = [
   ...Object.keys(guards).flatMap((name) =>
     [true, false].map((value) => [`${name} forced ${value}`, providing(() => ({ guards: { [name]: () => value } }))]),
   ),
@@ -62,7 +65,12 @@ const mutants = [
     ],
   ]),
 ];
+const mutants = changes.filter(([title]) => title !== shortcut);
 const breaches = [];
+
+test(`${shortcut} breaks nothing`, { timeout: 60_000 }, () => {
+  expect(breachOf('callReturned', new Map(changes).get(shortcut))).toBeUndefined();
+});
 
 test.for(mutants)('%s is caught', { timeout: 60_000 }, ([title, extend]) => {
   const breach = breachOf(title.split(' ')[0], extend);

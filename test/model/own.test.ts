@@ -113,9 +113,12 @@ test('every path is played inside a parent chart, which gets the result', { time
   const inside = agentPaths({ parent: parentWith({ respond: forward, resume: forward, cancel: forward }) });
   const endings = new Set();
   for (const path of inside) {
-    let last;
-    const run = await path.play({ ...throughParent, onStep: (_step, _actor, parent) => (last = parent.getSnapshot()) });
-    expect([last.value, last.context.result]).toEqual(['answered', run]);
+    const seen = [];
+    const run = await path.play({
+      ...throughParent,
+      onStep: (_step, _actor, parent) => seen.push(parent.getSnapshot()),
+    });
+    expect([seen.at(-1).value, seen.at(-1).context.result]).toEqual(['answered', run]);
     endings.add(run.reason?.code ?? run.status);
   }
   expect([...endings]).toEqual(expect.arrayContaining(['done', 'cancelled', 'rejected', 'budget']));

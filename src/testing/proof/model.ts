@@ -51,14 +51,22 @@ const effects = new Set(['write', 'announce', 'dispatch', 'takeDecision', 'throw
 const isSameWork = (a: Work, b: Work) => a.kind === b.kind && a.stepId === b.stepId;
 
 const afterCrash = ({ run, observed, now, interruptions, faults, timedOut }: World): World => ({
-  ...{ run, observed, now, interruptions, faults, timedOut },
-  ...{ work: [], elapsedMs: 0, unannounced: 0 },
+  run,
+  observed,
+  now,
+  interruptions,
+  faults,
+  timedOut,
+  work: [],
+  elapsedMs: 0,
+  unannounced: 0,
 });
 
 export class Model {
   readonly scenario: Scenario;
   readonly setup: Setup;
   private readonly machine: AgentMachine;
+  private readonly logic: AgentMachine;
   private readonly names: Map<string | undefined, string>;
   private readonly rules: [string, Invariants[string]][];
   private readonly endings = new Map<string, string | undefined>();
@@ -85,6 +93,9 @@ export class Model {
       },
     });
     ({ machine: this.machine, names: this.names } = traced(extend(withVetoes(provided, scenario))));
+    // `transition` makes an initial snapshot each time and throws it away, which is a quarter of its cost.
+    const [initial] = initialTransition(this.machine, { goal });
+    this.logic = Object.assign(Object.create(this.machine), { getInitialSnapshot: () => initial });
   }
 
   /** Makes a move, without its `crashAfter`. Throws a `Violation`, or whatever the chart throws. */
@@ -224,7 +235,7 @@ export class Model {
 
   private send(event: AnyEventObject): void {
     const { world } = this;
-    const [snapshot, actions] = transition(this.machine, world.snapshot as AgentSnapshot, event as ChartEvent);
+    const [snapshot, actions] = transition(this.logic, world.snapshot as AgentSnapshot, event as ChartEvent);
     const child = Object.values(snapshot.children).find((actor) => actor?.src !== 'executor');
     world.snapshot = snapshot;
     world.invoked = child && { src: String(child.src), input: (child.getSnapshot() as { input: object }).input };
@@ -286,21 +297,27 @@ export class Model {
     const begins = event.type === 'run.started' || event.type === 'run.resumed';
     const request = before.requests.find(({ id }) => event.type === 'request.answered' && id === event.requestId);
     const stepId = stepIdOf({ event, request });
-    const entry = {
+    const occurrence = {
       event,
       request,
+      stepId,
+      observed,
+      policy,
+      scenario,
+      review,
+      cancelled,
+      ceiling,
       input: findStep(run, stepId ?? '')?.input,
       elapsedMs: begins ? 0 : world.elapsedMs,
+      step: observed.steps[stepId ?? ''],
+      job: jobsOf(event, run)[0],
     };
-    const step = observed.steps[stepId ?? ''];
-    const job = jobsOf(event, run)[0];
-    const occurrence = { ...entry, job, stepId, step, observed, policy, scenario, review, cancelled, ceiling };
     for (const [name, rule] of this.rules)
       if (rule.event && !rule.event(occurrence)) throw new Violation(name, { cause: event });
     result.taken.push(...stepMovesOf(event, before, run));
     world.run = run;
     world.elapsedMs = 0;
-    world.observed = observe(observed, entry, policy);
+    world.observed = observe(observed, occurrence, policy);
     const isOverdue = world.observed.spent.activeMs >= (policy.budget.activeMs ?? Infinity);
     if (isOverdue && !onlyWaits(run) && !world.stopping) this.add({ kind: 'deadline' });
     else this.remove({ kind: 'deadline' });

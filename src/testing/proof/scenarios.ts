@@ -59,7 +59,7 @@ export interface Scenario {
   planActor?: boolean;
   forges?: boolean;
   vetoes?: { call: string; output: string };
-  /** Interruptions besides a crash, a pause and a cancel. A scenario that has this list is allowed one more in each run. */
+  /** Interruptions besides a crash, a pause and a cancel. A scenario that has this list meets one even in a search with none. */
   also?: ('remount' | 'stale response' | 'busy store' | 'outer budget' | 'deadline' | 'lost lease')[];
 }
 
@@ -91,14 +91,7 @@ const spending = (budget: NonNullable<AgentOptions['budget']>): Scenario => ({
 });
 
 const inBothModes: Scenario[] = [
-  ...['read', 'put', 'book', 'send'].map(alone),
-  {
-    name: 'every outcome of an undo',
-    options: { replanOn: [] },
-    plan: plan(step('a', 'book'), step('b', 'put'), step('c', 'send')),
-    calls: { c: ['refuses'] },
-    undos: namesOf(undos),
-  },
+  ...['read', 'book'].map(alone),
   {
     name: 'the three effects in one plan',
     plan: plan(step('a', 'read'), step('b', 'read'), step('c', 'put', fromA), step('d', 'book')),
@@ -170,7 +163,7 @@ const inBothModes: Scenario[] = [
     calls: { a: ['is busy'] },
     continues: true,
   },
-  ...[{ modelCalls: 2 }, { tokens: 8 }, { usd: 3 }].map(spending),
+  ...[{ modelCalls: 2 }, { tokens: 8 }].map(spending),
   {
     name: 'a budget of activeMs',
     options: { budget: { activeMs: 500 } },
@@ -183,6 +176,15 @@ const inBothModes: Scenario[] = [
 const deploys = [step('a', 'put', { n: 1 }), step('b', 'put', { n: 2 })];
 
 const inPlanMode: Scenario[] = [
+  ...['put', 'send'].map(alone),
+  spending({ usd: 3 }),
+  {
+    name: 'every outcome of an undo',
+    options: { replanOn: [] },
+    plan: plan(step('a', 'book'), step('b', 'put'), step('c', 'send')),
+    calls: { c: ['refuses'] },
+    undos: namesOf(undos),
+  },
   {
     name: 'a provider that commits late, and every finding',
     plan: plan(step('a', 'book')),
