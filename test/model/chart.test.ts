@@ -23,7 +23,7 @@ afterAll(async () => {
   await store.close();
 });
 
-const totals = { states: 0, edges: 0, paths: 0, steps: 0 };
+const totals = { states: 0, edges: 0, paths: 0, steps: 0, secondLooks: 0 };
 const taken = new Set();
 const played = new Set();
 const covered = new Set<string>();
@@ -40,6 +40,7 @@ for (const scenario of scenarios) {
     for (const path of pathsOf(graph, { extend }, isDeep ? new Set() : covered)) {
       expect((await path.play({ store })).status).toBe(path.steps.at(-1).run.status);
       totals.paths++;
+      totals.secondLooks += path.steps.filter(({ events }) => events.some(({ relook }) => relook)).length;
       totals.steps += path.steps.length;
       for (const name of [...path.transitions, ...path.stepMoves]) played.add(name);
     }
@@ -59,6 +60,10 @@ test('every transition of both charts is taken, in the model and by the real run
   );
   expect([...taken].sort()).toEqual(defined.toSorted());
   expect([...played].sort()).toEqual(defined.toSorted());
+});
+
+test('a resume that looks again at a call in doubt is among the paths played', () => {
+  expect(totals.secondLooks).toBeGreaterThan(0);
 });
 
 test('every guard that is defined decides some transition', () => {

@@ -13,6 +13,8 @@ export interface Edge {
   move: Move;
   /** The transitions of the run's chart that it takes, and the moves of the step's. */
   taken: string[];
+  /** It resumes a run in doubt by asking `reconcile` again, which takes no arrow of its own. */
+  relooks: boolean;
   to: Vertex;
 }
 
@@ -134,9 +136,9 @@ export function explore(extend: Extend, scenario: Scenario, depth: number, invar
     getInitialSnapshot: () => first,
     getPersistedSnapshot: (state) => state,
     transition(from, move) {
-      const { world, taken } = advances.get(move) as Advance;
+      const { world, taken, events } = advances.get(move) as Advance;
       const to = stateOf(world);
-      const edge = { from, move, taken, to };
+      const edge = { from, move, taken, relooks: 'relook' in (events[0] ?? {}), to };
       from.edges.push(edge);
       if (to !== first) to.via ??= edge;
       return to;

@@ -63,9 +63,10 @@ function stepsOf(way: Edge[], start: World, model: Model): ModelStep[] {
  */
 export function pathsOf(graph: Graph, { extend, parent }: Charts, covered = new Set<string>()): AgentPath[] {
   const { scenario, start } = graph;
-  const featuresOf = ({ from, move, taken }: Edge) => [
+  const featuresOf = ({ from, move, taken, relooks }: Edge) => [
     ...taken.map((name) => `${scenario.options?.mode} ${name}`),
     `${from.state} ${move.type} ${move.type === 'respond' && Object.entries(move.response).map(([key, value]) => (key === 'type' ? value : key))} ${!move.crashAfter}`,
+    `relooks ${relooks}`,
     ...(scenario.tools && !move.crashAfter ? [move.text] : []),
   ];
   // How a parent chart is restored after its actor has stopped is that chart's own affair.
