@@ -1,7 +1,11 @@
+import type { RunEvent } from '../../machines/run/events.js';
 import { refusal } from '../stores/refusals.js';
 import type { Store } from '../stores/store.js';
 import { readPage, scriptJson } from './page.js';
 import { type Archive, innerRunId } from './protocol.js';
+
+const stepsIn = (event: RunEvent) =>
+  event.type === 'plan.accepted' ? event.plan.steps : event.type === 'script.called' ? event.steps : [];
 
 /** A run and its inner runs, or nothing if there is no such run. */
 export async function archiveOf(store: Store, id: string): Promise<Archive> {
@@ -12,7 +16,7 @@ export async function archiveOf(store: Store, id: string): Promise<Archive> {
     event.type === 'run.started' ? { ...event, meta: undefined } : event,
   );
   const archive: Archive = [{ id, status: summary.status, events }];
-  for (const step of events.flatMap((event) => (event.type === 'plan.accepted' ? event.plan.steps : []))) {
+  for (const step of events.flatMap(stepsIn)) {
     if (step.inner) archive.push(...(await archiveOf(store, innerRunId(id, step.id))));
   }
   return archive;

@@ -130,6 +130,13 @@ test('the timeline has each attempt, backoff and undo, and a replan has both its
   ]);
 });
 
+test("a script's sleep and undo are on the timeline, and no span is left open", async () => {
+  const { lanes, run } = recordingOf((await play('scripted')).events);
+  const kindsOf = (name) => lanes.all.find(({ tool }) => tool === name).spans.map(({ kind }) => kind);
+  expect([run.status, kindsOf('$sleep'), kindsOf('pay')]).toEqual(['done', ['backoff'], ['attempt', 'undo']]);
+  expect(lanes.all.flatMap(({ spans }) => spans).filter(({ end }) => !(end < run.seq))).toEqual([]);
+});
+
 test("the timeline's clock counts backoffs, which the budget's does not", async () => {
   const { events } = await play('replanned');
   const { entries, run } = recordingOf(events);

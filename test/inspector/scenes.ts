@@ -75,6 +75,17 @@ export const scenes = {
       runOptions,
     );
   },
+  async scripted(options, runOptions) {
+    const scout = agentTool(agentWith({}, [plan()]));
+    const tools = { scout, look: spy('read', flaky(503)), pay: spy('write', undefined, { risk: 'high', undo() {} }) };
+    const first =
+      'await Promise.all([look({ n: 1 }), look({ n: 2 })])\nawait sleep(1000)\nawait pay({ euros: 5 })\nnull.n';
+    const second = ({ steps }) => ({
+      script: `await undo('${steps.at(-1).id}')\nawait scout({ goal: 'Look' })\nfinish('ok')`,
+    });
+    const agent = agentWith(tools, [{ script: first }, second], { ...options, onRequest: () => ({ type: 'approve' }) });
+    return agent.run('Pay, and think again', runOptions);
+  },
   async doubted(options, runOptions) {
     return agentWith({ send: spy('write', failWith(504)) }, [plan(step('s1', 'send', { to: 'ana' }))], options).run(
       'Send it',

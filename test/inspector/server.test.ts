@@ -128,6 +128,12 @@ test('an export holds the run and its inner runs', async () => {
   await expect(exportRun(store, 'nope')).rejects.toMatchObject({ code: 'run-not-found' });
 });
 
+test('an export holds the inner runs that a script started', async () => {
+  const { store, run } = await play('scripted');
+  const ids = archiveIn(await exportRun(store, 'scripted')).map(({ id }) => id);
+  expect(ids).toEqual(['scripted', `scripted/${run.steps.at(-1).id}`]);
+});
+
 test("an export keeps markup in a goal as data, and leaves out the app's meta", async () => {
   const goal = "</script><!-- <script> $& $' <body>";
   const agent = agentWith({}, [plan()]);

@@ -186,6 +186,7 @@ test.each([
   ['phone', 'light', phone],
 ])('on a %s, in %s, every view fits and has no serious fault of accessibility', async (_, colorScheme, device) => {
   const { store } = await play('replanned');
+  await play('scripted', { store });
   const agent = agentWith({ pay: risky() }, [plan(step('s1', 'pay', { euros: 12 }))], { store });
   await agent.run('Pay', { id: 'asking' });
   const { page } = await open({ agent }, { ...device, colorScheme });
@@ -202,6 +203,12 @@ test.each([
   await page.getByRole('table').waitFor();
   await check();
   await page.goBack();
+  await page.getByText('think again').click();
+  await page.locator('.site').first().click();
+  await check();
+  await page.getByRole('tab', { name: 'Replans' }).click();
+  await check();
+  await page.getByRole('link', { name: 'Runs' }).click();
   await page.getByText('Book a hotel').click();
   await page.locator('.step').first().click();
   expect(await isInView(page.locator('.subject'))).toBe(true);

@@ -30,9 +30,9 @@ const runLook: Look = {
 const stepLook: Look = {
   columns: [
     ['pending', 'unapproved'],
-    ['ready'],
+    ['ready', 'sleeping'],
     ['calling', 'retrying', 'dropped', 'failed', 'preparing'],
-    ['suspended', 'modelFailed', 'faulted'],
+    ['suspended', 'modelFailed', 'faulted', 'undoing'],
     ['unknown', 'modelBackoff', 'blocked'],
     ['reconciling', 'inDoubt', 'settling', 'abandoned'],
     ['returned'],

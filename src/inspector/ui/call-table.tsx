@@ -84,7 +84,8 @@ const Row = memo((props: { call: Listed; index: number; isKept: boolean; tick: T
         />
       </td>
       <th scope="row">
-        {call.undo && <Badge of="undo" />} <b>{call.tool}</b> <span className="quiet">{call.stepId}</span>{' '}
+        {call.undo && <Badge of="undo" />} <b>{call.tool}</b>{' '}
+        <span className="quiet">{call.line && !call.undo ? `line ${call.line}` : call.stepId}</span>{' '}
         {call.risk !== 'low' && <Badge of={call.risk} />}
         {call.warnings?.map((warning) => (
           <Badge key={warning} of="unknown">

@@ -113,6 +113,11 @@ export function EventDetail() {
           ]}
         />
       )}
+      {event.type === 'script.ended' && event.ending.logs && (
+        <Section title="The script's log">
+          <Value of={event.ending.logs} />
+        </Section>
+      )}
       {event.type === 'ask.ended' && <ModelCallDetail call={event} />}
       {step && <StepData step={step} />}
       <Folded title="As the journal has it">{() => <Value of={event} />}</Folded>

@@ -11,6 +11,7 @@ import { PlanLegend, PlanView } from './plan-view.js';
 import { type Focus, type Playback, PlaybackContext, usePlayback } from './playback.js';
 import { countUpTo, type Recording } from './recording.js';
 import { Replans } from './replans.js';
+import { SiteDetail } from './script-view.js';
 import { Scrubber } from './scrubber.js';
 import { useSize } from './size.js';
 import { StepDetail } from './step-detail.js';
@@ -60,6 +61,11 @@ function Tabs({ names }: { names: View[] }) {
   );
 }
 
+function Focused({ focus }: { focus: Focus }) {
+  if (focus.states || focus.phases) return <SelectedStates focus={focus} />;
+  return focus.site ? <SiteDetail {...focus.site} /> : <StepDetail stepId={focus.stepId ?? ''} />;
+}
+
 function Details({ children }: { children: ReactNode }) {
   const { recording, run, focus, setFocus, show } = usePlayback();
   const isAway = focus !== undefined || run.seq < recording.run.seq;
@@ -84,13 +90,7 @@ function Details({ children }: { children: ReactNode }) {
         <div className="requests" hidden={isAway}>
           {children}
         </div>
-        {!focus && <EventDetail />}
-        {focus &&
-          (focus.states || focus.phases ? (
-            <SelectedStates focus={focus} />
-          ) : (
-            <StepDetail key={subject} stepId={focus.stepId ?? ''} />
-          ))}
+        {focus ? <Focused key={subject} focus={focus} /> : <EventDetail />}
       </Scroller>
     </Pane>
   );
@@ -98,9 +98,20 @@ function Details({ children }: { children: ReactNode }) {
 
 function focusIn(address: URLSearchParams): Focus | undefined {
   const all = (name: string) => (address.has(name) ? address.getAll(name) : undefined);
-  const focus = { stepId: address.get('step') ?? undefined, states: all('state'), phases: all('phase') };
+  const site = address.has('line')
+    ? { plan: Number(address.get('plan')) - 1, line: Number(address.get('line')) }
+    : undefined;
+  const focus = { stepId: address.get('step') ?? undefined, states: all('state'), phases: all('phase'), site };
   return Object.values(focus).some(Boolean) ? focus : undefined;
 }
+
+const addressOf = ({ stepId, states, phases, site }: Focus = {}) => ({
+  step: stepId,
+  state: states,
+  phase: phases,
+  plan: site && site.plan + 1,
+  line: site?.line,
+});
 
 /** Every pane, at the event that the address names. With none named, they follow the run. `children` are its requests. */
 export function Panes(props: { recording: Recording; status: RunStatus | undefined; children: ReactNode }) {
@@ -117,9 +128,9 @@ export function Panes(props: { recording: Recording; status: RunStatus | undefin
     entry: recording.entryAt(seq),
     isRunning: run.status === 'running' && (seq < last || status === 'running'),
     focus: focusIn(address),
-    setFocus: (focus) => go({ step: focus?.stepId, state: focus?.states, phase: focus?.phases }),
+    setFocus: (focus) => go(addressOf(focus)),
     seek: (to) => adjust({ event: eventOf(to) }),
-    show: (to) => go({ event: eventOf(to), step: undefined, state: undefined, phase: undefined }),
+    show: (to) => go({ event: eventOf(to), ...addressOf() }),
   };
 
   const [box, { width, height }] = useSize();

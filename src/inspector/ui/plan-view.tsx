@@ -4,6 +4,7 @@ import { plainText } from '../../../machines/text.js';
 import { Badge, Empty, Pager } from './parts.js';
 import { card, type Listed, layOut, linksOf } from './plan-layout.js';
 import { statusOf, stepIdOf, usePlayback } from './playback.js';
+import { planOf, ScriptView } from './script-view.js';
 import { reveal, useSize } from './size.js';
 import { shortName } from './text.js';
 
@@ -13,12 +14,12 @@ const pageSize = 24;
 /** A plan with those that continue it, such as the steps of an incremental run. */
 type Band = { name: string; steps: Listed[] };
 
-/** The steps on one page, of the accepted plans and then of the one that awaits approval. */
-function bandsOf({ plans, planning: { proposal }, steps, about }: RunState, start: number): Band[] {
+/** The steps from `start` to `end`, of the accepted plans and then of the one that awaits approval. */
+function bandsOf({ plans, planning: { proposal }, steps, about }: RunState, start: number, end: number): Band[] {
   const bands: Band[] = [];
   const proposed = proposal ? [{ plan: proposal, first: steps.size, replaces: true }] : [];
   for (const [index, { plan, first, replaces }] of [...plans, ...proposed].entries()) {
-    const specs = plan.steps.slice(Math.max(0, start - first), Math.max(0, start + pageSize - first));
+    const specs = plan.steps.slice(Math.max(0, start - first), Math.max(0, end - first));
     if (!specs.length) continue;
     const name = index === plans.length ? 'Proposed' : about.mode === 'plan' ? `Plan ${index + 1}` : 'Steps';
     if (!bands.length || (replaces && name !== bands.at(-1)?.name)) bands.push({ name, steps: [] });
@@ -92,16 +93,21 @@ function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; act
   );
 }
 
-/** Each plan so far as a graph. It follows the step in hand, until a person turns the page. */
-export function PlanView() {
+/** The plans whose steps lie from `first` to `end`, as graphs. It follows the step in hand, until a person turns the page. */
+function Graphs({ first, end }: { first: number; end: number }) {
   const { run, entry, focus } = usePlayback();
   const { proposal } = run.planning;
   const activeId = focus?.stepId ?? stepIdOf(entry);
   const position = (activeId === undefined ? undefined : findStep(run, activeId)?.position) ?? restingPosition(run);
   const [pick, setPick] = useState<{ seq: number; start: number }>();
-  const start = pick?.seq === run.seq ? pick.start : Math.floor(Math.max(0, position) / pageSize) * pageSize;
+  const total = end - first;
+  const offset = Math.max(0, Math.min(position - first, total - 1));
+  const start = first + (pick?.seq === run.seq ? pick.start : offset - (offset % pageSize));
   // Plans only grow, and a refold makes equal ones anew, so their number says whether they have changed.
-  const bands = useMemo(() => bandsOf(run, start), [run.plans.length, proposal, start]);
+  const bands = useMemo(
+    () => bandsOf(run, start, Math.min(end, start + pageSize)),
+    [run.plans.length, proposal, start, end],
+  );
 
   const [box, { width, height }] = useSize();
   useLayoutEffect(() => {
@@ -110,12 +116,11 @@ export function PlanView() {
 
   // Where there is little room, the name of each plan goes above it.
   const nameWidth = width < 480 ? 0 : 88;
-  const total = run.steps.size + (proposal?.steps.length ?? 0);
   return (
     <>
       <Pager
         noun="Steps"
-        start={start}
+        start={start - first}
         size={pageSize}
         total={total}
         onTurn={(to) => setPick({ seq: run.seq, start: to })}
@@ -134,9 +139,43 @@ export function PlanView() {
   );
 }
 
-export const PlanLegend = () => (
-  <p className="legend">
-    <span data-link="need">needs it</span>
-    <span data-link="order">comes after it</span>
-  </p>
-);
+const plansOf = ({ plans, planning: { proposal }, steps }: RunState) =>
+  proposal ? [...plans, { plan: proposal, first: steps.size }] : plans;
+
+const hasScripts = (run: RunState) => plansOf(run).some(({ plan }) => plan.script !== undefined);
+
+/** Lists of steps are drawn together. Once there is a script, plans are shown one at a time. */
+export function PlanView() {
+  const { run, entry, focus } = usePlayback();
+  const [pick, setPick] = useState<{ place: string; index: number }>();
+  const plans = plansOf(run);
+  const end = run.steps.size + (run.planning.proposal?.steps.length ?? 0);
+  if (!hasScripts(run)) return <Graphs first={0} end={end} />;
+
+  // A plan that only gives the answer has nothing to show.
+  const shown = [...plans.entries()].filter(([, { plan }]) => plan.script !== undefined || plan.steps.length);
+  const step = findStep(run, focus?.stepId ?? stepIdOf(entry) ?? '');
+  const active = focus?.site?.plan ?? (step && planOf(run, step));
+  const place = `${run.seq} ${active}`;
+  const found = pick?.place === place ? pick.index : shown.findIndex(([number]) => number === active);
+  const index = found < 0 ? shown.length - 1 : found;
+  const [number, { plan, first }] = shown[index] as (typeof shown)[number];
+  return (
+    <>
+      <Pager noun="Plan" start={index} size={1} total={shown.length} onTurn={(to) => setPick({ place, index: to })} />
+      {plan.script === undefined ? (
+        <Graphs key={number} first={first} end={first + plan.steps.length} />
+      ) : (
+        <ScriptView key={number} source={plan.script} plan={number} />
+      )}
+    </>
+  );
+}
+
+export const PlanLegend = () =>
+  !hasScripts(usePlayback().run) && (
+    <p className="legend">
+      <span data-link="need">needs it</span>
+      <span data-link="order">comes after it</span>
+    </p>
+  );

@@ -10,6 +10,8 @@ export interface Focus {
   states?: string[] | undefined;
   /** The same, in the step's chart. */
   phases?: string[] | undefined;
+  /** A line of a script. Plans are numbered from 0, and lines from 1. */
+  site?: { plan: number; line: number } | undefined;
 }
 
 /** The point in a run that every pane shows. */
@@ -34,6 +36,8 @@ export const usePlayback = (): Playback => use(PlaybackContext) as Playback;
 export const stepIdOf = ({ event }: Entry): string | undefined => ('stepId' in event ? event.stepId : undefined);
 
 export function statusOf({ run, isRunning }: Playback, step: StepState): StepStatus {
+  // The usual case, which a long loop asks about thousands of times in a frame.
+  if (step.phase === 'succeeded' && step.more.reuses === undefined) return 'succeeded';
   // A result is a copy, so it is spared the input and the output, which may be large.
   const outcome = outputOf(step) === undefined ? undefined : ({ kind: 'returned', output: null } as const);
   return stepResult(run, { ...step, input: undefined, outcome }, isRunning).status;

@@ -2,7 +2,7 @@ import type { CheckedPlan } from '../../../machines/plan/plan.js';
 import type { EventOf, Replan, RunEvent } from '../../../machines/run/events.js';
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent, fold } from '../../../machines/run/fold.js';
-import { emptyRun, type RunState } from '../../../machines/run/state.js';
+import { emptyRun, findStep, type RunState } from '../../../machines/run/state.js';
 import type { Charts, Transition } from './chart.js';
 import { type Move, runTracker } from './run-path.js';
 import { Lanes } from './spans.js';
@@ -20,6 +20,8 @@ export interface Entry extends Move {
   /** The event as a sentence; nothing for bookkeeping. */
   text: string | undefined;
   mark: Mark | undefined;
+  /** For the plain start or success of a script's step, and for a sleep: the tool. Many in a row are a loop. */
+  routine: string | undefined;
   /** How long some process had been running the run by then, backoffs and sleeps included. */
   elapsedMs: number;
   /** How many times the run had stood still by then: waiting, paused or crashed. */
@@ -44,6 +46,15 @@ const marks: Partial<Record<RunEvent['type'], Mark>> = {
   'replan.started': 'replan',
   'undo.started': 'undo',
 };
+
+function routineOf(event: RunEvent, run: RunState): string | undefined {
+  if (event.type === 'script.called') return event.steps[0]?.tool;
+  const isPlain =
+    event.type === 'step.succeeded' ||
+    event.type === 'step.reused' ||
+    (event.type === 'attempt.started' && event.attempt === 1);
+  return isPlain && run.script ? findStep(run, event.stepId)?.spec.tool : undefined;
+}
 
 /** One state in this many is kept, so that any other is a few folds away and memory stays small. */
 const stride = 32;
@@ -116,6 +127,7 @@ export class Recording {
       lastStepId: ('stepId' in event && event.stepId) || last?.lastStepId,
       event,
       text: isCrash ? 'The run had stopped without warning, and resumed.' : told && readable(told),
+      routine: routineOf(event, run),
       mark: isCrash ? 'crash' : marks[event.type],
       elapsedMs:
         (last?.elapsedMs ?? 0) + (last && !isResume ? Math.max(0, event.at - before.at - (event.jumpMs ?? 0)) : 0),
@@ -142,10 +154,11 @@ export class Recording {
     if (event.type === 'request.answered' && event.response.type === 'edit' && this.run.planning.drafts) {
       this.revisions.push({ seq, causes: [], before: this.#plan });
     }
+    if (event.type === 'script.called') for (const { tool } of event.steps) this.tools.add(tool);
     if (event.type !== 'plan.proposed' && event.type !== 'plan.accepted') return;
     for (const { tool } of event.plan.steps) this.tools.add(tool);
     const revision = this.revisions.at(-1);
     if (revision) revision.after ??= { seq, plan: event.plan };
-    if (event.plan.steps.length) this.#plan = event.plan;
+    if (event.plan.steps.length || event.plan.script !== undefined) this.#plan = event.plan;
   }
 }

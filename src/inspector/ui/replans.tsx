@@ -8,9 +8,13 @@ import { count } from './format.js';
 import { Badge, Empty, Folded, Prose, Scroller, Section, Some, Value } from './parts.js';
 import { usePlayback } from './playback.js';
 import { countUpTo, type Revision } from './recording.js';
-import { WordDiff } from './text-diff.js';
+import { ScriptDiff, WordDiff } from './text-diff.js';
 
 const argsOf = ({ args = {} }: Step) => JSON.stringify(args);
+
+/** A list of steps that a script replaced, or the other way round, is compared as the calls that it makes. */
+const sourceOf = ({ script, steps }: CheckedPlan) =>
+  script ?? steps.map((step) => `${step.tool}(${argsOf(step)})`).join('\n');
 
 function Change({ of: { change, before, after }, isReused }: { of: StepChange; isReused: boolean }) {
   const { setFocus } = usePlayback();
@@ -110,7 +114,11 @@ function RevisionView({ revision }: { revision: Revision }) {
       </div>
       <Section title="What changed">
         {after ? (
-          <Diff before={before} after={after} run={then} />
+          (before.script ?? after.script) === undefined ? (
+            <Diff before={before} after={after} run={then} />
+          ) : (
+            <ScriptDiff before={sourceOf(before)} after={sourceOf(after)} />
+          )
         ) : (
           <p className="quiet">No new plan has passed the check at this point.</p>
         )}

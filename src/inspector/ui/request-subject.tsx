@@ -3,6 +3,7 @@ import { useMemo } from 'react';
 import type { RunRequest } from '../../../machines/run/events.js';
 import { counted, listed } from '../../../machines/text.js';
 import { CallTable, type Selection } from './call-table.js';
+import { Code } from './code.js';
 import { Folded, Prose, Scroller, Value } from './parts.js';
 
 type Request<Kind> = Extract<RunRequest, { kind: Kind }>;
@@ -17,6 +18,14 @@ function headlineOf({ message, scope, stepId }: Request<'approval'>): string {
 
 function Approval({ request, selection }: { request: Request<'approval'>; selection: Selection | undefined }) {
   const { calls, plan, scope } = request;
+  if (plan?.script !== undefined && !calls.length) {
+    return (
+      <>
+        <Prose text="Approve this script? Any high-risk calls that it makes will be asked about when they are known." />
+        <Code source={plan.script} />
+      </>
+    );
+  }
   return (
     <>
       <Prose text={headlineOf(request)} lines={3} />

@@ -46,10 +46,20 @@ function useResponse(request: RunRequest, send: Send) {
 
 function Editor({ request, plan, send, close }: { request: RunRequest; plan: Plan; send: Send; close(): void }) {
   const { isBusy, problem, respond } = useResponse(request, send);
-  const [draft, setDraft] = useState(() => JSON.stringify(plan, null, 2));
+  const [draft, setDraft] = useState(() => plan.script ?? JSON.stringify(plan, null, 2));
   const editor = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => editor.current?.focus(), []);
-  const edit = respond(() => ({ type: 'edit', plan: parseJson(draft) as unknown as Plan }));
+  // The check's problems name a script's lines, and the first of those is selected.
+  useLayoutEffect(() => {
+    const area = editor.current as HTMLTextAreaElement;
+    const line = Number(problem?.match(/\bLine (\d+)/)?.[1] ?? 0);
+    const endOf = (lines: number) => area.value.split('\n', lines).join('\n').length;
+    if (line) area.setSelectionRange(line > 1 ? endOf(line - 1) + 1 : 0, endOf(line));
+    area.focus();
+  }, [problem]);
+  const edit = respond(() => ({
+    type: 'edit',
+    plan: plan.script === undefined ? (parseJson(draft) as unknown as Plan) : { script: draft },
+  }));
   return (
     <>
       <textarea

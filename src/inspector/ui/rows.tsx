@@ -11,11 +11,14 @@ interface Props<Item> {
   current: number;
   /** Called for the row above or below the current one, when an arrow key asks for it. */
   onPick(item: Item): void;
+  /** Whether the arrow keys pass over a row. */
+  skips?(item: Item): boolean;
+  onEnter?(item: Item): void;
   children: (item: Item, index: number) => ReactNode;
 }
 
 /** A list that draws only the rows in view, however many there are. It is one stop for Tab, so its rows must be none. */
-export function Rows<Item>({ label, items, height, current, onPick, children }: Props<Item>) {
+export function Rows<Item>({ label, items, height, current, onPick, skips, onEnter, children }: Props<Item>) {
   const [box, { height: room }] = useSize();
   const [first, setFirst] = useState(0);
 
@@ -32,9 +35,12 @@ export function Rows<Item>({ label, items, height, current, onPick, children }: 
   }, [box, current, height, room]);
 
   function onKeyDown(event: KeyboardEvent): void {
+    const now = items[current];
+    if (event.key === 'Enter' && event.target === box.current && now) onEnter?.(now);
     if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
     event.preventDefault();
-    const item = items[current + (event.key === 'ArrowUp' ? -1 : 1)];
+    const way = event.key === 'ArrowUp' ? -1 : 1;
+    const item = [items[current + way], items[current + 2 * way]].find((next) => next && !skips?.(next));
     if (item) onPick(item);
   }
 

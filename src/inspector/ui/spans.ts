@@ -1,3 +1,4 @@
+import { builtins } from '../../../machines/plan/script.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import { findStep, type RunState } from '../../../machines/run/state.js';
 import { phases } from '../../../machines/run/step-chart.js';
@@ -11,9 +12,11 @@ export interface Span {
 }
 
 /** One row of the timeline: a step, or a role that is called between steps. */
-interface Lane {
+export interface Lane {
   name: string;
   tool?: string | undefined;
+  /** For a script's step: its plan and line, which the steps of one loop share. */
+  site?: string | undefined;
   spans: Span[];
 }
 
@@ -57,8 +60,7 @@ export class Lanes {
     const { seq } = event;
     const stepId = 'stepId' in event ? event.stepId : undefined;
     if (event.type === 'ask.started' && stepId === undefined) this.#role = event.role;
-    const lane = () =>
-      stepId === undefined ? this.#lane(this.#role) : this.#lane(stepId, findStep(run, stepId)?.spec.tool);
+    const lane = () => (stepId === undefined ? this.#lane(this.#role) : this.#stepLane(stepId, run));
 
     if (event.type === 'run.resumed') {
       for (const [open, { kind }] of this.#open) {
@@ -72,6 +74,10 @@ export class Lanes {
       }
     }
 
+    for (const { id, tool } of event.type === 'script.called' ? event.steps : []) {
+      if (tool === builtins.sleep) this.#begin(this.#stepLane(id, run), { kind: 'backoff', start: seq });
+    }
+
     const kind = openers[event.type];
     const ending = endingOf(event, run);
     if (kind) this.#begin(lane(), { kind, start: seq });
@@ -81,9 +87,14 @@ export class Lanes {
     else if (event.type === 'run.ended') for (const open of this.#open.keys()) this.#close(open, seq);
   }
 
-  #lane(name: string, tool?: string): Lane {
+  #stepLane(id: string, run: RunState): Lane {
+    const { tool, line } = findStep(run, id)?.spec ?? {};
+    return this.#lane(id, tool, line === undefined ? undefined : `${run.plans.length} ${line} ${tool}`);
+  }
+
+  #lane(name: string, tool?: string, site?: string): Lane {
     const key = `${name} ${tool ?? ''}`;
-    const lane = this.#byKey.get(key) ?? { name, tool, spans: [] };
+    const lane = this.#byKey.get(key) ?? { name, tool, site, spans: [] };
     if (!this.#byKey.has(key)) this.all.push(lane);
     this.#byKey.set(key, lane);
     return lane;

@@ -1,8 +1,9 @@
 import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
 import { innerRunId } from '../protocol.js';
-import { go, hashOf } from './address.js';
+import { adjust, go, hashOf } from './address.js';
 import { Badge, Empty, Facts, Folded, Prose, Section, Some, Value } from './parts.js';
 import { statusOf, usePlayback } from './playback.js';
+import { planOf } from './script-view.js';
 
 /** A step's input, output and errors. */
 export function StepData({ step }: { step: StepState }) {
@@ -45,12 +46,24 @@ export function StepDetail({ stepId }: { stepId: string }) {
   const step = findStep(run, stepId);
   const spec = step?.spec ?? run.planning.proposal?.steps.find(({ id }) => id === stepId);
   if (!spec) return <Empty title={`No step ${stepId} yet`}>It belongs to a later plan. Move on to see it.</Empty>;
+  const { line } = spec;
+  function showLine(): void {
+    if (step && line) playback.setFocus({ site: { plan: planOf(run, step), line } });
+    adjust({ tab: undefined });
+  }
   return (
     <>
       <h3 className="subject">
         {spec.tool} <Badge of={step ? statusOf(playback, step) : 'proposed'} />
       </h3>
       {spec.description && <Prose text={spec.description} />}
+      {line && (
+        <p>
+          <button type="button" className="link" onClick={showLine}>
+            Line {line} of the script
+          </button>
+        </p>
+      )}
       <Facts
         facts={[
           ['step', spec.id],

@@ -1,10 +1,10 @@
-import { type CSSProperties, useState } from 'react';
-import { duration } from './format.js';
+import { type CSSProperties, useMemo, useState } from 'react';
+import { count, duration } from './format.js';
+import { GroupedRows } from './grouped-rows.js';
 import { Empty } from './parts.js';
 import { stepIdOf, usePlayback } from './playback.js';
 import { countUpTo, type Recording } from './recording.js';
-import { Rows } from './rows.js';
-import type { Span } from './spans.js';
+import type { Lane, Span } from './spans.js';
 import { shortName } from './text.js';
 
 const kinds: Span['kind'][] = ['attempt', 'model', 'backoff', 'reconcile', 'undo', 'wait'];
@@ -57,29 +57,37 @@ export const TimelineLegend = () => (
   </p>
 );
 
+/** The lanes of each call site of a script, together. */
+function groupsOf(lanes: readonly Lane[]): Lane[][] {
+  const groups = new Map<unknown, Lane[]>();
+  for (const lane of lanes) if (!groups.get(lane.site ?? lane)?.push(lane)) groups.set(lane.site ?? lane, [lane]);
+  return [...groups.values()];
+}
+
 /** Attempts, model calls, backoffs and waits, one lane for each step. */
 export function Timeline() {
   const { recording, run, entry, focus, setFocus, show } = usePlayback();
   const [zoom, setZoom] = useState(1);
   const lanes = recording.lanes.all;
+  const groups = useMemo(() => groupsOf(lanes), [lanes, lanes.length]);
   if (!lanes.length) return <Empty title="Nothing has taken time yet">Attempts, backoffs and waits appear here.</Empty>;
   const { ticks, at } = axisOf(recording, run.seq, zoom);
   const activeId = focus?.stepId ?? stepIdOf(entry);
   const newest = countUpTo(lanes, run.seq, ({ spans }) => spans[0]?.start ?? 0) - 1;
-  const current = activeId === undefined ? -1 : lanes.findIndex(({ name, tool }) => tool && name === activeId);
+  const active = activeId === undefined ? undefined : lanes.find(({ name, tool }) => tool && name === activeId);
   const lasted = (start: number, end: number) =>
     duration(recording.entryAt(end).event.at - recording.entryAt(start).event.at);
 
   function bars(spans: Span[]) {
-    // Bars that fall on the same pixel are drawn once.
-    const drawn = new Map(spans.map((span) => [`${span.kind} ${span.ending} ${Math.round(at(span.start) * 5)}`, span]));
+    // Bars that would cover each other are drawn once.
+    const drawn = new Map(spans.map((span) => [`${span.kind} ${span.ending} ${Math.round(at(span.start) * 2)}`, span]));
     return Array.from(drawn.values(), ({ kind, start, end, ending }) => {
       const isOver = end !== undefined && end <= run.seq;
       const label = `${kind}, ${end ? lasted(start, end) : 'not ended'}`;
       return (
         <button
           type="button"
-          key={start}
+          key={`${kind} ${start} ${end}`}
           tabIndex={-1}
           title={label}
           aria-label={label}
@@ -117,15 +125,26 @@ export function Timeline() {
           </i>
         ))}
       </div>
-      <Rows
+      <GroupedRows
         label="Lanes"
-        onPick={({ name, tool, spans }) => (tool ? setFocus({ stepId: name }) : show(spans[0]?.start ?? 1))}
-        items={lanes}
+        groups={groups}
+        least={5}
         height={24}
-        current={current < 0 ? newest : current}
+        current={active ?? lanes[newest]}
+        onPick={({ name, tool, spans }) => (tool ? setFocus({ stepId: name }) : show(spans[0]?.start ?? 1))}
+        head={({ group, isOpen, isCurrent, toggle }) => (
+          <div key={group[0]?.site} className="lane" aria-current={isCurrent && !!active}>
+            <button type="button" tabIndex={-1} aria-expanded={isOpen} onClick={toggle}>
+              <span className="loop">
+                {count(group.length)} × {shortName(group[0]?.tool ?? '', recording.tools)}
+              </span>
+            </button>
+            <div>{bars(group.flatMap(({ spans }) => spans))}</div>
+          </div>
+        )}
       >
-        {({ name, tool, spans }, index) => (
-          <div key={index} className="lane" aria-current={index === current}>
+        {({ name, tool, spans }, isCurrent) => (
+          <div key={`${name} ${tool}`} className="lane" aria-current={isCurrent && !!active}>
             <button
               type="button"
               tabIndex={-1}
@@ -138,7 +157,7 @@ export function Timeline() {
             <div>{bars(spans)}</div>
           </div>
         )}
-      </Rows>
+      </GroupedRows>
     </div>
   );
 }
