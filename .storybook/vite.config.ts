@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { defineConfig, runnerImport } from 'vite';
 import { drawnCharts } from '../src/inspector/build/plugin.js';
+import { inlineEngine } from '../src/scripts/build/plugin.js';
 import project from '../vite.config.js';
 
 const recordingsId = 'virtual:planchart/recordings';
@@ -8,6 +9,7 @@ const recordingsId = 'virtual:planchart/recordings';
 export default defineConfig({
   plugins: [
     drawnCharts(),
+    inlineEngine(),
     {
       // The stories are run afresh each time, so a recording is never older than the code.
       name: 'planchart:recordings',

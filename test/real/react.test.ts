@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { inlineEngine } from '../../src/scripts/build/plugin.js';
 import { agentWith, plan, spy, step } from '../agent/kit.js';
 import { exampleFile, serveRoute } from '../cli/apps-page.js';
 import { root } from '../cli/kit.js';
@@ -17,6 +18,7 @@ async function bundle(source) {
     configFile: false,
     logLevel: 'error',
     plugins: [
+      inlineEngine(),
       { name: 'entry', resolveId: (id) => (id === entry ? id : null), load: (id) => (id === entry ? source : null) },
     ],
     resolve: {
