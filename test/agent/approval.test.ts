@@ -14,7 +14,7 @@ test('a risky plan shows its scope and costs nothing until it is approved', asyn
   expect(run.requests[0]).toMatchObject({
     kind: 'approval',
     message:
-      'Approve a plan of 2 steps, at high risk? High risk: s2 (pay). Files: a.ts.\n1 × pay (in all: usd 5).\n- pay {"usd":5}',
+      'Approve a plan of 2 steps, at high risk? High risk: s2 (pay). Files: a.ts. 1 × pay (in all: usd 5): pay {"usd":5}.',
     scope: { risk: 'high', files: ['a.ts'], steps: [{ risk: 'low' }, { risk: 'high', input: { usd: 5 } }] },
   });
   expect(await agent.resume(run.id)).toEqual(run);

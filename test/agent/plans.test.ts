@@ -274,7 +274,6 @@ describe('plans that are given', () => {
 describe('misuse', () => {
   const planner = () => plan();
   test.each([
-    [{ tools: {} }, /"model".*"planner"/],
     [{ planner }, /"tools" is missing/],
     [{ model: 'gpt-5', tools: {} }, /"model" must be a model, such as openaiModel/],
     [{ planner, tools: { a: () => 1 } }, /tools\.a is not a tool/],
@@ -285,6 +284,12 @@ describe('misuse', () => {
     [{ planner, tools: {}, replanOn: ['error'] }, /"replanOn" must be a list of: tool-error/],
   ])('a bad option is named, with the way out (%#)', (options, message) => {
     expect(() => createAgent(options)).toThrow(message);
+  });
+
+  test('an agent with no planner runs the plans that it is given, and says what it lacks for any other goal', async () => {
+    const agent = createAgent({ tools: { echo: spy('read') } });
+    expect((await agent.run('goal', { plan: plan(step('a', 'echo')) })).answer).toBe('ok');
+    await expect(agent.run('goal')).rejects.toThrow(/no "plan".*"model".*"planner"/);
   });
 
   test('a bad call rejects with a code, and leaves no run behind', async () => {

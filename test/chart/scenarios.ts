@@ -40,6 +40,7 @@ export const scenarios = {
   undoes: () => [bookThenFail(), [bookedAndFailed, giveUp], { undoOnAbort: true }],
   'fails to undo': () => [bookThenFail(failWith(429)), [bookedAndFailed, giveUp], { undoOnAbort: true }],
   reuses: () => [bookThenFail(), [bookedAndFailed, plan(step('c', 'book'))]],
+  'undoes in a script': () => [bookThenFail(), [bookedAndFailed, { script: 'await undo("a"); finish(1)' }]],
   doubts: () => [{ book: spy('write', failWith(504)) }, [one('book')]],
   reconciles: () => [{ book: spy('write', failsOnce(504), { reconcile: () => ({ happened: false }) }) }, [one('book')]],
   'is told of a failure': () => [

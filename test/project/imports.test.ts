@@ -29,9 +29,9 @@ const sources = ['machines', 'src', 'stories'].flatMap((folder) =>
 );
 const textOf = (file) => readFileSync(resolve(root, file), 'utf8');
 
-function importsOf(file) {
+function importsOf(file, text = textOf(file)) {
   const pattern = /^(?:import |(?:import|export)\b[^;=]*? from )'([^']+)'|\bimport\('([^']+)'\)/gm;
-  return [...textOf(file).matchAll(pattern)].map(([, fixed, lazy]) => {
+  return [...text.matchAll(pattern)].map(([, fixed, lazy]) => {
     const name = fixed ?? lazy;
     return name.startsWith('.') ? posix.join(posix.dirname(file), name).replace(/\.js$/, '.ts') : name;
   });
@@ -74,10 +74,18 @@ test('stories use only the public API', () => {
   expect(offenders(scenarios, (_, target) => /^(src|machines)\//.test(target))).toEqual([]);
 });
 
-test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
-  const reached = new Set(['src/index.ts']);
-  for (const file of reached) for (const target of sources.includes(file) ? importsOf(file) : []) reached.add(target);
-  expect([...reached].filter((name) => !sources.includes(name)).sort()).toEqual([
+/** The packages that importing a file loads, by way of the imports that `isLeft` does not match. */
+function packagesOf(entry, isLeft = /^import type .*/gm) {
+  const reached = new Set([entry]);
+  for (const file of reached) {
+    const targets = sources.includes(file) ? importsOf(file, textOf(file).replace(isLeft, '')) : [];
+    for (const target of targets) reached.add(target);
+  }
+  return [...reached].filter((name) => !sources.includes(name)).sort();
+}
+
+test('the main entry loads nothing of Node, openai, SQLite or MCP, and neither the engine nor the parser', () => {
+  expect(packagesOf('src/index.ts', /^import type .*|\bimport\('\.\.\/scripts\/index\.js'\)/gm)).toEqual([
     '@cfworker/json-schema',
     'fastest-levenshtein',
     'lossless-json',
@@ -86,4 +94,10 @@ test('the main entry loads nothing of Node, openai, SQLite or MCP', () => {
     'zod',
     'zod/v4/core',
   ]);
+});
+
+test('scripts need Node only for the bytes of the engine, which the build puts in the code', () => {
+  const files = sources.filter((file) => file.startsWith('src/scripts/') && file !== 'src/scripts/engine-binary.ts');
+  expect(offenders(files, (_, target) => target.startsWith('node:'))).toEqual([]);
+  expect(packagesOf('src/index.ts')).toEqual(expect.arrayContaining(['acorn', 'quickjs-wasi']));
 });
