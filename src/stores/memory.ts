@@ -1,7 +1,8 @@
 import { PlanchartError } from '../../machines/errors.js';
+import { clone, equal, getOwn, isObject, type Json, type JsonObject } from '../../machines/json.js';
 import { noUsage, type Usage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
-import { outOfOrder, refusal } from './refusals.js';
+import { outOfOrder, refusal, threadBusy } from './refusals.js';
 import type { Batch, ClaimOptions, Lease, RunSummary, Store } from './store.js';
 import { UsedIds } from './used-ids.js';
 import { isNews, Waiters } from './waiters.js';
@@ -14,21 +15,36 @@ export interface MemoryStoreOptions {
 }
 
 interface Run {
+  /** Counts up in the order that runs are made. */
+  n: number;
   id: string;
   goal: string;
   parent: string | undefined;
+  thread: Thread | undefined;
+  meta: Json | undefined;
   inner: Set<Run> | undefined;
   events: RunEvent[];
   status: Batch['status'];
   usage: Usage;
   cancelRequested: boolean;
+  steers: readonly string[];
   driver: ClaimOptions | undefined;
 }
 
+interface Thread {
+  name: string;
+  /** Oldest first. */
+  runs: Run[];
+  driven: Run | undefined;
+}
+
+const noSteers: readonly string[] = Object.freeze([]);
 const written = Promise.resolve();
 const hasEnded = (run: Run) => run.status === 'done' || run.status === 'aborted';
 const family = (run: Run): Run[] => (run.inner ? [run, ...[...run.inner].flatMap(family)] : [run]);
 const isDriven = (run: Run) => family(run).some((member) => member.driver);
+const hasFields = (meta: Json | undefined, fields: JsonObject) =>
+  Object.entries(fields).every(([name, value]) => isObject(meta) && equal(value, getOwn(meta, name)));
 
 /** About the most that a JSON value takes on the heap: text may need two bytes for each character. */
 function bytesOf(value: unknown): number {
@@ -58,6 +74,8 @@ function summarize(run: Run): RunSummary {
     seq: run.events.length,
     usage: run.usage,
     ...(run.parent !== undefined && { parent: run.parent }),
+    ...(run.thread && { thread: run.thread.name }),
+    ...(run.meta !== undefined && { meta: clone(run.meta) }),
   };
 }
 
@@ -76,9 +94,11 @@ export function memoryStore({
     throw new PlanchartError('invalid-options', `memoryStore: keepBytes must be 0 or more, not ${keepBytes}.`);
   }
   const runs = new Map<string, Run>();
+  const threads = new Map<string, Thread>();
   /** The runs that may be evicted, in the order that they ended, with how many bytes each holds. */
   const ended = new Map<Run, number>();
   let endedBytes = 0;
+  let made = 0;
   const evictedIds = new UsedIds();
   const waiters = new Waiters();
 
@@ -96,15 +116,18 @@ export function memoryStore({
   function remove(run: Run) {
     protect(run);
     if (run.parent !== undefined) runs.get(run.parent)?.inner?.delete(run);
-    for (const { id } of family(run)) {
+    for (const member of family(run)) {
+      const { id, thread } = member;
       runs.delete(id);
+      thread?.runs.splice(thread.runs.indexOf(member), 1);
+      if (thread?.runs.length === 0) threads.delete(thread.name);
       waiters.wake(id);
     }
   }
 
   function retire(run: Run) {
     // Measured once, at the end, so that a step pays nothing for it.
-    const bytes = family(run).reduce((sum, member) => sum + bytesOf(member.events), 0);
+    const bytes = family(run).reduce((sum, member) => sum + bytesOf([member.events, member.meta, member.steers]), 0);
     ended.set(run, bytes);
     endedBytes += bytes;
     for (const oldest of ended.keys()) {
@@ -116,24 +139,36 @@ export function memoryStore({
     }
   }
 
-  function create(id: string, { goal, parent }: NonNullable<ClaimOptions['create']>): Run {
+  function checkIdle(id: string, thread: Thread | undefined) {
+    if (thread?.driven) throw threadBusy(id, thread.name, thread.driven.id);
+  }
+
+  function create(id: string, { goal, parent, thread: name, meta }: NonNullable<ClaimOptions['create']>): Run {
     const found = runs.get(id);
     if (found) throw refusal(found.events.length ? 'run-exists' : 'run-busy', id);
     if (evictedIds.has(id)) throw evicted('run-exists', id);
+    const thread = name === undefined ? undefined : (threads.get(name) ?? { name, runs: [], driven: undefined });
+    checkIdle(id, thread);
     const run: Run = {
+      n: ++made,
       id,
       goal,
       parent,
+      thread,
+      meta: clone(meta),
       inner: undefined,
       events: [],
       status: 'paused',
       usage: noUsage,
       cancelRequested: false,
+      steers: noSteers,
       driver: undefined,
     };
     const outer = parent === undefined ? undefined : runs.get(parent);
     if (outer) outer.inner = (outer.inner ?? new Set()).add(run);
     runs.set(id, run);
+    thread?.runs.push(run);
+    if (thread) threads.set(thread.name, thread);
     return run;
   }
 
@@ -143,6 +178,7 @@ export function memoryStore({
     return {
       cancelRequested: run.cancelRequested,
       contested: false,
+      steers: run.steers,
       held: () => held && !failure,
       append({ events, status, usage }) {
         const first = events[0]?.seq ?? run.events.length + 1;
@@ -160,6 +196,7 @@ export function memoryStore({
         if (!held) return;
         held = false;
         run.driver = undefined;
+        if (run.thread) run.thread.driven = undefined;
         if (run.events.length === 0) remove(run);
         else if (hasEnded(run) && run.parent === undefined) retire(run);
       },
@@ -170,7 +207,9 @@ export function memoryStore({
     async claim(id, options) {
       const run = options.create ? create(id, options.create) : existing(id);
       if (run.driver) throw refusal('run-busy', id);
+      checkIdle(id, run.thread);
       run.driver = options;
+      if (run.thread) run.thread.driven = run;
       protect(run);
       return lease(run);
     },
@@ -179,13 +218,15 @@ export function memoryStore({
       const run = runs.get(id);
       return run?.events.length ? summarize(run) : undefined;
     },
-    async list({ status, search = '', limit = Number.POSITIVE_INFINITY, after } = {}) {
-      const all = [...runs.values()].reverse();
+    async list({ status, search = '', thread, meta = {}, limit = Number.POSITIVE_INFINITY, after } = {}) {
+      const all = thread === undefined ? [...runs.values()] : (threads.get(thread)?.runs ?? []);
+      const before = after === undefined ? Number.POSITIVE_INFINITY : existing(after).n;
       const words = search.toLowerCase().match(/\S+/g) ?? [];
       const page: RunSummary[] = [];
-      for (const run of after === undefined ? all : all.slice(all.indexOf(existing(after)) + 1)) {
-        if (page.length >= limit) break;
-        if (run.parent !== undefined || run.events.length === 0) continue;
+      for (let at = all.length - 1; at >= 0 && page.length < limit; at--) {
+        const run = all[at] as Run;
+        if (run.n >= before || run.parent !== undefined || run.events.length === 0) continue;
+        if (!hasFields(run.meta, meta)) continue;
         if (!words.every((word) => `${run.id} ${run.goal}`.toLowerCase().includes(word))) continue;
         const summary = summarize(run);
         if (!status || summary.status === status) page.push(summary);
@@ -200,6 +241,13 @@ export function memoryStore({
       if (run.cancelRequested) return;
       run.cancelRequested = true;
       run.driver?.onCancel();
+    },
+    async steer(id, text) {
+      const run = runs.get(id) ?? existing(id);
+      const steers = Object.freeze([...run.steers, text]);
+      run.steers = steers;
+      run.driver?.onSteer?.(steers);
+      return steers.length;
     },
     async delete(id) {
       const run = existing(id);

@@ -17,3 +17,10 @@ export const outOfOrder = (runId: string, last: number, given: number) =>
     `Run ${JSON.stringify(runId)} ends at event ${last}, so event ${given} cannot come next.`,
     { runId },
   );
+
+export const threadBusy = (runId: string, thread: string, other: string) =>
+  new PlanchartError(
+    'run-busy',
+    `Run ${JSON.stringify(runId)} cannot be driven while run ${JSON.stringify(other)} of the same thread, ${JSON.stringify(thread)}, is. Wait until that one ends or waits, or steer or cancel it.`,
+    { runId },
+  );

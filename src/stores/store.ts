@@ -1,3 +1,4 @@
+import type { Json, JsonObject } from '../../machines/json.js';
 import type { Usage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import type { RunStatus } from '../../machines/run/result.js';
@@ -16,12 +17,20 @@ export interface RunSummary {
   usage: Usage;
   /** The run that this is an inner run of. */
   parent?: string;
+  /** The conversation that it is part of. */
+  thread?: string;
+  /** What its caller gave as `meta`. */
+  meta?: Json;
 }
 
 export interface ListQuery {
   status?: RunStatus;
   /** Words that must all be in the id or the goal, in any order and letter case. */
   search?: string;
+  /** Only the runs of this conversation. */
+  thread?: string;
+  /** Only runs whose `meta` has each of these top-level fields, equal as JSON. */
+  meta?: JsonObject;
   /** Default: every run. */
   limit?: number;
   /** The id of the last run of the previous page. */
@@ -30,11 +39,13 @@ export interface ListQuery {
 
 export interface ClaimOptions {
   /** Makes a new run. A run with this id and at least one event gives `run-exists`. */
-  create?: { goal: string; parent?: string };
+  create?: { goal: string; parent?: string; thread?: string; meta?: Json };
   /** Called, once, when `requestCancel` is called for the run while the lease is held. */
   onCancel(): void;
   /** Called, once, when the store finds that another driver has taken the run. */
   onLost(): void;
+  /** Called with the run's whole inbox whenever `steer` has added to it while the lease is held. */
+  onSteer?(steers: readonly string[]): void;
 }
 
 export interface Batch {
@@ -53,6 +64,8 @@ export interface Lease {
   readonly cancelRequested: boolean;
   /** The last lease ran out without its owner being known dead, so that owner's calls may still be running. */
   readonly contested: boolean;
+  /** The run's whole inbox at the time of this claim, oldest first. */
+  readonly steers?: readonly string[];
   /** False once the lease may have run out, by a monotonic clock. Asked just before each call; does no I/O. */
   held(): boolean;
   /**
@@ -69,7 +82,10 @@ export interface Lease {
  * and is deleted, pruned or evicted only with it. Every failure is a `PlanchartError`.
  */
 export interface Store {
-  /** Takes the run's lease. Rejects with `run-exists`, `run-not-found` or `run-busy`. */
+  /**
+   * Takes the run's lease. Rejects with `run-exists`, `run-not-found` or `run-busy`, which it also gives while another
+   * run of the same thread holds a live lease. A claim that is refused leaves nothing behind.
+   */
   claim(id: string, options: ClaimOptions): Promise<Lease>;
   /** The events after `seq` `after` (default 0), which the caller must not change. Rejects with `run-not-found`. */
   read(id: string, after?: number): Promise<RunEvent[]>;
@@ -80,6 +96,8 @@ export interface Store {
   changed(id: string, after: number, signal: AbortSignal): Promise<void>;
   /** Sets a flag that the run's driver, now or later, acts on. */
   requestCancel(id: string): Promise<void>;
+  /** Adds a text to the run's inbox, durably, and returns its number there, from 1. Rejects with `run-not-found`. */
+  steer?(id: string, text: string): Promise<number>;
   /** Deletes a run and its inner runs. Rejects with `run-busy` while it is driven, or `run-not-found`. */
   delete(id: string): Promise<void>;
   /** Deletes the runs that ended before this time (epoch ms), and returns how many. */
