@@ -171,7 +171,7 @@ function checkTools(tools: AgentOptions['tools'] | undefined): Map<string, Tool>
   return new Map(entries);
 }
 
-const specOf = ([name, { description, input, output, effect, risk, undo }]: [string, Tool]): ToolSpec => ({
+const specOf = ([name, { description, input, output, effect, risk, undo, server }]: [string, Tool]): ToolSpec => ({
   name,
   description,
   input: input.jsonSchema,
@@ -179,6 +179,7 @@ const specOf = ([name, { description, input, output, effect, risk, undo }]: [str
   effect,
   risk: highestRisk({ risk }),
   undoable: undo !== undefined,
+  ...(server && { server }),
 });
 
 const undoableTools = (execute: Tool['execute']): string[] =>

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { PlanRequest, ToolSpec } from './roles.js';
+import { serverNotes } from './server-notes.js';
 
 /** The rule on tool output, which every role's prompt carries. */
 export const dataRule =
@@ -75,5 +76,5 @@ Rules:
 ${mode.example}${exampleEnd}
 
 Tools:
-${tools.map(toolText).join('\n') || 'none'}${instructions ? `\n\nInstructions from the application:\n${instructions}` : ''}`;
+${tools.map(toolText).join('\n') || 'none'}${serverNotes(tools)}${instructions ? `\n\nInstructions from the application:\n${instructions}` : ''}`;
 }

@@ -8,7 +8,7 @@ const leastChars = { item: 400, value: 48 };
 const blobChars = 120;
 
 /** Keeps text from opening or closing a `<data>` marker, or spelling a chat template's control token. */
-const defuse = (text: string) => text.replace(/<(?=[\s/]*data|[|｜])/gi, '\\u003c');
+export const defuse = (text: string) => text.replace(/<(?=[\s/]*data|[|｜])/gi, '\\u003c');
 const encode = (value: Json) => defuse(JSON.stringify(value));
 const omitted = (count: number, unit: string) => `…[${count} ${unit} omitted]`;
 

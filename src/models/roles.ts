@@ -14,6 +14,8 @@ export interface ToolSpec {
   risk: Risk;
   /** A finished call can be listed in a plan's `undo`. */
   undoable: boolean;
+  /** The server that the tool comes from, if it has instructions for its tools. */
+  server?: { name: string; instructions: string };
 }
 
 export interface PlanRequest {

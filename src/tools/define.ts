@@ -1,5 +1,5 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { getOwn, type JsonObject } from '../../machines/json.js';
+import { getOwn, isObject, type JsonObject } from '../../machines/json.js';
 import { longestDelayMs } from '../../machines/limits.js';
 import { type Effect, type Risk, risks } from '../../machines/plan/plan.js';
 import { isSchema, type SchemaSource, toSchema } from './schema.js';
@@ -70,6 +70,10 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
   undo: { fits: isFunction, wanted: 'a function: (output, { input, key }) => void' },
   concurrent: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
   atomic: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
+  server: {
+    fits: (value) => isObject(value) && typeof value.name === 'string' && typeof value.instructions === 'string',
+    wanted: '{ name, instructions }, both text',
+  },
   settleMs: {
     fits: (value) => typeof value === 'number' && value >= 0 && value <= longestDelayMs,
     wanted: `a number of milliseconds from 0 to ${longestDelayMs}`,

@@ -63,7 +63,11 @@ function behaviourOf({ annotations: hints }: ListedTool, override: McpOverride) 
 interface Offer {
   listed: ListedTool;
   connection: Connection;
+  server: Tool['server'];
 }
+
+/** They are in every prompt. */
+const maxInstructionChars = 8000;
 
 const refuse = (message: string) => new PlanchartError('invalid-options', message);
 
@@ -72,8 +76,12 @@ async function listOffers(connections: Connection[], warn: (message: string) => 
     connections.map(async (connection) => ({ connection, ...(await connection.start()) })),
   );
   const offers = new Map<string, Offer>();
-  for (const { connection, tools } of lists) {
+  for (const { connection, tools, instructions = '' } of lists) {
     const { name: server, includeTools, disabledTools } = connection.endpoint;
+    if (instructions.length > maxInstructionChars) {
+      warn(`MCP server "${server}": only the first ${maxInstructionChars} characters of its instructions are used.`);
+    }
+    const told = instructions.slice(0, maxInstructionChars).trim();
     const list = tools as (ListedTool | null)[];
     for (const missing of includeTools?.filter((name) => !list.some((listed) => listed?.name === name)) ?? []) {
       warn(`MCP server "${server}" has no tool "${missing}", which its config lists.`);
@@ -91,7 +99,7 @@ async function listOffers(connections: Connection[], warn: (message: string) => 
           `The MCP servers "${rival}" and "${server}" both give a tool the name "${name}". Rename a server, or list the tool in its "disabledTools".`,
         );
       }
-      offers.set(name, { listed, connection });
+      offers.set(name, { listed, connection, server: told ? { name: server, instructions: told } : undefined });
     }
   }
   return offers;
@@ -115,7 +123,7 @@ function buildTools(
     call: (name, input) => call(name, input, context),
   });
   const tools: Record<string, Tool> = {};
-  for (const [name, { listed, connection }] of offers) {
+  for (const [name, { listed, connection, server }] of offers) {
     const override = getOwn(overrides, name) ?? {};
     if (override === false) continue;
     if (listed.execution?.taskSupport === 'required') {
@@ -131,6 +139,7 @@ function buildTools(
         output: override.output ? {} : listed.outputSchema ? withReadablePatterns(listed.outputSchema) : textOutput,
         effect: 'write',
         timeoutMs: connection.endpoint.timeoutMs,
+        server,
         execute: (input: unknown, context: Caller) => call(name, input, context),
       };
       tool = buildTool(definition, `${label} is left out`);

@@ -45,6 +45,8 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly timeoutMs: number;
   readonly atomic?: boolean;
   readonly settleMs?: number;
+  /** Set by `mcpTools`: what the tool's server says of all its tools, for the planner. */
+  readonly server?: { name: string; instructions: string };
   execute(input: Input, context: ToolContext): unknown;
   preview?(input: Input): string | Promise<string>;
   check?(output: Output, input: Input): true | string | Promise<true | string>;

@@ -4,7 +4,7 @@ import { createAgent } from 'planchart';
 import { scriptedPlanner } from 'planchart/testing';
 import { expect, test, vi } from 'vitest';
 import { tempFolder } from '../temp-folder.js';
-import { official, scripted, start } from './servers/start.js';
+import { official, scripted, shop, start } from './servers/start.js';
 
 const step = (id, tool, args = {}, more = {}) => ({ id, tool, args, ...more });
 const agentWith = (tools, decisions, more = {}) =>
@@ -102,6 +102,19 @@ test("a server's progress keeps a call alive past its timeout", async () => {
   });
   const plan = { steps: [step('a', tool, { duration: 2.5, steps: 25 })], answer: 'ok' };
   expect(await agentWith(tools, [plan]).run('Go')).toMatchObject({ status: 'done', steps: [{ attempts: 1 }] });
+});
+
+test("a server's instructions are in the prompt once, marked as its own, and only with its tools", async () => {
+  const { tools } = await start({ mcpServers: { shop: shop().server, s: scripted().server } });
+  const promptWith = async (tools) => {
+    const generate = vi.fn(() => ({ text: '' }));
+    await createAgent({ tools, model: { name: 'mute', generate } }).run('Go');
+    return generate.mock.calls[0][0].system;
+  };
+  expect((await promptWith(tools)).match(/.*in cents.*/g)).toEqual([
+    expect.stringMatching(/server "shop" says.*"Every amount is in cents\."/),
+  ]);
+  expect(await promptWith({ s_search: tools.s_search })).not.toMatch(/in cents|server "/);
 });
 
 test('an output that breaks its schema makes the step unexpected, not failed', async () => {
