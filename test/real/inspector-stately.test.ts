@@ -32,10 +32,15 @@ afterAll(async () => {
 
 async function receivedBy(page) {
   const frame = await (await page.locator('iframe').elementHandle()).contentFrame();
-  await frame.waitForFunction(() => globalThis.received?.some(({ snapshot }) => snapshot?.value === 'done'));
+  // The event that announces an actor is made late, and may already say `done`.
+  await frame.waitForFunction(() =>
+    globalThis.received?.some(({ type, snapshot }) => type === '@xstate.snapshot' && snapshot.value === 'done'),
+  );
   const received = await frame.evaluate(() => globalThis.received);
   const chart = received.find(({ name }) => name === 'planchart');
   expect(Object.keys(JSON.parse(chart.definition).states).sort()).toEqual(Object.keys(agentMachine.states).sort());
+  const decisionsOf = ({ states }) => states.observing.states.deciding.always;
+  expect(decisionsOf(JSON.parse(chart.definition))).toEqual(decisionsOf(agentMachine.config));
   return { chart, received, states: received.map(({ snapshot }) => stateOf(snapshot?.value ?? '')) };
 }
 
