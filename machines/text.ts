@@ -11,6 +11,18 @@ export function listed(names: readonly string[], most = 40): string {
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
+const unitsMs = [
+  ['days', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+] as const;
+
+/** A length of time, in the largest unit that it has two of. */
+export function duration(ms: number): string {
+  const [unit, size] = unitsMs.find(([, size]) => ms >= 2 * size) ?? ['s', 1000];
+  return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / size).toFixed(1)} ${unit}`;
+}
+
 /** Ends text with a full stop, unless it ends a sentence already. */
 export const sentence = (text: string): string => (/[.!?…]$/.test(text) ? text : `${text}.`);
 

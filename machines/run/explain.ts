@@ -1,6 +1,6 @@
 import type { Json } from '../json.js';
 import { builtins } from '../plan/script.js';
-import { brief, clip, counted, listed, plainText, sentence } from '../text.js';
+import { brief, clip, counted, duration, listed, plainText, sentence } from '../text.js';
 import type { EventOf, Finding, Role, RunEvent, RunResponse, Trigger } from './events.js';
 import { applyEvent } from './fold.js';
 import { resultOf } from './result.js';
@@ -8,7 +8,6 @@ import { answerOf, emptyRun, findStep, outputOf, type RunState } from './state.j
 
 const quote = (text: string): string => sentence(clip(text, 400));
 const show = (value: Json | undefined): string => clip(brief(value), 120);
-const duration = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 const causes: Record<Trigger, string> = {
   'tool-error': 'a step failed',

@@ -189,7 +189,11 @@ const undoableTools = (execute: Tool['execute']): string[] =>
 
 export const needsPlanner = `give "model" (${aModel}) or "planner" (a function that returns a plan).`;
 
-const noPlanner: Planner = () => {
+const noPlanner: Planner = ({ reason, steps }) => {
+  // A list's own answer was written before a person left out some of its calls.
+  const skipped = steps.filter(({ status, attempts }) => status === 'failed' && !attempts).map(({ id }) => id);
+  if (reason === 'continue' && skipped.length)
+    return { steps: [], answer: `Done, but for the skipped steps: ${skipped.join(', ')}.` };
   throw new AskError('blocked', `The run needs a planner to go on: ${needsPlanner}`);
 };
 

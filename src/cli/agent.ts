@@ -3,7 +3,6 @@ import { PlanchartError } from '../../machines/errors.js';
 import { isObject, setFields } from '../../machines/json.js';
 import { type Agent, createAgent } from '../agent/agent.js';
 import type { AgentOptions } from '../agent/options.js';
-import type { Planner } from '../models/roles.js';
 import type { Store } from '../stores/store.js';
 import type { McpTools } from '../tools/mcp.js';
 import type { AgentFlags } from './flags.js';
@@ -20,14 +19,6 @@ export interface LoadedAgent {
   /** Stops the MCP servers. */
   close(): Promise<void>;
 }
-
-const noModel: Planner = ({ reason, problems, steps }) => {
-  // Any other failure stops a run that cannot replan.
-  const skipped = steps.filter(({ status, attempts }) => status === 'failed' && !attempts).map(({ id }) => id);
-  if (reason === 'continue' && skipped.length)
-    return { steps: [], answer: `Done, but for the skipped steps: ${skipped.join(', ')}.` };
-  return { impossible: problems?.join(' ') ?? 'More planning is needed, and there is no model. Give --model.' };
-};
 
 const undoOnAbortOf = { ask: 'ask', always: true, never: false } as const;
 
@@ -52,7 +43,7 @@ async function startServers(files: string[] = []): Promise<McpTools> {
 
 /** A config's options, with the flags laid over them. */
 function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: boolean): Partial<AgentOptions> {
-  const { model, instructions, approval, concurrency } = flags;
+  const { model, instructions, approval, concurrency, timeZone } = flags;
   if (!model && (flags.baseUrl || flags.apiKeyEnv || flags.price)) {
     throw misuse('--base-url, --api-key-env and --price describe a model. Name it with --model.');
   }
@@ -67,7 +58,13 @@ function withFlags(config: Partial<AgentOptions>, flags: AgentFlags, mustPlan: b
   const budget = Object.entries(limits).map(([kind, most]) => [kind, most === 'none' ? Infinity : most]);
   return {
     ...config,
-    ...setFields({ instructions, approval, concurrency, mode: flags.incremental ? 'incremental' : undefined }),
+    ...setFields({
+      instructions,
+      approval,
+      concurrency,
+      timeZone,
+      mode: flags.incremental ? 'incremental' : undefined,
+    }),
     ...(flags.undoOnAbort && { undoOnAbort: undoOnAbortOf[flags.undoOnAbort] }),
     ...(model && { model: modelOf(model, flags, mustPlan), planner: undefined }),
     ...(budget.length > 0 && { budget: { ...config.budget, ...Object.fromEntries(budget) } }),
@@ -97,7 +94,6 @@ export async function loadAgent(flags: AgentFlags, { mustPlan = false } = {}): P
   const on = (store?: Store) =>
     createAgent({
       ...options,
-      ...(!canPlan && { planner: noModel, replanOn: [] }),
       tools: { ...options.tools, ...servers.tools },
       store,
     });

@@ -62,7 +62,7 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
   let shown: string | undefined;
 
   async function responseTo(request: RunRequest): Promise<RunResponse | undefined> {
-    if (shown !== request.id) note(`\n${describeRequest(request)}`);
+    if (shown !== request.id) note(`\n${describeRequest(request, progress.shownScript)}`);
     shown = request.id;
     if (!goAhead || !isApprovedAhead(request)) return ask(request, signal, canPlan);
     note(goAhead);
@@ -85,10 +85,12 @@ export async function attend(attendance: Attendance, first: (options: DriveOptio
     }
   }
   const isStranded = deadEnd && (result.status === 'waiting' || result.status === 'paused');
-  const blocks = result.requests.filter(({ id }) => id !== shown).map(describeRequest);
+  const blocks = result.requests.filter(({ id }) => id !== shown).map((request) => describeRequest(request));
   return conclude(
     result,
     flags,
-    isStranded ? [...blocks, deadEnd] : whatIsLeft(result, { ...flags, repeated, canPlan }, shown),
+    isStranded
+      ? [...blocks, deadEnd]
+      : whatIsLeft(result, { ...flags, repeated, canPlan, shownScript: progress.shownScript }, shown),
   );
 }

@@ -79,21 +79,37 @@ export function describeSteps(steps: Scope['steps'], plan?: Plan): string[] {
   });
 }
 
+/** A script with its line numbers, which errors and tables refer to. */
+export function listingOf(script: string): string[] {
+  const lines = safeText(script.trimEnd()).split('\n');
+  return lines.map((line, at) => `  ${String(at + 1).padStart(String(lines.length).length)} | ${line}`.trimEnd());
+}
+
+export const incomplete = '  This list is not complete: the script could not be followed to its end beforehand.';
+
 /** Every call, numbered from 1 as `--skip` takes them, after those steps of its plan that change nothing. */
-export function approvalTable({ calls, scope, plan }: Approval): string[] {
+export function approvalTable({
+  calls,
+  complete,
+  scope,
+  plan,
+}: Pick<Approval, 'calls' | 'complete' | 'scope' | 'plan'>): string[] {
+  // Most calls of a script are not steps yet.
+  const hasLines = calls.some(({ line }) => line !== undefined);
   const listed = new Set(calls.map(({ stepId }) => stepId));
   const others = describeSteps(scope?.steps.filter(({ id }) => !listed.has(id)) ?? [], plan);
   const steps = new Map(plan?.steps?.map((step) => [step.id, step]));
   const rows = calls.map((call, index): Row => {
-    const { stepId = '', tool, risk, input, undo } = call;
-    const cells = [String(index + 1), stepId, undo ? `undo ${tool}` : tool, risk];
+    const { stepId = '', line = '', tool, risk, input, undo } = call;
+    const cells = [String(index + 1), hasLines && !undo ? String(line) : stepId, undo ? `undo ${tool}` : tool, risk];
     return { cells, input, notes: notesOn(call, undo ? undefined : steps.get(stepId)) };
   });
   const repeats = calls.filter((call) => call.repeats).length;
   return [
     ...(others.length ? ['Steps that change nothing:', ...others, ''] : []),
-    ...(rows.length ? [...table(['#', 'STEP', 'TOOL', 'RISK'], rows), '', ...totalsOf(calls)] : []),
+    ...(rows.length ? [...table(['#', hasLines ? 'LINE' : 'STEP', 'TOOL', 'RISK'], rows), '', ...totalsOf(calls)] : []),
     ...(repeats ? [`  WARNING: ${counted(repeats, 'call')} may repeat an effect.`] : []),
+    ...(complete || !rows.length ? [] : [incomplete]),
     ...(scope?.files.length ? [`  Files: ${safeLine(scope.files.join(', '))}`] : []),
   ];
 }

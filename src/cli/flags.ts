@@ -14,6 +14,7 @@ export interface AgentFlags {
   approval?: 'risky' | 'always' | 'never';
   undoOnAbort?: 'ask' | 'always' | 'never';
   concurrency?: number;
+  timeZone?: string;
   maxReplans?: Limit;
   maxToolCalls?: Limit;
   maxModelCalls?: Limit;
@@ -63,6 +64,14 @@ export const duration: Parser<number> = (text) => {
 
 export const someText: Parser<string> = (text) => (text.trim() ? text : refuse('a value that is not empty'));
 
+function timeZone(text: string): string {
+  try {
+    return new Intl.DateTimeFormat('en-US', { timeZone: text }) && text;
+  } catch {
+    return refuse('the name of a time zone, such as Europe/Lisbon or UTC');
+  }
+}
+
 function price(text: string): number[] {
   const parts = text.split(',').map((part) => dollars(part.trim()));
   return parts.length === 2 ? parts : refuse('two prices, for input and for output, such as 0.25,2');
@@ -92,6 +101,7 @@ export const agentOptions = [
     'never',
   ]),
   agent('--concurrency <n>', 'steps in flight (default: 8)').argParser(wholeNumber(1)),
+  agent('--time-zone <name>', "for the planner and for scripts (default: this machine's)").argParser(timeZone),
   limit('--max-replans <n>', 'replans (default: 3)', wholeNumber(0)),
   limit('--max-tool-calls <n>', 'tool calls (default: 1000)', wholeNumber(0)),
   limit('--max-model-calls <n>', 'model calls (default: 100)', wholeNumber(0)),

@@ -3,9 +3,10 @@ import { styleText } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import stringWidth from 'string-width';
 import { itemsOf } from '../../machines/run/list.js';
-import { isFinished, isOver, type RunState, type StepState } from '../../machines/run/state.js';
+import { isFinished, isOver, isScriptRunning, type RunState, type StepState } from '../../machines/run/state.js';
 import { type Phase, phases } from '../../machines/run/step-chart.js';
-import { clip, counted } from '../../machines/text.js';
+import { clip, counted, duration } from '../../machines/text.js';
+import { callsAhead, loopOf, nameOf, shownSingly } from './loops.js';
 import { safeLine } from './output.js';
 import { costOf } from './report.js';
 
@@ -18,6 +19,7 @@ export interface Screen {
 type Color = 'green' | 'red' | 'yellow' | 'cyan' | 'dim';
 
 const mostSteps = 20;
+const barCells = 20;
 const spinner = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 
 /** Cuts text to this many cells, between whole characters. Only its start is measured, as it may be very long. */
@@ -45,19 +47,78 @@ const looks: Partial<Record<Phase, [mark: string, color: Color, word?: string]>>
 const seconds = (ms: number) => `${(Math.max(ms, 0) / 1000).toFixed(1)} s`;
 const isActive = (step: StepState) => !isOver(step) && step.phase !== 'pending' && step.phase !== 'ready';
 
+const sleepLeft = ({ dueAt }: StepState, now: number) => `${duration(Math.max(dueAt - now, 0))} left`;
+
 function stepLine(step: StepState, now: number, busyMark: string): [string, Color] {
   const { spec, phase, attempts, more } = step;
   const [mark, color, word] = looks[phase] ?? [busyMark, 'cyan'];
   const notes = [
     word,
     attempts > 1 && (isOver(step) ? counted(attempts, 'attempt') : `attempt ${attempts}`),
-    phases[phase].backoff && `again in ${seconds(step.dueAt - now)}`,
+    phases[phase].backoff && (phase === 'sleeping' ? sleepLeft(step, now) : `again in ${seconds(step.dueAt - now)}`),
     phase === 'reconciling' && 'checking whether it happened',
     more.reuses !== undefined && 'reused',
   ].filter(Boolean);
   const trouble = phase === 'succeeded' ? undefined : step.errors.at(-1)?.message;
   const detail = trouble ?? (isActive(step) ? more.progress : undefined) ?? spec.description ?? '';
-  return [`${mark} ${spec.id} ${spec.tool}${notes.length ? ` (${notes.join(', ')})` : ''}  ${detail}`.trim(), color];
+  const name = spec.builtin ? nameOf(step) : `${spec.id} ${spec.tool}`;
+  return [`${mark} ${name}${notes.length ? ` (${notes.join(', ')})` : ''}  ${detail}`.trim(), color];
+}
+
+/** The step that a loop's line tells of: one at work, or else its last. */
+const leadOf = (loop: StepState[]) => (loop.find(isActive) ?? loop.at(-1)) as StepState;
+
+function loopLine(run: RunState, loop: StepState[], now: number, busyMark: string): [string, Color] {
+  const lead = leadOf(loop);
+  const over = loop.filter(isOver);
+  const total = loop.length + callsAhead(run, lead);
+  const isBusy = over.length < total;
+  const tally = (word: string, is: (step: StepState) => unknown) => {
+    const count = over.filter(is).length;
+    return count > 0 && `${count} ${word}`;
+  };
+  const failed = over.filter(({ phase, more }) => phase !== 'succeeded' && !more.skipped);
+  const notes = [
+    ...[...new Set(failed.map(({ phase }) => phase))].map((kind) =>
+      tally(looks[kind]?.[2] ?? kind, ({ phase, more }) => phase === kind && !more.skipped),
+    ),
+    tally('skipped', ({ more }) => more.skipped),
+    lead.phase === 'sleeping' && sleepLeft(lead, now),
+    lead.phase === 'reconciling' && 'checking whether one happened',
+    !isOver(lead) && looks[lead.phase]?.[2],
+  ].filter(Boolean);
+  // A loop that makes one call at a time, and that no approval has listed, has no known end.
+  const hasEnd = lead.approved || total > over.length + 1;
+  const filled = Math.floor((barCells * over.length) / total);
+  const cellIsOn = (cell: number) =>
+    hasEnd || !isBusy ? cell < filled : (cell + barCells - (over.length % barCells)) % barCells < 3;
+  const bar = Array.from({ length: barCells }, (_, cell) => (cellIsOn(cell) ? '█' : '░')).join('');
+  const count = hasEnd ? `${over.length}/${total}` : counted(over.length, 'call');
+  const [mark, color] = isBusy
+    ? [busyMark, 'cyan' as const]
+    : failed.length
+      ? ['!', 'yellow' as const]
+      : ['✓', 'green' as const];
+  const trouble = (isBusy && lead.errors.at(-1)) || failed.at(-1)?.errors.at(-1);
+  const text = `${mark} ${nameOf(lead)} ${bar} ${count}${notes.length ? ` (${notes.join(', ')})` : ''}`;
+  return [`${text}  ${trouble?.message ?? ''}`.trim(), color];
+}
+
+/** The step of each line, with all the steps of its loop if it stands for one. A script's `sleep` has a line while it lasts. */
+function rowsOf(run: RunState, steps: StepState[]): Map<StepState, StepState[] | undefined> {
+  const groups = new Map<string | StepState, StepState[]>();
+  for (const step of steps) {
+    if (step.phase === 'succeeded' && step.spec.builtin) continue;
+    const key = loopOf(run, step) ?? step;
+    if (!groups.get(key)?.push(step)) groups.set(key, [step]);
+  }
+  return new Map(
+    [...groups.values()].flatMap((group): [StepState, StepState[] | undefined][] =>
+      group.length + callsAhead(run, leadOf(group)) > shownSingly
+        ? [[leadOf(group), group]]
+        : group.map((step) => [step, undefined]),
+    ),
+  );
 }
 
 /** The steps worth a line: those at work, then those around the newest that has begun. */
@@ -70,13 +131,15 @@ function inView(steps: StepState[], room: number): StepState[] {
       if (step && chosen.size < room) chosen.add(step);
     }
   }
-  return [...chosen].sort((a, b) => a.position - b.position);
+  return steps.filter((step) => chosen.has(step));
 }
 
 function activity(run: RunState, steps: StepState[]): string {
   if (run.undoing) return 'undoing';
   if (run.abort) return 'aborting';
-  if (!steps.every(isOver)) return 'executing';
+  if (isScriptRunning(run) && run.sleeping && steps.every((step) => isOver(step) || step.phase === 'sleeping'))
+    return 'sleeping (Ctrl-C pauses the run)';
+  if (isScriptRunning(run) || !steps.every(isOver)) return 'executing';
   return run.planning.reason === 'replan' ? 'replanning' : 'planning';
 }
 
@@ -85,11 +148,16 @@ export function frameOf(run: RunState, screen: Screen, now: number, still = fals
   const steps = itemsOf(run.steps);
   const busyMark = still ? '·' : (spinner[Math.floor(now / 80) % spinner.length] as string);
   // Three rows are kept for the count of hidden steps, the status and the cursor.
-  const shown = inView(steps, Math.max(Math.min(screen.rows - 3, mostSteps), 0));
-  const lines = shown.map((step) => stepLine(step, now, busyMark));
-  if (shown.length && shown.length < steps.length) lines.push([`… and ${steps.length - shown.length} more`, 'dim']);
+  const rows = rowsOf(run, steps);
+  const shown = inView([...rows.keys()], Math.max(Math.min(screen.rows - 3, mostSteps), 0));
+  const lines = shown.map((step) => {
+    const loop = rows.get(step);
+    return loop ? loopLine(run, loop, now, busyMark) : stepLine(step, now, busyMark);
+  });
+  if (shown.length && shown.length < rows.size) lines.push([`… and ${rows.size - shown.length} more`, 'dim']);
   if (!still) {
-    const count = steps.length ? [`${steps.filter(isFinished).length}/${steps.length} steps`] : [];
+    // How many steps a script has is not known until it ends.
+    const count = steps.length && !run.script ? [`${steps.filter(isFinished).length}/${steps.length} steps`] : [];
     const status = [activity(run, steps), ...count, seconds(run.usage.activeMs + now - run.at), ...costOf(run.usage)];
     lines.push([`${busyMark} ${status.join(' · ')}`, 'dim']);
   }

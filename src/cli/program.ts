@@ -53,8 +53,9 @@ command(
   'run <goal>',
   'plan how to reach a goal, and do it',
   [
-    new Option('--plan <file>', 'start from this plan; needs no model').argParser(someText),
+    new Option('--plan <file>', 'start from this script (.js) or plan (.json); needs no model').argParser(someText),
     new Option('--dry-run', 'print the checked plan, and run nothing'),
+    new Option('--rehearse', "a dry run that makes a script's reads, and lists its changes").implies({ dryRun: true }),
     new Option('--id <id>', "the run's id (default: a random one)"),
     ...running,
     ...agentOptions,
@@ -81,6 +82,7 @@ command(
     new Option('--plan <file>', 'approve this edited plan instead')
       .argParser(someText)
       .conflicts(['skip', 'includePending']),
+    new Option('--edit', 'edit the plan in $EDITOR, and approve that').conflicts(['skip', 'includePending', 'plan']),
     ...carryingOn,
   ],
   async () => (await carryOn()).approve,
@@ -151,9 +153,10 @@ command(
   'show <run>',
   'explain what a run did, and why',
   [
-    new Option('--events', 'print its events, as JSON Lines').conflicts('plan'),
+    new Option('--events', 'print its events, as JSON Lines').conflicts(['plan', 'script']),
     new Option('--plan', 'print the plan that awaits approval, or else the calls that stand, for --plan'),
-    new Option('-f, --follow', 'keep printing until the run ends').conflicts('plan'),
+    new Option('--script', 'print that plan as a script, for a .js file').conflicts(['plan', 'json']),
+    new Option('-f, --follow', 'keep printing until the run ends').conflicts(['plan', 'script']),
     jsonOption,
     dbOption,
   ],

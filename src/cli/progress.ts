@@ -1,11 +1,12 @@
 import type { RunEvent } from '../../machines/run/events.js';
-import { narrate } from '../../machines/run/explain.js';
 import { applyEvent } from '../../machines/run/fold.js';
 import type { RunResult } from '../../machines/run/result.js';
 import type { RunState } from '../../machines/run/state.js';
 import { clip } from '../../machines/text.js';
 import type { Store } from '../stores/store.js';
+import { LoopLog } from './loops.js';
 import { note, safeLine } from './output.js';
+import { tell } from './report.js';
 
 type Types = ReadonlySet<RunEvent['type']>;
 
@@ -32,11 +33,14 @@ const pictured: Types = new Set([
   'reconcile.ended',
   'step.reused',
   'step.dropped',
+  'script.called',
 ]);
 
 /** Follows one run as it goes: a live plan at a terminal, and otherwise a plain line for each thing that happens. */
 export class Progress {
+  shownScript: string | undefined;
   private run: RunState;
+  private readonly loops = new LoopLog();
   private readonly store: Store;
   private readonly isLive = process.stderr.isTTY === true && process.env.TERM !== 'dumb';
 
@@ -55,8 +59,14 @@ export class Progress {
     for (const { warnings = [] } of (event.type === 'ask.ended' && event.traces) || [])
       warnings.map(safeLine).forEach(note);
     if (reported.has(event.type) || (this.isLive && pictured.has(event.type))) return;
-    const line = narrate(event, this.run);
-    if (line) note(line);
+    if (event.type === 'plan.accepted' && event.plan.script !== undefined) {
+      this.shownScript = event.plan.script;
+      // Whoever approved it has read it.
+      if (event.approved) return;
+    }
+    const line = tell(event, this.run);
+    const lines = this.isLive ? [line] : this.loops.linesFor(event, this.run, line);
+    for (const text of lines) if (text) note(text);
   };
 
   /** Shows the run for as long as one call of the agent lasts. */
@@ -66,6 +76,7 @@ export class Progress {
     try {
       result = await call();
       for (const event of await this.store.read(result.id, this.run.seq)) this.hear(event, result.id);
+      this.loops.counts().forEach(note);
       return result;
     } finally {
       stop?.(result?.status !== 'waiting');

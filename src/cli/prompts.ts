@@ -6,7 +6,9 @@ import type { RunRequest, RunResponse } from '../../machines/run/events.js';
 import { counted } from '../../machines/text.js';
 import { parseJson } from '../tools/parse-json.js';
 import { type Approval, type Halted, indexesOf, isAskedLater, totalsOf } from './calls.js';
+import { editedPlan, editorCommand } from './editor.js';
 import { note, writeErr } from './output.js';
+import { concluded } from './plan-file.js';
 import { canContinue, describeRequest, haltChoices } from './report.js';
 
 export const isInteractive = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
@@ -106,9 +108,19 @@ async function approval(
   const lead = skip.length ? `Approve, skipping ${counted(skip.length, 'call')}?` : 'Approve?';
   const withPending = kept.some(isAskedLater) && 'also what is not yet known';
   const canSkip = request.calls.length > 1 && 'skip some';
-  const choice = await decide(request, lead, ['yes', withPending, canSkip, 'no', canPlan && 'feedback'], signal);
+  const canEdit = !!request.plan && !!editorCommand() && 'edit';
+  const choices = ['yes', withPending, canSkip, canEdit, 'no', canPlan && 'feedback'] as const;
+  const choice = await decide(request, lead, [...choices], signal);
   if (choice === undefined) return undefined;
   if (choice === 'no') return { type: 'reject' };
+  if (choice === 'edit' && request.plan) {
+    try {
+      return { type: 'edit', plan: concluded(editedPlan(request.plan), canPlan) };
+    } catch (error) {
+      note((error as Error).message);
+      return approval(request, signal, canPlan, skip);
+    }
+  }
   if (choice === 'skip some') {
     const chosen = await askWhichToSkip(request, signal);
     return chosen && approval(request, signal, canPlan, chosen);

@@ -2,10 +2,21 @@
 import type { Plan, Scope } from '../../machines/plan/plan.js';
 import { describeCalls } from '../../machines/run/approvals.js';
 import type { Usage } from '../../machines/run/budget.js';
-import type { RunRequest } from '../../machines/run/events.js';
+import type { RunEvent, RunRequest } from '../../machines/run/events.js';
+import { narrate } from '../../machines/run/explain.js';
 import type { RunResult } from '../../machines/run/result.js';
+import type { RunState } from '../../machines/run/state.js';
 import { counted, sentence } from '../../machines/text.js';
-import { approvalTable, block, describeSteps, effectsTable, type Halted, isAskedLater } from './calls.js';
+import {
+  type Approval,
+  approvalTable,
+  block,
+  describeSteps,
+  effectsTable,
+  type Halted,
+  isAskedLater,
+  listingOf,
+} from './calls.js';
 import { commandLine } from './database.js';
 import type { StoreFlags } from './flags.js';
 import { safeLine } from './output.js';
@@ -14,6 +25,7 @@ import { safeLine } from './output.js';
 export const inFlagTerms = (message: string): string =>
   message
     .replace('openaiModel: ', '')
+    .replace(/(needs a planner to go on: give) .*/, '$1 --model, or a --config that has one.')
     .replaceAll('"baseURL"', '--base-url')
     .replaceAll('"apiKey"', '--api-key-env')
     .replace('Check the API key.', 'Check the API key; a server at --base-url is sent only the one in --api-key-env.');
@@ -39,15 +51,25 @@ export function describeScope({ steps, undo, files }: Scope, plan?: Plan): strin
   ];
 }
 
-function partsOf(request: RunRequest): [details: string[], asked: string] {
+/** `narrate`, but with a script in full. */
+export function tell(event: RunEvent, run: RunState): string | undefined {
+  if (event.type !== 'plan.accepted' || event.plan.script === undefined) return narrate(event, run);
+  return [`Plan ${run.plans.length} is a script:`, ...listingOf(event.plan.script)].join('\n');
+}
+
+function approvalParts(request: Approval, shownScript?: string): [details: string[], asked: string] {
+  const { message, calls, scope, plan: { script } = {} } = request;
+  // The message ends with the script or the first of the calls, and those stand above it in full.
+  if (script !== undefined && scope) return [listingOf(script), message.replace(`\n${script}`, '')];
+  const listing = script === undefined || script === shownScript ? [] : [...listingOf(script), ''];
+  return [[...listing, ...approvalTable(request)], calls.length ? message.replace(describeCalls(calls), '') : message];
+}
+
+function partsOf(request: RunRequest, shownScript?: string): [details: string[], asked: string] {
   const { message, stepId, tool, input } = request;
   switch (request.kind) {
     case 'approval':
-      // The message ends with the first of the calls, and the table has them all.
-      return [
-        approvalTable(request),
-        request.calls.length ? message.replace(describeCalls(request.calls), '') : message,
-      ];
+      return approvalParts(request, shownScript);
     case 'halted':
       return [
         effectsTable(request),
@@ -60,8 +82,9 @@ function partsOf(request: RunRequest): [details: string[], asked: string] {
   }
 }
 
-export function describeRequest(request: RunRequest): string {
-  const [details, asked] = partsOf(request);
+/** `shownScript`: one that the person has just been shown. */
+export function describeRequest(request: RunRequest, shownScript?: string): string {
+  const [details, asked] = partsOf(request, shownScript);
   return [...details, ...(details.length ? [''] : []), safeLine(asked).trimEnd()].join('\n');
 }
 
@@ -85,6 +108,7 @@ interface OfferFlags extends StoreFlags {
   repeated?: string[] | undefined;
   /** Default: true. */
   canPlan?: boolean;
+  shownScript?: string | undefined;
 }
 
 const offer = (flags: OfferFlags, ...words: string[]) => `  ${commandLine(flags, ...words, ...(flags.repeated ?? []))}`;
@@ -125,7 +149,7 @@ export function whatIsLeft(run: RunResult, flags: OfferFlags, shown?: string): s
   ]);
   if (run.status === 'paused') lines.push('To carry it on:', offer(flags, 'resume', run.id));
   for (const request of run.status === 'waiting' ? run.requests : []) {
-    if (request.id !== shown) lines.push('', describeRequest(request));
+    if (request.id !== shown) lines.push('', describeRequest(request, flags.shownScript));
     lines.push(...commandsFor(flags, run.id, request));
   }
   return lines;

@@ -86,6 +86,10 @@ export function workspace() {
       const plan = write('../plan.json', { steps });
       return ['run', 'Go', '--id', 'r', '--config', '../tools.mjs', '--plan', plan];
     },
+    /** The arguments that run this script as the run "r", with no model. */
+    scripted(source, name = 'job.js') {
+      return ['run', 'Go', '--id', 'r', '--config', '../tools.mjs', '--plan', write(`../${name}`, source)];
+    },
     /** The arguments that run "r" with a planner, given as source, and any more options. */
     withPlanner(planner, more = '') {
       const config = write('../planner.mjs', `${tools}export default { tools, planner: ${planner}, ${more} };`);

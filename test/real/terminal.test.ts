@@ -87,6 +87,27 @@ test('a halted run asks even with --yes, and is continued with feedback and then
   expect(space.calls()).toEqual(['book {}', 'unbook']);
 });
 
+test('a script is edited at the prompt; its loop is one bar, and its sleep is shown as one', async () => {
+  const space = workspace();
+  space.env.EDITOR = 'sed -i s/400/40/';
+  const script = `for (let amount = 1; amount <= 400; amount++) {
+  await pay({ amount })
+  if (amount === 10) await wait({}, { risk: 'high' })
+}
+await sleep(3 * 3_600_000)`;
+  const { shows, press, screen } = terminal(space, space.scripted(script));
+  await shows(/400 × pay[\s\S]*\[e\]dit.*:$/);
+  press('e', 'Enter');
+  await shows(/ 40 × pay[\s\S]*\[l\]ater:$/);
+  press('y', 'Enter');
+  await shows(/pay █{5}░{15} 10\/40\n. \S+ wait\n/);
+  space.write('go', '');
+  await shows(/✓ pay █{20} 40\/40\n.*\n. sleep \(3\.0 h left\)\n. sleeping/);
+  press('C-c');
+  await shows(/is paused[\s\S]*exit 3$/);
+  expect(screen().match(/█+/g)).toHaveLength(1);
+});
+
 test.each([['C-c'], ['C-d'], ['l', 'Enter']])('%s at a prompt leaves the run waiting', async (...keys) => {
   const space = workspace();
   const { shows, press } = terminal(space, space.planned(step('a', 'pay')));

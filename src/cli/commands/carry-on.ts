@@ -10,6 +10,7 @@ import type { Store } from '../../stores/store.js';
 import { attend, conclude } from '../attend.js';
 import { indexesOf } from '../calls.js';
 import { openStore } from '../database.js';
+import { editedPlan } from '../editor.js';
 import type { RunningFlags } from '../flags.js';
 import { closeAtExit, interruption, misuse, unlessInterrupted } from '../lifetime.js';
 import { safeLine } from '../output.js';
@@ -88,13 +89,21 @@ async function respond<K extends Kind>(
 
 interface ApproveFlags extends CarryOnFlags {
   plan?: string;
+  edit?: boolean;
   skip?: string;
   includePending?: boolean;
 }
 
-export function approve(id: string, request: string | undefined, flags: ApproveFlags) {
-  const plan = flags.plan && readPlan(flags.plan);
-  return respond([id, request], 'approval', flags, (canPlan, { calls }) => {
+export async function approve(id: string, request: string | undefined, flags: ApproveFlags) {
+  let plan = flags.plan && readPlan(flags.plan);
+  let requestId = request;
+  if (flags.edit) {
+    const shown = requestOf(fold(await (await openStore(flags)).read(id)), 'approval', request);
+    if (!shown.plan) throw misuse('This request shows no plan to edit. Give a new one with --plan.');
+    plan = editedPlan(shown.plan);
+    requestId = shown.id;
+  }
+  return respond([id, requestId], 'approval', flags, (canPlan, { calls }) => {
     if (plan) return { type: 'edit', plan: concluded(plan, canPlan) };
     const skip = flags.skip === undefined ? undefined : indexesOf(flags.skip, calls);
     if (typeof skip === 'string') throw misuse(`--skip: ${skip}`);

@@ -3,6 +3,7 @@ import { checkId } from '../../agent/admit.js';
 import type { DryRun } from '../../agent/dry-run.js';
 import { loadAgent } from '../agent.js';
 import { attend, statelyFor } from '../attend.js';
+import { approvalTable, incomplete, listingOf } from '../calls.js';
 import { openStore } from '../database.js';
 import type { AgentFlags, RunningFlags } from '../flags.js';
 import { closeAtExit, exitCodes, interruption, misuse, unlessInterrupted } from '../lifetime.js';
@@ -14,15 +15,28 @@ import { costOf, describeRequest, describeScope } from '../report.js';
 interface RunFlags extends AgentFlags, RunningFlags {
   plan?: string;
   dryRun?: boolean;
+  rehearse?: boolean;
   id?: string;
 }
 
-async function printDryRun(dry: DryRun, { json }: RunFlags): Promise<number> {
+function rehearsalOf({ calls = [], complete = false }: DryRun): string[] {
+  if (calls.length) return ['It would make these changes:', ...approvalTable({ calls, complete })];
+  return complete ? ['It would change nothing.'] : ['It would change nothing at first.', incomplete];
+}
+
+async function printDryRun(dry: DryRun, { json, rehearse }: RunFlags): Promise<number> {
   const { plan, scope, reason, requests, usage } = dry;
-  if (scope) note(describeScope(scope, plan).join('\n'));
+  const script = plan?.script;
+  if (script !== undefined) {
+    const calls = rehearse
+      ? rehearsalOf(dry)
+      : ['Add --rehearse to make its reads, and list the changes that it would make.'];
+    note([...listingOf(script), '', ...calls].join('\n'));
+  } else if (scope) note(describeScope(scope, plan).join('\n'));
   if (reason) note(`There is no plan (${reason.code}): ${safeLine(reason.message)}`);
   for (const request of requests) note(`There is no plan (${request.kind}): ${describeRequest(request)}`);
-  note(`A dry run, so nothing was done or kept: ${costOf(usage).join(', ')}.`);
+  if (rehearse && script !== undefined) note('A rehearsal, so only reads were made, and nothing was kept.');
+  else note(`A dry run, so nothing was done or kept: ${costOf(usage).join(', ')}.`);
   if (json || plan) await print(safeJson(json ? dry : plan, 2));
   return plan ? exitCodes.done : reason ? exitCodes.aborted : exitCodes.waiting;
 }
@@ -40,11 +54,11 @@ export async function run(goal: string, flags: RunFlags): Promise<number> {
   // A model can repair a faulty plan. Without one, the fault is the file's, and no run is made.
   if (file && !canPlan) {
     const { reason } = await loaded.on().dryRun(goal, { plan });
-    if (reason) throw badPlan(file, reason.message);
+    if (reason) throw badPlan(file, reason.message.replace('The planner gave no valid plan. ', ''));
   }
   if (flags.dryRun) {
     const inspect = await statelyFor(flags, signal);
-    return printDryRun(await loaded.on().dryRun(goal, { plan, signal, inspect }), flags);
+    return printDryRun(await loaded.on().dryRun(goal, { plan, signal, inspect, rehearse: flags.rehearse }), flags);
   }
 
   const agent = loaded.on(await openStore(flags, { create: true }));
