@@ -79,6 +79,7 @@ test.each([
   [{ ...own, outputs: undefined }, /the plan "refund" fails.*order.*Give "outputs"/],
   [{ ...own, tools: { findOrder: tools.findOrder } }, /the plan "refund" is not valid.*"refund", which does not exist/],
   [{ ...own, plans: { empty: {} } }, /the plan "empty" needs a list of "steps"/],
+  [{ ...own, plans: { job: { script: 'finish(1)' } } }, /the plan "job" is a script/],
   [{ ...own, tools: { refund: {} } }, /tools.refund is not a tool/],
   [{ ...own, options: { aproval: 'never' } }, /aproval/],
 ])('input that cannot be explored is refused: %#', (options, message) => {

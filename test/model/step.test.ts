@@ -48,8 +48,8 @@ test('a call whose outcome is unknown is not made again until it has been cleare
   expect(reachable('unknown', ['return'])).toContain('calling');
 });
 
-test('a step succeeds only with an output, and is undone only after that', () => {
-  const withoutOutput = reachable('pending', ['return', 'rejudge', 'reuseOutput']);
+test('a call succeeds only with an output, and is undone only after that', () => {
+  const withoutOutput = reachable('pending', ['return', 'rejudge', 'reuseOutput', 'sleep', 'undoEarlierStep']);
   expect(withoutOutput.filter((phase) => over.includes(phase)).sort()).toEqual(['abandoned', 'dropped', 'failed']);
 });
 

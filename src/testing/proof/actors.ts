@@ -4,7 +4,7 @@ import { inputValue, knownPart, type Validation } from '../../../machines/plan/a
 import type { Validating } from '../../../machines/plan/check.js';
 import type { Call } from '../../../machines/plan/plan.js';
 import { tryResolve } from '../../../machines/plan/values.js';
-import { withWarning } from '../../../machines/run/approvals.js';
+import { awaitsConsent, withWarning } from '../../../machines/run/approvals.js';
 import type { Report } from '../../../machines/run/events.js';
 import { currentSteps, outputsOf, type RunState, type StepState } from '../../../machines/run/state.js';
 import { badArguments, validateArguments } from '../../agent/input.js';
@@ -33,12 +33,12 @@ export function prepared(setup: Setup, run: RunState, step: StepState): Report {
 }
 
 export const rehearsed = (setup: Setup, run: RunState): Call[] =>
-  currentSteps(run).flatMap(({ spec: { id: stepId, tool, args = {}, reuses }, phase, risk, ...step }) => {
-    const isOpen = ['pending', 'ready', 'unapproved'].includes(phase) && !step.more.skipped && !reuses;
-    const isHeld = phase === 'unapproved';
-    if (!isOpen || (!isHeld && (step.approved || (step.effect === 'read' && risk !== 'high')))) return [];
-    const { value: written } = tryResolve(args, outputsOf(run), step.more.derived);
-    if (written === undefined) return { stepId, tool, risk, ...knownPart(args, outputsOf(run)) };
-    const valid: Validation = step.input === undefined ? validate(setup, tool, written) : { value: step.input };
-    return valid.issues ? [] : withWarning(run, { stepId, tool, risk, input: valid.value }, written);
-  });
+  currentSteps(run)
+    .filter(awaitsConsent)
+    .flatMap(({ spec: { id: stepId, tool, args = {}, reuses }, phase, risk, ...step }) => {
+      if (reuses || (step.effect === 'read' && risk !== 'high' && phase !== 'unapproved')) return [];
+      const { value: written } = tryResolve(args, outputsOf(run), step.more.derived);
+      if (written === undefined) return { stepId, tool, risk, ...knownPart(args, outputsOf(run)) };
+      const valid: Validation = step.input === undefined ? validate(setup, tool, written) : { value: step.input };
+      return valid.issues ? [] : withWarning(run, { stepId, tool, risk, input: valid.value }, written);
+    });

@@ -1,7 +1,7 @@
 // A chart that did nothing would be safe. So each time that it stops short, the world must have given it reason to.
 import { limits } from '../../../machines/limits.js';
 import type { EventOf, Reason } from '../../../machines/run/events.js';
-import { awaitsUndo, callOf, isComplete, isStopped, mayStand } from './observed.js';
+import { awaitsUndo, callOf, hasAnswer, isComplete, isStopped, mayStand } from './observed.js';
 import { earlierCalls, isOutOf, isTooLong, type Occurrence } from './occurrence.js';
 
 const found = ({ review }: Occurrence, key: string): boolean => !!review && key in review;
@@ -9,7 +9,7 @@ const found = ({ review }: Occurrence, key: string): boolean => !!review && key 
 const insists = (occurrence: Occurrence): boolean =>
   found(occurrence, 'repeated') && occurrence.observed.refusals >= (occurrence.observed.warned ? 1 : limits.repairs);
 
-const specOf = ({ observed, stepId }: Occurrence) => observed.plan?.steps.find(({ id }) => id === stepId);
+const specOf = ({ observed, stepId }: Occurrence) => observed.specs.find(({ id }) => id === stepId);
 
 const earlierOf = ({ observed, step, input }: Occurrence) => earlierCalls(observed, callOf(step?.tool ?? '', input));
 
@@ -30,8 +30,7 @@ function mayLook({ step, policy }: Occurrence): boolean {
 
 const isInDoubt = (occurrence: Occurrence): boolean => occurrence.step?.effect === 'maybe' && !mayLook(occurrence);
 
-const hasChanged = ({ observed }: Occurrence) =>
-  observed.plan?.steps.some(({ id }) => observed.steps[id]?.effect !== 'none');
+const hasChanged = ({ observed }: Occurrence) => observed.specs.some(({ id }) => observed.steps[id]?.effect !== 'none');
 
 /** What is to be made of a step if an earlier one made the same call, whose effect stands or may. */
 function repeatOf(occurrence: Occurrence): 'reusable' | 'ambiguous' | undefined {
@@ -45,8 +44,8 @@ function repeatOf(occurrence: Occurrence): 'reusable' | 'ambiguous' | undefined 
 
 /** The calls that the plan has reused are not the latest changes of the run. */
 function hidesChange(occurrence: Occurrence): boolean {
-  const { plan, steps } = occurrence.observed;
-  const reused = plan?.steps.flatMap(({ id }) => (steps[id]?.reused ? steps[id].call : [])) ?? [];
+  const { specs, steps } = occurrence.observed;
+  const reused = specs.flatMap(({ id }) => (steps[id]?.reused ? steps[id].call : []));
   const latest = Object.values(steps).filter(mayStand).slice(-reused.length);
   return !hasChanged(occurrence) && reused.some((call, index) => latest[index]?.call !== call);
 }
@@ -98,7 +97,7 @@ function mayAbort(occurrence: Occurrence, { reason }: EventOf<'run.aborting'>): 
 
 function needsApproval(occurrence: Occurrence): boolean {
   const { step, policy, input } = occurrence;
-  const isRepeat = earlierOf(occurrence).some(({ effect }) => effect === 'partial');
+  const isRepeat = earlierOf(occurrence).some(({ effect, skipped }) => effect === 'partial' || skipped);
   const isCovered = step?.skipped || (step?.approved !== undefined && !(isRepeat && step.approved === 'any'));
   return (
     policy.approval !== 'never' &&
@@ -119,17 +118,17 @@ function mayRequest(occurrence: Occurrence, { kind, stepId = '' }: EventOf<'requ
 
 function mayAsk(occurrence: Occurrence, { role }: EventOf<'ask.started'>): boolean {
   const { observed, policy, step } = occurrence;
-  const { plan, leftOut } = observed;
+
   if (role === 'derive') return awaitsDerive(occurrence);
   if (role === 'observer')
     return policy.observer !== 'none' && !step?.judged && step?.output !== undefined && step.result !== 'odd';
   if (observed.halting) return false;
-  // In these scenarios an answer always resolves.
-  const hasAnswer =
-    isComplete(observed) && plan?.answer !== undefined && !plan.steps.some(({ id }) => leftOut.includes(id));
-  if (role === 'verifier') return policy.verifier !== 'none' && hasAnswer && !observed.verified;
+
+  if (role === 'verifier') return policy.verifier !== 'none' && hasAnswer(observed) && !observed.verified;
   return (
-    !hasAnswer && !observed.failures['']?.includes('blocked') && (!plan || observed.replanning || isComplete(observed))
+    !hasAnswer(observed) &&
+    !observed.failures['']?.includes('blocked') &&
+    (!observed.plan || observed.replanning || isComplete(observed))
   );
 }
 
@@ -175,9 +174,12 @@ export function hasCause(occurrence: Occurrence): boolean {
     case 'step.reused':
       return repeatOf(occurrence) === 'reusable';
     case 'step.failed':
-      if (!event.trigger) return true;
+      if (event.thrown && observed.script !== 'running') return false;
+      if (event.trigger && observed.script === 'running' && !isStopped(observed))
+        return repeatOf(occurrence) === 'ambiguous' || hidesChange(occurrence);
+      if (step?.skipped || !(event.trigger ?? event.thrown)) return true;
       if (!step || step.effect === 'maybe' || step.effect === 'made' || mayLook(occurrence)) return false;
-      if (event.trigger === 'retries-exhausted') return isTransient && !hasAttemptsLeft;
+      if ((event.trigger ?? event.thrown) === 'retries-exhausted') return isTransient && !hasAttemptsLeft;
       if (step.result) return !isTransient || (step.effect === 'partial' && !!step.looks);
       return isVetoed('call') || repeatOf(occurrence) === 'ambiguous' || hidesChange(occurrence);
     case 'step.dropped':

@@ -50,6 +50,8 @@ export function crashableStore(shared: Store, runId: string) {
 
   return {
     store,
+    /** Has `quiet` wait for other work too. */
+    tracked,
     /** Resolves when the process has done all that it can by itself. */
     async quiet(): Promise<void> {
       do {

@@ -88,7 +88,7 @@ export function explore(extend: Extend, scenario: Scenario, depth: number, invar
   type State = Snapshot<undefined> & Vertex & { id: string };
   const model = new Model(extend, scenario, invariants);
   // Far more than any run of the chart as shipped writes. A run that gets here would give new states for ever.
-  const mostEvents = 100 + 30 * (scenario.plan.steps.length + depth);
+  const mostEvents = 100 + 30 * ((scenario.plan.steps?.length ?? 0) + depth);
   const keyOf = keyMaker();
   const states = new Map<string, State>();
   // Dropped once explored: they are most of the memory.

@@ -57,6 +57,7 @@ export class Harness {
     this.process = crashableStore(store, id);
     const clock: Clock = {
       now: () => this.now,
+      hold: this.process.tracked,
       setTimeout: (callback, ms) => {
         const timer = { dueAt: this.now + ms, callback };
         this.timers.add(timer);

@@ -1,10 +1,23 @@
 // What must hold of each event that the chart writes, and wherever it rests. Judged by what was observed, never by a guard.
 import { limits } from '../../../machines/limits.js';
+import { builtins } from '../../../machines/plan/script.js';
 import type { Policy } from '../../../machines/run/policy.js';
 import { resultOf } from '../../../machines/run/result.js';
 import { hasCause } from './causes.js';
 import type { Move } from './moves.js';
-import { awaitsUndo, callOf, isComplete, isOver, isStopped, mayStand, needsOf, type Observed } from './observed.js';
+import {
+  awaitsUndo,
+  callOf,
+  hasAnswer,
+  isComplete,
+  isOver,
+  isSleep,
+  isStopped,
+  mayStand,
+  needsOf,
+  type Observed,
+  type ObservedStep,
+} from './observed.js';
 import { earlierCalls, isOutOf, isTooLong, leftOf, type Occurrence } from './occurrence.js';
 import { topStateOf, type World } from './world.js';
 
@@ -20,12 +33,14 @@ export type Invariants = Record<string, Invariant>;
 const isSettled = ({ steps }: Observed) =>
   Object.values(steps).every(({ calling, effect }) => !calling && effect !== 'maybe');
 
-const runsAlone = ({ tools }: Policy, tool: string) => tools[tool]?.effect !== 'read' && !tools[tool]?.concurrent;
+const runsAlone = ({ tools }: Policy, tool: string) =>
+  tool !== builtins.derive && tools[tool]?.effect !== 'read' && !tools[tool]?.concurrent;
 
-function mayStart({ observed, policy, stepId }: Occurrence): boolean {
-  const { steps = [], undo = [] } = observed.plan ?? {};
+function mayStart({ observed, policy, stepId, awaitsScript }: Occurrence): boolean {
+  const { undo = [] } = observed.plan ?? {};
+  const steps = observed.specs.filter((spec) => !isSleep(spec));
   const step = steps.find(({ id }) => id === stepId);
-  if (!step || isStopped(observed) || observed.halting || isOver(observed, step.id)) return false;
+  if (!step || awaitsScript || isStopped(observed) || observed.halting || isOver(observed, step.id)) return false;
   const before = steps
     .slice(0, steps.indexOf(step))
     .filter(({ tool }) => runsAlone(policy, tool) || runsAlone(policy, step.tool));
@@ -42,7 +57,8 @@ function mayUndo({ observed, policy, step, stepId = '' }: Occurrence): boolean {
   if (step.undo)
     return policy.tools[step.tool]?.inner || (step.undo === 'busy' && step.undos < policy.retry.maxAttempts);
   const byAbort = observed.aborting === 'undo' ? observed.finished : [];
-  const byPlan = isStopped(observed) ? [] : (observed.plan?.undo ?? []);
+  const byScript = step.isToBeUndone ? observed.specs.flatMap(({ undoes }) => (undoes === stepId ? undoes : [])) : [];
+  const byPlan = isStopped(observed) ? [] : (observed.plan?.undo ?? byScript);
   const asked = observed.aborting ? byAbort : byPlan;
   const left = observed.finished.filter((id) => asked.includes(id) && awaitsUndo(observed.steps[id], policy));
   return left.at(-1) === stepId && !Object.values(observed.steps).some(({ calling }) => calling);
@@ -62,8 +78,8 @@ function accountsForEffects({ observed, run }: World, policy: Policy): boolean {
 
 /** Takes each tool to set one value, as a deploy does: the value in place must be the last that the plan asks for. */
 function hasMadeEveryChange(observed: Observed, policy: Policy): boolean {
-  const { plan, steps, finished } = observed;
-  const changes = plan?.steps.filter(({ id, effect }) => effect !== 'read' && finished.includes(id)) ?? [];
+  const { specs, steps, finished } = observed;
+  const changes = specs.filter(({ id, effect }) => effect !== 'read' && finished.includes(id));
   const standing = Object.values(steps).filter(mayStand);
   return changes.every(({ id, tool }) => {
     const call = steps[id]?.call;
@@ -79,14 +95,23 @@ export const safety: Invariants = {
     event(occurrence) {
       const { event, job, step, observed, policy } = occurrence;
       if (event.type === 'attempt.continued') return !!step?.calling && !!policy.tools[step.tool]?.inner;
+      if (event.type === 'undo.listed' && event.stepId) return mayStart(occurrence);
       if (job?.type !== 'call') return true;
-      const isPlanned = observed.plan?.steps.includes(job.step.spec) && job.step.input !== undefined;
+      const isPlanned = observed.specs.includes(job.step.spec) && job.step.input !== undefined;
       return !!isPlanned && !step?.calling && mayStart(occurrence);
     },
   },
 
   'the plan changes only through review': {
-    event({ event, review, observed }) {
+    event({ event, review, scripted, observed }) {
+      if (event.type === 'script.called' || event.type === 'script.ended') {
+        const steps = event.type === 'script.called' ? event.steps.map(({ id, ...step }) => step) : scripted?.steps;
+        return (
+          observed.script === 'running' &&
+          !isStopped(observed) &&
+          JSON.stringify(steps) === JSON.stringify(scripted?.steps)
+        );
+      }
       if (event.type !== 'plan.accepted' && event.type !== 'plan.proposed') return true;
       const isDue = !observed.halting && (!observed.triggers.length || observed.response === 'edit');
       return !!review && 'plan' in review && review.plan === event.plan && isDue;
@@ -111,11 +136,20 @@ export const safety: Invariants = {
       if (policy.approval === 'never') return true;
       const isRisky = ({ tool, risk }: { tool: string; risk?: string }) =>
         risk === 'high' || policy.tools[tool]?.risk === 'high';
+      if (event.type === 'undo.listed' && event.stepId)
+        return !!step?.approved || !event.stepIds.some((id) => isRisky(observed.steps[id] as ObservedStep));
+      const wasSkipped =
+        job?.type === 'call' &&
+        earlierCalls(observed, callOf(job.step.spec.tool, input)).some(({ skipped }) => skipped);
       if (job?.type === 'call')
-        return !isRisky(job.step.spec) || ['any', callOf(job.step.spec.tool, input)].includes(step?.approved ?? '');
+        return (
+          !(isRisky(job.step.spec) || wasSkipped) ||
+          ['any', callOf(job.step.spec.tool, input)].includes(step?.approved ?? '')
+        );
       if (event.type !== 'plan.accepted') return true;
       if (observed.response) return observed.response === 'edit' || event.plan === observed.shown;
-      const { steps, undo = [] } = event.plan;
+      const { steps, undo = [], script } = event.plan;
+      if (script !== undefined) return policy.approval !== 'always';
       const calls = [...steps.filter(({ reuses }) => !reuses), ...undo.flatMap((id) => observed.steps[id] ?? [])];
       return !calls.some((call) => policy.approval === 'always' || isRisky(call));
     },
@@ -163,16 +197,16 @@ export const safety: Invariants = {
     event({ event, observed, policy }) {
       if (event.type !== 'run.ended') return true;
       if (event.status === 'aborted') return !!observed.aborting;
-      const hasGaps = observed.plan?.steps.some(({ id }) => observed.leftOut.includes(id));
+
       const isVerified = observed.verified || policy.verifier === 'none';
-      return isComplete(observed) && !hasGaps && !observed.halting && isSettled(observed) && isVerified;
+      return hasAnswer(observed) && !observed.halting && isSettled(observed) && isVerified;
     },
   },
 
   'no plan is taken for done that skipped a change': {
     event({ event, step, stepId, observed, policy }) {
-      if (event.type === 'step.failed' && !event.trigger) {
-        const spec = observed.plan?.steps.find(({ id }) => id === stepId);
+      if (event.type === 'step.failed' && !event.trigger && !event.thrown) {
+        const spec = observed.specs.find(({ id }) => id === stepId);
         return !!step?.skipped || (!!spec && needsOf(spec).some((id) => observed.leftOut.includes(id)));
       }
       const goesOn = event.type === 'run.ended' || (event.type === 'ask.started' && !stepId);

@@ -1,14 +1,14 @@
 // The real chart, with a model of the executor, the store and the process around it.
 import { type AnyEventObject, getNextTransitions, initialTransition, transition } from 'xstate';
 import { agentMachine } from '../../../machines/agent.js';
-import type { AgentInput, Answer, ExecutorEvent, Opened, Reviewed, Time } from '../../../machines/context.js';
+import type { AgentInput, Answer, ExecutorEvent, Opened, Reviewed, Scripted, Time } from '../../../machines/context.js';
 import { backoffsOf, type Job, jobsOf } from '../../../machines/jobs.js';
 import { pauseMachine } from '../../../machines/pause.js';
 import type { Written } from '../../../machines/record.js';
 import type { AskEnded, Report, RunEvent } from '../../../machines/run/events.js';
 import { resumeEvents } from '../../../machines/run/opening.js';
 import { type Review, reviewDrafts } from '../../../machines/run/review.js';
-import { findStep, onlyWaits } from '../../../machines/run/state.js';
+import { findStep, isScriptRunning, onlyWaits, type RunState } from '../../../machines/run/state.js';
 import type { ChartEvent } from '../../../machines/setup.js';
 import { describeTransition } from '../../../machines/transitions.js';
 import { startEvent } from '../../agent/admit.js';
@@ -21,6 +21,7 @@ import type { Invariants } from './invariants.js';
 import type { Move } from './moves.js';
 import { observe, stepIdOf } from './observed.js';
 import type { Scenario } from './scenarios.js';
+import { rehearsedScript, scripted } from './scripts.js';
 import { type AgentSnapshot, isDriving, type Work, type World } from './world.js';
 
 export const goal = 'Follow the path';
@@ -48,6 +49,8 @@ export const forgeriesFor = (snapshot: AgentSnapshot): AnyEventObject[] =>
 /** The actions by which the chart reaches the world. An app's own run only in `play`. */
 const effects = new Set(['write', 'announce', 'dispatch', 'takeDecision', 'throwError']);
 
+const newsOf = ({ plans, script }: RunState) => `${plans.length} ${script?.results.size}`;
+
 const isSameWork = (a: Work, b: Work) => a.kind === b.kind && a.stepId === b.stepId;
 
 const afterCrash = ({ run, observed, now, interruptions, faults, timedOut }: World): World => ({
@@ -74,6 +77,7 @@ export class Model {
   private world!: World;
   private result!: Omit<Advance, 'world'>;
   private review: Reviewed | undefined;
+  private scripted: Scripted | undefined;
   private decision: AskEnded | undefined;
   private mailbox: ExecutorEvent[] = [];
 
@@ -103,10 +107,13 @@ export class Model {
     const interruptions = from.interruptions - (move.interrupts ? 1 : 0);
     this.world = { ...from, interruptions, faults: from.faults - (move.isFault ? 1 : 0) };
     this.result = { events: [], taken: [], crashes: [] };
-    this.review = this.decision = undefined;
+    this.review = this.scripted = this.decision = undefined;
     this.mailbox = [];
     this.make(move);
     for (const event of this.mailbox) this.tell(event);
+    // What a script was about to say can come just after a trigger or a cancel.
+    const isOvertaken = this.world.work.some(({ kind }) => kind === 'script') && !isScriptRunning(this.world.run);
+    if (isOvertaken) this.followScript(isScriptRunning(from.run) && this.world.snapshot ? from.run : undefined);
     const { world } = this;
     const { run } = world;
     const awaited = backoffsOf(run);
@@ -140,8 +147,14 @@ export class Model {
         this.review = { ...(review as Review), ...this.time };
         return this.finish('done', { output: this.review });
       }
-      case 'rehearse':
-        return this.finish('done', { output: { calls: rehearsed(setup, run), complete: true, ...this.time } });
+      case 'script':
+        return this.followScript(run);
+      case 'rehearse': {
+        const found = run.script
+          ? rehearsedScript(setup.policy, run)
+          : { calls: rehearsed(setup, run), complete: true };
+        return this.finish('done', { output: { ...found, ...this.time } });
+      }
       case 'reply':
         if (move.reply.role === 'verifier')
           return this.finish('done', { output: { report: move.reply, ...this.time } });
@@ -204,6 +217,14 @@ export class Model {
   private start(input: AgentInput): void {
     [this.world.snapshot] = initialTransition(this.machine, input);
     this.tell({ type: 'attached' });
+  }
+
+  private followScript(run: RunState | undefined): void {
+    this.remove({ kind: 'script' });
+    if (!run) return;
+    this.world.told = newsOf(run);
+    this.scripted = scripted(this.setup.policy, run);
+    this.tell({ type: 'scripted', ...this.scripted });
   }
 
   /** Only calls and undos outlast their actor, and an inner run is paused with it. */
@@ -311,12 +332,15 @@ export class Model {
       elapsedMs: begins ? 0 : world.elapsedMs,
       step: observed.steps[stepId ?? ''],
       job: jobsOf(event, run)[0],
+      scripted: this.scripted,
+      awaitsScript: world.work.some(({ kind }) => kind === 'script'),
     };
     for (const [name, rule] of this.rules)
       if (rule.event && !rule.event(occurrence)) throw new Violation(name, { cause: event });
     result.taken.push(...stepMovesOf(event, before, run));
     world.run = run;
     world.elapsedMs = 0;
+    if (begins) world.told = undefined;
     world.observed = observe(observed, occurrence, policy);
     const isOverdue = world.observed.spent.activeMs >= (policy.budget.activeMs ?? Infinity);
     if (isOverdue && !onlyWaits(run) && !world.stopping) this.add({ kind: 'deadline' });
@@ -327,7 +351,7 @@ export class Model {
     const { world } = this;
     if (job.type === 'wake') return this.add({ kind: 'wake', stepId: job.stepId, dueAt: job.dueAt });
     if (job.type === 'interrupt') return this.signal();
-    if (job.type === 'script') return;
+    if (job.type === 'script') return world.told === newsOf(world.run) ? undefined : this.add({ kind: 'script' });
     if (job.type === 'cancel') {
       if (isDriving(world)) this.mailbox.push({ type: 'interrupted', cause: 'cancel' });
       return;

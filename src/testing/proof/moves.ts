@@ -27,7 +27,7 @@ type Act =
   | { type: 'start'; twice?: true }
   /** `state`: the chart's, as JSON. */
   | { type: 'forge'; state: string }
-  | { type: 'rehearse' | 'close' | 'offer' | 'release' | 'interrupt' | 'resume' }
+  | { type: 'script' | 'rehearse' | 'close' | 'offer' | 'release' | 'interrupt' | 'resume' }
   | { type: 'cancel' | 'crash' | 'pause' | 'remount' | 'limit' | 'deadline' | 'lose lease' };
 
 export type Move = Act & {
@@ -164,9 +164,14 @@ function workMoves({ scenario, setup }: Model, { run, stopping, faults }: World,
         work,
       ).map(({ text, reply, automatic }) => move(text, reply, { automatic }));
     }
+    case 'script':
+      return [{ type: 'script', text: 'the script goes on', automatic: true }];
     case 'wake':
       return [
-        move(`the backoff${stepId && ` of ${stepId}`} ends`, { type: 'backoff.ended', ...(stepId && { stepId }) }),
+        move(step?.phase === 'sleeping' ? `${stepId} ends` : `the backoff${stepId && ` of ${stepId}`} ends`, {
+          type: 'backoff.ended',
+          ...(stepId && { stepId }),
+        }),
       ];
     case 'deadline':
       return [{ type: 'interrupt', text: 'the deadline rings', automatic: true }];
@@ -222,7 +227,7 @@ function responsesTo({ scenario, setup }: Model, { run, observed }: World, reque
       const isOpen = request.calls.some(({ pending }) => pending);
       responses.approves = { type: 'approve' };
       responses['approves what is not yet known too'] = skips && isOpen && { type: 'approve', includePending: true };
-      for (const [index, { stepId, undo }] of request.calls.entries())
+      for (const [index, { undo, stepId = `call ${index + 1}` }] of request.calls.entries())
         responses[`approves all but ${stepId}`] = skips && !undo && { type: 'approve', skip: [index] };
       responses.edits = isValid && { type: 'edit', plan };
       responses['rejects with feedback'] = { type: 'reject', feedback: 'Too dear.' };

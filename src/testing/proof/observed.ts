@@ -1,7 +1,8 @@
 // The model's own record of what was called, what it answered and what a person said. The invariants are judged by it.
 // It reads no guard and none of the fold's phases.
-import { canonical, type Json } from '../../../machines/json.js';
-import type { CheckedPlan, Step } from '../../../machines/plan/plan.js';
+import { canonical, isObject, type Json } from '../../../machines/json.js';
+import type { Call, CheckedPlan, CheckedStep, Step } from '../../../machines/plan/plan.js';
+import { builtins } from '../../../machines/plan/script.js';
 import { markersOf, sourcesOf } from '../../../machines/plan/values.js';
 import type {
   AskFailure,
@@ -40,13 +41,21 @@ export interface ObservedStep extends Consent {
   derived?: boolean;
   judged?: boolean;
   undos: number;
+  /** A script has asked for its undo. */
+  isToBeUndone?: boolean;
   undo?: 'called' | 'busy' | 'refused';
 }
 
 export interface Observed {
   plan: CheckedPlan | undefined;
+  /** The plan's steps: those that it lists, or that its script has asked for so far. */
+  specs: readonly CheckedStep[];
+  /** `draft`: it has ended, and the planner has the last word. */
+  script?: 'running' | 'finished' | 'draft' | undefined;
+  /** What a person said of calls that the script has yet to ask for. Each goes for one call. */
+  grants: readonly (Consent & { call: Call })[];
   steps: Record<string, ObservedStep>;
-  /** Ids, oldest first: of the steps that have an output, and of those that were left out. */
+  /** Ids, oldest first: of the steps that have an output, and of those that were left out, or whose failure a script was told of. */
   finished: string[];
   leftOut: string[];
   /** Those that no replan has taken up yet. */
@@ -79,6 +88,8 @@ const noSpending = { replans: 0, toolCalls: 0, modelCalls: 0, tokens: 0, usd: 0,
 
 export const nothingObserved: Observed = {
   plan: undefined,
+  specs: [],
+  grants: [],
   steps: {},
   finished: [],
   leftOut: [],
@@ -112,9 +123,19 @@ export const isStopped = (observed: Observed): boolean =>
 
 export const isOver = ({ finished, leftOut }: Observed, id: string) => finished.includes(id) || leftOut.includes(id);
 
-/** Every step of the plan has succeeded, or was left out by a person. */
+export const isSleep = ({ tool }: Step): boolean => tool === builtins.sleep;
+
+const allAreOver = (observed: Observed) => observed.specs.every((spec) => isSleep(spec) || isOver(observed, spec.id));
+
+/** The plan has run to its end. */
 export const isComplete = (observed: Observed): boolean =>
-  !isStopped(observed) && !!observed.plan?.steps.every(({ id }) => isOver(observed, id));
+  !!observed.plan && !isStopped(observed) && observed.script !== 'running' && allAreOver(observed);
+
+export const hasGaps = ({ specs, leftOut }: Observed): boolean => specs.some(({ id }) => leftOut.includes(id));
+
+/** The plan has run to its end, and its own answer stands. In these scenarios an answer always resolves. */
+export const hasAnswer = (observed: Observed): boolean =>
+  isComplete(observed) && !hasGaps(observed) && (observed.script === 'finished' || observed.plan?.answer !== undefined);
 
 export const mayStand = ({ effect }: ObservedStep): boolean => effect !== 'none' && effect !== 'undone';
 
@@ -153,6 +174,8 @@ function stepChange(step: ObservedStep, { event, input }: Entry, policy: Policy)
       return { ...ended(step, event.outcome, policy, event.at), attempts: step.attempts - (event.excused ? 1 : 0) };
     case 'step.reused':
       return { reused: true, call: callOf(step.tool, input) };
+    case 'step.failed':
+      return step.skipped && input !== undefined ? { call: callOf(step.tool, input) } : undefined;
     case 'step.prepared':
       return event.error && { result: 'permanent' };
     case 'reconcile.started':
@@ -171,7 +194,8 @@ function stepChange(step: ObservedStep, { event, input }: Entry, policy: Policy)
     case 'backoff.ended':
       return step.looks && { rested: true };
     case 'ask.ended':
-      if ('derived' in event.result) return { derived: true };
+      if ('derived' in event.result)
+        return step.tool === builtins.derive ? { result: 'good', judged: true } : { derived: true };
       if ('missing' in event.result) return { result: 'permanent' };
       if (!('verdict' in event.result)) return undefined;
       return event.result.verdict === true ? { judged: true } : { result: 'odd' };
@@ -191,6 +215,28 @@ function stepChange(step: ObservedStep, { event, input }: Entry, policy: Policy)
   }
 }
 
+const unstarted = (tool: string): ObservedStep => ({ tool, attempts: 0, undos: 0, effect: 'none' });
+
+function isCovered({ tool, args = {}, undoes }: CheckedStep, call: Call): boolean {
+  if (call.undo || undoes) return !!call.undo && call.stepId === undoes;
+  const shown = Object.entries(args).filter(([name]) => !call.pending?.includes(name));
+  return tool === call.tool && isObject(call.input) && canonical(Object.fromEntries(shown)) === canonical(call.input);
+}
+
+/** Gives each step of a script that has yet to start the first grant that is about its call. */
+function granted(observed: Observed, specs: readonly CheckedStep[], given: Observed['grants']): Partial<Observed> {
+  const steps = { ...observed.steps };
+  const grants = [...given];
+  for (const spec of specs) {
+    const step = steps[spec.id] ?? unstarted(spec.tool);
+    const isOpen = !step.attempts && !step.approved && !step.skipped && !isOver(observed, spec.id);
+    const index = isOpen ? grants.findIndex(({ call }) => isCovered(spec, call)) : -1;
+    const { call: _, ...consent } = (index >= 0 && grants.splice(index, 1)[0]) || {};
+    steps[spec.id] = { ...step, ...consent };
+  }
+  return { specs, steps, grants };
+}
+
 function accept(observed: Observed, { plan }: EventOf<'plan.accepted'>): Partial<Observed> {
   const steps = { ...observed.steps };
   for (const { id, tool, args } of plan.steps) {
@@ -199,9 +245,17 @@ function accept(observed: Observed, { plan }: EventOf<'plan.accepted'>): Partial
       (marker) => marker.kind !== '$derive' && sourcesOf(marker).every((source) => observed.finished.includes(source)),
     );
     const consent = observed.response === 'edit' && isSeen ? { approved: 'any' } : observed.consents?.[id];
-    steps[id] = { tool, attempts: 0, undos: 0, effect: 'none', ...consent };
+    steps[id] = { ...unstarted(tool), ...consent };
   }
-  const reviewed = { shown: undefined, response: undefined, consents: undefined };
+  const script = plan.script === undefined ? undefined : ('running' as const);
+  const reviewed = {
+    script,
+    specs: plan.steps,
+    grants: [],
+    shown: undefined,
+    response: undefined,
+    consents: undefined,
+  };
   return { plan, steps, ...reviewed, triggers: [], waived: false, replanning: false, refusals: 0, verified: false };
 }
 
@@ -224,6 +278,12 @@ function answered(observed: Observed, { event, request }: Entry, policy: Policy)
         return [stepId, { approved: pending ? (response.includePending ? 'any' : undefined) : callOf(tool, input) }];
       });
       if (!request?.stepId) return { response: 'approve', consents: Object.fromEntries(consents) };
+      if (observed.script) {
+        const grants = consents.flatMap(([, consent], index) =>
+          consent.approved || consent.skipped ? { ...consent, call: calls[index] as Call } : [],
+        );
+        return granted(observed, observed.specs, [...observed.grants, ...grants]);
+      }
       const steps = consents.map(([id, consent]) => [id, { ...observed.steps[id], ...consent }]);
       return { steps: { ...observed.steps, ...Object.fromEntries(steps) } };
     }
@@ -281,6 +341,23 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
       return { shown: event.plan, refusals: 0 };
     case 'plan.accepted':
       return accept(observed, event);
+    case 'script.called':
+      return granted(observed, [...observed.specs, ...event.steps], observed.grants);
+    case 'script.ended': {
+      const { ending } = event;
+      const script = ending.kind === 'finished' && allAreOver(observed) ? 'finished' : 'draft';
+      return { script, ...(ending.kind === 'failed' && triggered(observed, ending.trigger)) };
+    }
+    case 'undo.listed': {
+      const [id = ''] = event.stepIds;
+      return event.stepId
+        ? { steps: { ...observed.steps, [id]: { ...(observed.steps[id] as ObservedStep), isToBeUndone: true } } }
+        : undefined;
+    }
+    case 'undo.ended': {
+      const asker = observed.specs.find(({ undoes }) => undoes === event.stepId);
+      return asker && !event.fault ? finished(asker.id) : undefined;
+    }
     case 'replan.started':
       return { triggers: [], replanning: true, waived: false, response: undefined };
     case 'ask.started':

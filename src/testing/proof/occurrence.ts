@@ -1,4 +1,4 @@
-import type { Reviewed } from '../../../machines/context.js';
+import type { Reviewed, Scripted } from '../../../machines/context.js';
 import type { Job } from '../../../machines/jobs.js';
 import type { Policy } from '../../../machines/run/policy.js';
 import type { Entry, Observed, ObservedStep } from './observed.js';
@@ -15,6 +15,9 @@ export interface Occurrence extends Entry {
   /** What the check found, if that is what the chart is reacting to. */
   review: Reviewed | undefined;
   cancelled: boolean;
+  /** What the script has just done, if that is what the chart is reacting to; and whether it has results still to hear. */
+  scripted: Scripted | undefined;
+  awaitsScript: boolean;
   /** The tool calls that an outer run allows in all. */
   ceiling: number | undefined;
 }
@@ -38,7 +41,7 @@ export function isTooLong(occurrence: Occurrence): boolean {
 }
 
 /** The steps of earlier plans that made this call. */
-export const earlierCalls = ({ plan, steps }: Observed, call: string): ObservedStep[] =>
+export const earlierCalls = ({ specs, steps }: Observed, call: string): ObservedStep[] =>
   Object.entries(steps).flatMap(([id, step]) =>
-    step.call === call && !plan?.steps.some((own) => own.id === id) ? step : [],
+    step.call === call && !specs.some((own) => own.id === id) ? step : [],
   );

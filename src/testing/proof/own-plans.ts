@@ -71,6 +71,11 @@ export function ownScenarios({ tools, plans, outputs, derived, faults = 2, optio
   // For its errors, which name a bad tool or option.
   resolveOptions({ ...options, tools, planner: () => ({ steps: [] }) });
   return Object.entries(plans).map(([name, plan]) => {
+    if (plan?.script !== undefined)
+      throw invalid(
+        'agentPaths',
+        `the plan "${name}" is a script, and only a list of steps can be explored. Use checkRecovery for a script.`,
+      );
     if (!Array.isArray(plan?.steps)) throw invalid('agentPaths', `the plan "${name}" needs a list of "steps".`);
     const scenario: Scenario = {
       ...{ name, plan, options, outputs, derived, faults },

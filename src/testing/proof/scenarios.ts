@@ -1,12 +1,13 @@
 // The bounds of the proof. Each scenario is small, and is explored to the last state.
 import type { Json } from '../../../machines/json.js';
 import type { ToolFacts } from '../../../machines/plan/check.js';
-import type { Decision, Step, StepList } from '../../../machines/plan/plan.js';
+import type { Decision, Plan, Step, StepList } from '../../../machines/plan/plan.js';
 import type { Role } from '../../../machines/run/events.js';
 import type { RunState } from '../../../machines/run/state.js';
 import type { AgentOptions } from '../../agent/options.js';
 import type { Schema } from '../../tools/tool.js';
 import { calls, looks, modelFailures, namesOf, undos } from './outcomes.js';
+import { awaited, caught, script, unawaited } from './scripts.js';
 
 /** What a tool declares. Without `input` it takes any object. */
 export type Declared = Pick<ToolFacts, 'effect'> &
@@ -32,13 +33,13 @@ export interface Scenario {
   >;
   judges?: ('observer' | 'verifier')[];
   /** The planner's first plan. In incremental mode it gives the steps one by one, and then the answer. */
-  plan: StepList;
+  plan: Plan;
   /** The app gives the run that plan itself. */
   givesPlan?: boolean;
-  /** What else the planner may say at first; and besides an answer, to a replan, and once the new plan has run. */
+  /** What else the planner may say at first; and besides an answer, to a replan, and once a plan with no answer has run. */
   instead?: Record<string, Decision>;
   replans?: Record<string, Decision>;
-  afterReplan?: Record<string, Decision>;
+  next?: Record<string, Decision>;
   /** How work may end, besides well: a call by the id of its step, a model call by its role. */
   calls?: Record<string, (keyof typeof calls)[]>;
   looks?: (keyof typeof looks)[];
@@ -210,6 +211,7 @@ const inPlanMode: Scenario[] = [
       'lists the first again': plan(step('d', 'put', { n: 1 })),
       'lists both again': plan(step('d', 'put', { n: 1 }), step('e', 'put', { n: 2 })),
       'wants the first again': plan(step('d', 'put', { n: 1 }, { again: true })),
+      'calls the first from a script': script('finish', awaited({ tool: 'put', n: 1 })),
       'finds the first at run time': plan(step('d', 'read', { n: 2 }), step('e', 'put', { n: { $from: 'd/n' } })),
     },
     calls: { c: ['refuses'] },
@@ -217,6 +219,13 @@ const inPlanMode: Scenario[] = [
   {
     name: 'approval of calls together',
     plan: plan(step('a', 'read'), step('b', 'pay', fromA), step('c', 'pay', { m: { $from: 'b/n' } })),
+    skips: true,
+  },
+  {
+    name: 'a call that was skipped, listed again',
+    plan: plan(step('a', 'pay'), step('b', 'send')),
+    next: { 'lists it again': plan(step('c', 'send')) },
+    edit: plan(),
     skips: true,
   },
   {
@@ -259,7 +268,7 @@ const inPlanMode: Scenario[] = [
     name: 'a planner that comes back to a dead plan',
     plan: plan(step('a', 'send'), step('b', 'read')),
     replans: { 'lists the first again': { steps: [step('c', 'send')] } },
-    afterReplan: { 'repeats itself': plan(step('d', 'read')) },
+    next: { 'repeats itself': plan(step('d', 'read')) },
     calls: { b: ['refuses'] },
   },
   {
@@ -342,9 +351,60 @@ const inPlanMode: Scenario[] = [
   },
 ];
 
+const [read, book, send] = [{ tool: 'read' }, { tool: 'book' }, { tool: 'send' }];
+const booking = script('finish', caught(read), awaited(book));
+
+const withScripts: Scenario[] = [
+  {
+    name: 'a script that catches one failure and not another',
+    plan: booking,
+    replans: { 'sends it again': booking },
+    calls: { s1: ['refuses'], s2: ['refuses', 'is lost', 'asks for a replan'] },
+    faults: 1,
+  },
+  {
+    name: 'a script whose calls overlap',
+    plan: script('return', awaited(read, { tool: 'read', n: 2 }, send)),
+    calls: { s1: ['refuses'], s2: ['returns something odd'] },
+  },
+  {
+    name: 'a script that finishes with work in flight',
+    plan: script('finish', awaited('sleep'), unawaited('sleep', send)),
+    calls: { s1: ['refuses'] },
+  },
+  {
+    name: 'a script that derives, and then throws',
+    options: { approval: 'always', replanOn: [] },
+    plan: script('throw', awaited('derive'), awaited(book)),
+    edit: plan(),
+    continues: true,
+  },
+  {
+    name: "approval of a script's calls",
+    plan: script('finish', awaited({ tool: 'pay', n: 0 }), caught({ tool: 'pay', n: 'last' }, { tool: 'pay', n: 0 })),
+    edit: plan(),
+    skips: true,
+  },
+  {
+    name: 'a script that undoes',
+    plan: plan(step('a', 'pay'), step('b', 'read')),
+    replans: { 'undoes it in a script': script('finish', unawaited('sleep'), awaited({ undo: 'a' }), awaited(send)) },
+    calls: { b: ['refuses'] },
+    undos: ['is busy', 'refuses'],
+    edit: plan(),
+  },
+  {
+    name: 'a script that outgrows the budget',
+    options: { budget: { toolCalls: 1 } },
+    plan: script('finish', awaited(send), awaited(read)),
+    continues: true,
+  },
+];
+
 export const scenarios: Scenario[] = [
   ...inBothModes,
   ...inPlanMode,
+  ...withScripts,
   ...inBothModes.map((scenario) => ({
     ...scenario,
     name: `${scenario.name}, incrementally`,
@@ -358,9 +418,8 @@ export function decisionsOf(scenario: Scenario, { about, plans, planning }: RunS
   const allowed = (decisions: Record<string, Decision> = {}) =>
     Object.fromEntries(Object.entries(decisions).filter(([, one]) => !('question' in one && planning.answers.length)));
   if (planning.reason === 'replan') return { ...answers, ...allowed(scenario.replans) };
-  const next = scenario.plan.steps[plans.length];
+  const next = scenario.plan.steps?.[plans.length];
   const plansOn = about.mode === 'plan' ? !plans.length && scenario.plan : next && { steps: [next] };
-  if (!plansOn || planning.replans.length)
-    return { ...answers, ...(planning.replans.length > 0 && scenario.afterReplan) };
+  if (!plansOn || planning.replans.length) return { ...answers, ...(plans.length < 3 && scenario.next) };
   return { plans: plansOn, ...allowed(plans.length ? {} : scenario.instead) };
 }

@@ -10,7 +10,7 @@ export type AgentSnapshot = SnapshotFrom<AgentMachine>;
 
 /** A job that the executor has in hand. */
 export interface Work {
-  kind: 'prepare' | 'derive' | 'call' | 'observe' | 'reconcile' | 'undo' | 'wake' | 'deadline';
+  kind: 'prepare' | 'derive' | 'call' | 'observe' | 'reconcile' | 'undo' | 'script' | 'wake' | 'deadline';
   stepId?: string | undefined;
   dueAt?: number;
   /** An abort, a deadline or a pause has told it to stop. */
@@ -43,6 +43,8 @@ export interface World {
   /** What this actor has been told. */
   cancelled?: boolean;
   resumed?: boolean;
+  /** How many plans and results there were when the script last said what it does. */
+  told?: string | undefined;
   ceiling?: number | undefined;
 }
 
@@ -51,7 +53,7 @@ export const epoch = 1_800_000_000_000;
 /** Of every tool with a `reconcile`. The looks after a lost call come at 0, 2 and 3 ms, so two are too soon to be believed. */
 export const settleMs = 3;
 
-const unread = new Set(['message', 'question', 'dueAt']);
+const unread = new Set(['message', 'question', 'dueAt', 'startedAt']);
 
 export const firstWorld = (interruptions: number, faults = Infinity): World => ({
   run: emptyRun,
@@ -108,7 +110,7 @@ export function keyMaker(): (world: World) => string {
     ];
   };
   // This holds the order in which steps finished, and what was spent of each budget.
-  const ofObserved = ({ plan, shown, steps, ...rest }: Observed) => [
+  const ofObserved = ({ plan, specs, shown, steps, ...rest }: Observed) => [
     sorted(rest),
     numberOf(shown),
     Object.values(steps).map((step) =>
@@ -124,14 +126,14 @@ export function keyMaker(): (world: World) => string {
     const context = chart?.context;
     return JSON.stringify([
       [world.timedOut, world.elapsedMs, world.interruptions, world.faults, world.ceiling],
-      [!!world.stopping, !!world.cancelled, !!world.resumed],
+      [!!world.stopping, !!world.cancelled, !!world.resumed, world.told],
       numberOf(run, ofRun),
       numberOf(observed, ofObserved),
       work.map(({ kind, stepId, signalled, dueAt }) => `${kind} ${stepId} ${signalled} ${until(dueAt)}`).sort(),
       Object.values(observed.steps).map(({ commitsBy }) => until(commitsBy)),
       invoked && [ofAnswer(invoked.input), invoked.input.cancel],
       context && [
-        [chart.value, numberOf(context.run, ofRun), context.ceiling, context.attached],
+        [chart.value, numberOf(context.run, ofRun), context.ceiling, context.attached, context.script],
         [ofAnswer(context.command), context.queued.map(ofAnswer), context.cancelling, !context.error, context.resting],
       ],
     ]);
