@@ -99,7 +99,13 @@ export function reuseProblem(run: RunState, nextTool?: string): string | undefin
 
 /** What the rule makes of a step whose turn has come. */
 export function repeatOf(run: RunState, policy: Policy, step: StepState): Repeat | undefined {
-  const { id, tool, reuses, again } = step.spec;
+  const { id, tool, reuses, again, undoes } = step.spec;
+  if (undoes && findStep(run, undoes)?.more.lentTo === run.plans.length) {
+    const way = 'Undo it first, or set again: true on the repeat.';
+    return {
+      problem: `The script repeated the call of "${undoes}", so that was reused. Undoing it now would leave neither. ${way}`,
+    };
+  }
   if (reuses) return { reuses: asChange(run, findStep(run, reuses) as StepState) };
   const plan = run.plans.at(-1);
   const hasHistory = plan?.first || run.partials.length || run.about.earlier;

@@ -93,7 +93,7 @@ test('a call of a step outside the accepted plan is refused', () => {
 
 test('a call of a step that has finished is refused', () => {
   const again = (before, event) => {
-    const { attempts } = resultOf(fold(before)).steps.find(({ id }) => id === event.stepId);
+    const attempts = before.filter(({ type, stepId }) => type === 'attempt.started' && stepId === event.stepId).length;
     return [...before, event, { ...event, type: 'attempt.started', attempt: attempts + 1 }];
   };
   refusesEach('step.succeeded', again, /is succeeded|may not start/);

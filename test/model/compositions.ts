@@ -1,5 +1,6 @@
 // Scenarios in which features meet. They are too large for `agentPaths`, and add no transition to its paths.
 import { derived, fromA, plan, type Scenario, step } from '../../src/testing/proof/scenarios.js';
+import { awaited, caught, script, unawaited } from '../../src/testing/proof/scripts.js';
 
 const delegated = step('a', 'delegate', { goal: 'Do it' });
 
@@ -74,5 +75,45 @@ export const compositions: Scenario[] = [
     calls: { a: ['throws'] },
     asks: { planner: ['has no key'] },
     also: ['remount', 'stale response', 'busy store'],
+  },
+  {
+    name: 'a script with a doubt before a call to approve',
+    plan: script('finish', caught({ tool: 'post' }, { tool: 'read' }), awaited({ tool: 'pay' })),
+    calls: { s1: ['is lost'], s2: ['refuses'] },
+    looks: ['cannot tell'],
+    faults: 1,
+    edit: plan(),
+  },
+  {
+    name: 'a script that finishes before its calls are approved',
+    plan: script('finish', unawaited({ tool: 'pay' }, { tool: 'send' })),
+    edit: plan(),
+    skips: true,
+  },
+  {
+    name: 'a script that repeats a call after a 4xx',
+    plan: script('finish', caught({ tool: 'send' }), awaited({ tool: 'send' })),
+    calls: { s1: ['is declined'] },
+    edit: plan(),
+    skips: true,
+  },
+  {
+    name: 'a script under an observer and a deadline',
+    options: { budget: { activeMs: 500 } },
+    judges: ['observer'],
+    plan: script('finish', awaited({ tool: 'book' }, 'sleep'), caught('derive')),
+    continues: true,
+    also: ['deadline'],
+  },
+  {
+    name: 'a script that undoes and then repeats',
+    plan: plan(step('a', 'book'), step('b', 'read')),
+    replans: {
+      'undoes it first': script('finish', caught({ undo: 'a' }, { tool: 'book' })),
+      'undoes it after': script('finish', awaited({ tool: 'book' }), awaited({ undo: 'a' })),
+      'undoes it and does not wait': script('finish', unawaited({ undo: 'a' })),
+    },
+    calls: { b: ['refuses'] },
+    undos: ['is lost'],
   },
 ];

@@ -11,7 +11,8 @@ const insists = (occurrence: Occurrence): boolean =>
 
 const specOf = ({ observed, stepId }: Occurrence) => observed.specs.find(({ id }) => id === stepId);
 
-const earlierOf = ({ observed, step, input }: Occurrence) => earlierCalls(observed, callOf(step?.tool ?? '', input));
+const earlierOf = (occurrence: Occurrence) =>
+  earlierCalls(occurrence, callOf(occurrence.step?.tool ?? '', occurrence.input));
 
 /** The model call has failed in a way that may pass, and not too often. */
 function mayAskAgain({ observed, policy, stepId = '' }: Occurrence): boolean {
@@ -42,10 +43,11 @@ function repeatOf(occurrence: Occurrence): 'reusable' | 'ambiguous' | undefined 
   return earlier && (isSound && !hasChanged(occurrence) ? 'reusable' : 'ambiguous');
 }
 
-/** The calls that the plan has reused are not the latest changes of the run. */
+/** The calls that the plan has reused are not the latest changes of the run, or it would undo one. */
 function hidesChange(occurrence: Occurrence): boolean {
   const { specs, steps } = occurrence.observed;
   const reused = specs.flatMap(({ id }) => (steps[id]?.reused ? steps[id].call : []));
+  if (reused.includes(steps[specOf(occurrence)?.undoes ?? '']?.call)) return true;
   const latest = Object.values(steps).filter(mayStand).slice(-reused.length);
   return !hasChanged(occurrence) && reused.some((call, index) => latest[index]?.call !== call);
 }

@@ -131,7 +131,8 @@ export const safety: Invariants = {
   },
 
   'no high-risk call unapproved': {
-    event({ event, job, step, input, observed, policy }) {
+    event(occurrence) {
+      const { event, job, step, input, observed, policy } = occurrence;
       if (step?.skipped && job?.type === 'call') return false;
       if (policy.approval === 'never') return true;
       const isRisky = ({ tool, risk }: { tool: string; risk?: string }) =>
@@ -140,7 +141,7 @@ export const safety: Invariants = {
         return !!step?.approved || !event.stepIds.some((id) => isRisky(observed.steps[id] as ObservedStep));
       const wasSkipped =
         job?.type === 'call' &&
-        earlierCalls(observed, callOf(job.step.spec.tool, input)).some(({ skipped }) => skipped);
+        earlierCalls(occurrence, callOf(job.step.spec.tool, input)).some(({ skipped }) => skipped);
       if (job?.type === 'call')
         return (
           !(isRisky(job.step.spec) || wasSkipped) ||
@@ -156,12 +157,13 @@ export const safety: Invariants = {
   },
 
   'no effect is made twice, unless the plan says again or a person approves': {
-    event({ event, job, step, observed, policy }) {
+    event(occurrence) {
+      const { event, job, step, policy } = occurrence;
       if (event.type !== 'attempt.started' || job?.type !== 'call' || !step) return true;
       const { tool, again } = job.step.spec;
       if (step.effect === 'made' || (mayStand(step) && policy.tools[tool]?.effect === 'write')) return false;
       const call = callOf(tool, job.step.input);
-      return earlierCalls(observed, call).every((earlier) => {
+      return earlierCalls(occurrence, call).every((earlier) => {
         if (earlier.effect !== 'partial') return again || !mayStand(earlier);
         return policy.approval === 'never' ? again : step.approved !== undefined;
       });

@@ -40,8 +40,9 @@ export function isTooLong(occurrence: Occurrence): boolean {
   return steps.filter(({ reuses }) => !reuses).length > leftOf(occurrence, 'toolCalls');
 }
 
-/** The steps of earlier plans that made this call. */
-export const earlierCalls = ({ specs, steps }: Observed, call: string): ObservedStep[] =>
-  Object.entries(steps).flatMap(([id, step]) =>
-    step.call === call && !specs.some((own) => own.id === id) ? step : [],
-  );
+/** The other steps that made this call: those of earlier plans, and any that failed half way or were skipped. */
+export const earlierCalls = ({ observed: { specs, steps }, stepId }: Occurrence, call: string): ObservedStep[] =>
+  Object.entries(steps).flatMap(([id, step]) => {
+    const counts = step.effect === 'partial' || step.skipped || !specs.some((own) => own.id === id);
+    return step.call === call && id !== stepId && counts ? step : [];
+  });
