@@ -25,6 +25,7 @@ export type {
   Trigger,
 } from '../machines/run/events.js';
 export { explain } from '../machines/run/explain.js';
+export type { StreamPart, StreamResult, StreamStep } from '../machines/run/parts.js';
 export { type RunResult, type RunStatus, resultOf, type StepResult } from '../machines/run/result.js';
 export { savedPlan } from '../machines/run/saved.js';
 export { type Agent, createAgent, type DriveOptions, type RunOptions } from './agent/agent.js';
@@ -32,6 +33,7 @@ export { type AgentToolOptions, agentTool } from './agent/agent-tool.js';
 export type { Clock } from './agent/clock.js';
 export type { DryRun, DryRunOptions } from './agent/dry-run.js';
 export type { AgentOptions, Candidate } from './agent/options.js';
+export type { StreamOptions, StreamTarget } from './agent/stream.js';
 export { modelDeriver } from './models/derive.js';
 export { extractJson } from './models/extract.js';
 export { modelObserver, modelVerifier } from './models/judges.js';

@@ -50,3 +50,12 @@ export function itemsOf<T>(list: List<T>, start = 0): T[] {
   const items = ([] as T[]).concat(...list.chunks.flat().slice(start >> bits));
   return start & mask ? items.slice(start & mask) : items;
 }
+
+/** The items that are new or replaced since `before`. Chunks that the two lists share are not gone through. */
+export function changedItems<T>(before: List<T>, list: List<T>): T[] {
+  return list.chunks.flatMap((group, g) => {
+    const old = before.chunks[g];
+    if (group === old) return [];
+    return group.flatMap((chunk, c) => (chunk === old?.[c] ? [] : chunk.filter((item, i) => item !== old?.[c]?.[i])));
+  });
+}

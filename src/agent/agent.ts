@@ -1,5 +1,6 @@
 import type { AgentInput, StartInput } from '../../machines/context.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
+import type { StreamPart } from '../../machines/run/parts.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
 import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
@@ -10,6 +11,8 @@ import { type DryRun, type DryRunOptions, dryRunOf, unapproved } from './dry-run
 import { type AgentMachine, provide } from './machine.js';
 import { type AgentOptions, resolveOptions, type Setup } from './options.js';
 import { type Controls, runActor } from './run-actor.js';
+import type { Link } from './session.js';
+import { checkTarget, type StreamOptions, type StreamTarget, streamRun } from './stream.js';
 
 export interface DriveOptions extends Controls {
   /** Hears each event of this run once it is stored. */
@@ -21,6 +24,9 @@ export type RunOptions = DriveOptions & Omit<StartInput, 'goal'>;
 export interface Agent {
   /** Starts a run; resolves when it ends, must wait or is paused. */
   run(goal: string, options?: RunOptions): Promise<RunResult>;
+  /** Like `run`, `resume` or `respond`, but yields what a user may see as it happens. It starts when it is first read. */
+  stream(goal: string, options?: RunOptions & StreamOptions): AsyncIterable<StreamPart>;
+  stream(target: StreamTarget, options?: DriveOptions & StreamOptions): AsyncIterable<StreamPart>;
   /** Plans and checks, but changes nothing and stores nothing. */
   dryRun(goal: string, options?: DriveOptions & DryRunOptions): Promise<DryRun>;
   /** Carries on after a pause, a crash or a block. On a run that has ended, returns its result. */
@@ -75,6 +81,15 @@ export function createAgent(options: AgentOptions): Agent {
     async run(goal, given = {}) {
       checkOptions('agent.run', given, runRules);
       return resultOf(await go({ goal, id: given.id, plan: given.plan, meta: given.meta }, given), false);
+    },
+    async *stream(target: string | StreamTarget, given: RunOptions & StreamOptions = {}) {
+      const isNew = typeof target === 'string';
+      if (!isNew) checkTarget(target);
+      checkOptions<StreamOptions>('agent.stream', given, { ...(isNew ? runRules : driveRules), stepOutputs: aBoolean });
+      const { stepOutputs, onEvent, signal, inspect, ...start } = given;
+      const input = isNew ? { goal: target, ...start } : (target as AgentInput);
+      const drive = (onText: Link['onText']) => runActor(machine, input, { onEvent, onText }, { signal, inspect });
+      yield* streamRun(store, isNew ? undefined : target, drive, { stepOutputs, signal });
     },
     async dryRun(goal, given = {}) {
       checkOptions('agent.dryRun', given, { plan: checkedLater, rehearse: aBoolean, ...driveRules });

@@ -81,6 +81,10 @@ function failureFrom(error: unknown, role: Role): Failed {
   return { failure: { kind, message, ...(isAmount(retryAfterMs) && { retryAfterMs }) } };
 }
 
+/** An answer that may yet be overruled is not shown while it is written. */
+const streamsAnswer = ({ link, setup, run }: Session): boolean =>
+  link.onText !== undefined && !setup.verifier && (run.planning.calls ?? 1) === 1;
+
 /** Runs one call under its deadline, and gathers what it reports of its cost. */
 async function callRole<Result extends AskResult>(
   session: Session,
@@ -107,6 +111,12 @@ async function callRole<Result extends AskResult>(
     reportExchange: (exchange) => void exchanges.push(exchange),
     lastFailure: (step ? step.more.modelFailures : session.run.planning.modelFailures)?.at(-1)?.kind,
     ...(tokensLeft < Infinity && { tokensLeft }),
+    ...(role === 'planner' &&
+      streamsAnswer(session) && {
+        onText(text) {
+          if (typeof text === 'string' && text && session.tasks.running.has(stoppable)) session.link.onText?.(text);
+        },
+      }),
   };
 
   // The chart takes no reply from a planner that it has left, nor any once it has stopped. The call still counts.

@@ -22,6 +22,8 @@ export interface Link {
   setup?: Setup;
   signal?: AbortSignal;
   onEvent?(event: RunEvent, runId: string): unknown;
+  /** Hears the answer as the planner writes it. */
+  onText?(text: string): void;
   /** For an inner run: the outer run, whether to undo a done run, and what inner runs before it have left in effect. */
   outer?: { id: string; revert: boolean; earlier(): Outstanding[] };
 }

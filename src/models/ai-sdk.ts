@@ -10,6 +10,7 @@ import { aPrice, type Price, pricing } from './prices.js';
 import { generateOver } from './transport.js';
 
 export { type AiSdkOverride, type AiSdkTool, aiSdkTools } from '../tools/ai-sdk.js';
+export { type RunDataParts, toUIMessageStream, toUIMessageStreamResponse, type UIStreamOptions } from './ui-stream.js';
 export type { Price };
 
 const versions = ['v2', 'v3', 'v4'] as const;

@@ -68,6 +68,8 @@ export interface AskContext {
   reportUsage(usage: Partial<ModelUsage>): void;
   /** Says that the reply is on its way, which starts the limit on silence again. */
   progress?(): void;
+  /** For a planner whose run is streamed: takes the answer's text, piece by piece, as it is written. */
+  onText?(text: string): void;
   reportExchange?(exchange: Exchange): void;
   /** How the previous try of this same ask failed, if it did. */
   lastFailure?: AskFailure['kind'];

@@ -25,7 +25,7 @@ export async function serveRoute(agent) {
   const server = createServer((request, response) => {
     const id = request.url.match(/^\/runs\/(.*)/)?.[1];
     if (!id) response.writeHead(200, { 'content-type': 'text/html' }).end('<div id="root"></div>');
-    else streams.push({ request, response, over: streamRun(agent, id, request, response) });
+    else streams.push({ response, over: streamRun(agent, id, response) });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => {

@@ -4,7 +4,7 @@ import { chromium } from 'playwright-core';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { inlineEngine } from '../../src/scripts/build/plugin.js';
-import { agentWith, plan, spy, step } from '../agent/kit.js';
+import { agentWith, gate, plan, spy, step } from '../agent/kit.js';
 import { exampleFile, serveRoute } from '../cli/apps-page.js';
 import { root } from '../cli/kit.js';
 
@@ -180,23 +180,18 @@ test('the documented component runs and approves', async () => {
   await expect.poll(() => page.locator('#root').textContent(), patiently).toMatch(/^done.*pay: succeeded$/);
 });
 
-test('the documented page follows a run over a lost connection, and no browser reconnects for ever', async () => {
-  const agent = agentWith({ pay: spy('write', undefined, { risk: 'high' }) }, [plan(step('s1', 'pay'))]);
-  const { requests } = await agent.run('Pay', { id: 'r' });
-  const { page, streams } = await open(
-    await bundle(`export * from ${JSON.stringify(exampleFile('watchRun'))};`),
-    agent,
-  );
-  await page.evaluate(() => void app.watchRun('/runs/r', (run) => Object.assign(window, { run })));
-  await page.waitForFunction(() => window.run?.status === 'waiting');
-  const { seq } = await agent.store.summary('r');
+test('the documented page follows a run over a lost connection', async () => {
+  const slow = gate();
+  const agent = agentWith({ slow: spy('read', () => slow.opened) }, [plan(step('s1', 'slow'))]);
+  const script = await bundle(`export * from ${JSON.stringify(exampleFile('watchRun'))};`);
+  const { page, streams } = await open(script, agent);
+  const running = agent.run('Go', { id: 'r' });
+  await page.evaluate(() => app.watchRun('/runs/r', (parts) => Object.assign(window, { parts })));
+  await page.waitForFunction(() => window.parts?.at(-1).type === 'step');
   streams[0].response.destroy();
-  const done = await agent.respond('r', requests[0].id, { type: 'approve' });
-  await page.waitForFunction(() => run.status === 'done');
-  expect(await page.evaluate(() => run)).toEqual(done);
-  expect(streams.map(({ request }) => request.headers['last-event-id'])).toEqual([undefined, String(seq)]);
-
-  await page.evaluate(() => void Object.assign(window, { careless: new EventSource('/runs/r') }));
-  await page.waitForFunction(() => careless.readyState === EventSource.CLOSED);
-  expect(streams.slice(2).map(({ response }) => response.statusCode)).toEqual([200, 204]);
+  slow.open();
+  await running;
+  await page.waitForFunction(() => parts.at(-1).type === 'result');
+  expect(await page.evaluate(() => parts.map(({ type }) => type))).toEqual(['start', 'step', 'text', 'result']);
+  expect(streams).toHaveLength(2);
 });
