@@ -1,7 +1,8 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { clone, equal, getOwn, isObject, type Json, type JsonObject } from '../../machines/json.js';
+import { clone, type Json } from '../../machines/json.js';
 import { noUsage, type Usage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
+import { checkQuery, hasFields } from './query.js';
 import { outOfOrder, refusal, threadBusy } from './refusals.js';
 import type { Batch, ClaimOptions, Lease, RunSummary, Store } from './store.js';
 import { UsedIds } from './used-ids.js';
@@ -43,8 +44,6 @@ const written = Promise.resolve();
 const hasEnded = (run: Run) => run.status === 'done' || run.status === 'aborted';
 const family = (run: Run): Run[] => (run.inner ? [run, ...[...run.inner].flatMap(family)] : [run]);
 const isDriven = (run: Run) => family(run).some((member) => member.driver);
-const hasFields = (meta: Json | undefined, fields: JsonObject) =>
-  Object.entries(fields).every(([name, value]) => isObject(meta) && equal(value, getOwn(meta, name)));
 
 /** About the most that a JSON value takes on the heap: text may need two bytes for each character. */
 function bytesOf(value: unknown): number {
@@ -218,7 +217,9 @@ export function memoryStore({
       const run = runs.get(id);
       return run?.events.length ? summarize(run) : undefined;
     },
-    async list({ status, search = '', thread, meta = {}, limit = Number.POSITIVE_INFINITY, after } = {}) {
+    async list(query = {}) {
+      checkQuery(query);
+      const { status, search = '', thread, meta, limit = Number.POSITIVE_INFINITY, after } = query;
       const all = thread === undefined ? [...runs.values()] : (threads.get(thread)?.runs ?? []);
       const before = after === undefined ? Number.POSITIVE_INFINITY : existing(after).n;
       const words = search.toLowerCase().match(/\S+/g) ?? [];

@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { PlanchartError } from '../../machines/errors.js';
 import { checkOptions, invalid, type Rule } from '../check-options.js';
 import { type Database, databaseRules, layoutVersion, newerLayout, type Writes } from './sql/database.js';
-import { layout, now, writeStatements } from './sql/postgres-layout.js';
+import { dialect, durable, layout, upgrade, writeStatements } from './sql/postgres-layout.js';
 import { Listener } from './sql/postgres-listener.js';
 import { sqlStore } from './sql/sql-store.js';
 import type { Store } from './store.js';
@@ -58,6 +58,10 @@ async function loadDriver(): Promise<typeof pg> {
 
 /** A server that is starting or stopping, a deadlock, a clash of transactions, or no connection to spare. */
 const passingState = /^(08...|40...|53300|57P0[123])$/;
+/** A rival took the thread, or deleted the run, while a statement ran. Sent again, the statement sees that. */
+const racedConstraints = ['thread_turns', 'steers_run_fkey'];
+/** No right to change the tables, or a server that takes no writes. */
+const refusedState = /^(42501|25006)$/;
 const brokenConnection =
   /^E(CONN|PIPE|TIMEDOUT|HOST|NET|AI_AGAIN|NOTFOUND|NOENT)|^(Connection terminated|Query read timeout|timeout e)/;
 
@@ -71,6 +75,7 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
   let pool: pg.Pool | undefined;
   let opening: Promise<pg.Pool> | undefined;
   let hasConnected = false;
+  let isCurrent = false;
   let isClosed = false;
 
   async function open(): Promise<pg.Pool> {
@@ -99,12 +104,18 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
       }
       await send(pool, layout(options.schema, schema));
     }
-    const [{ version }] = (await send(pool, `select version from ${schema}.layout`)).rows;
-    if (version > layoutVersion) throw newerLayout(`The schema ${schema}`, version);
+    await checkLayout(pool);
     return pool;
   }
 
-  const send = (to: pg.Pool, text: string, values: unknown[] = []) =>
+  async function checkLayout(through: pg.Pool): Promise<boolean> {
+    const [{ version }] = (await send(through, `select version from ${schema}.layout`)).rows;
+    if (version > layoutVersion) throw newerLayout(`The schema ${schema}`, version);
+    isCurrent ||= version === layoutVersion;
+    return isCurrent;
+  }
+
+  const send = (to: pg.Pool | pg.PoolClient, text: string, values: unknown[] = []) =>
     to.query({ text, values, query_timeout: retryMs } as pg.QueryConfig);
 
   function opened(): Promise<pg.Pool> {
@@ -125,14 +136,31 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
     retryMs,
     pollMs: 1000,
     local: false,
-    sql: {
-      now,
-      text: (column) => column,
-      each: (param) => `select unnest(array(select json_array_elements_text(${param}::json)))`,
-      contains: (column, param) => `strpos(${column}, ${param}) > 0`,
-    },
+    sql: dialect,
     select: async (sql, params) => (await query(sql, params)).rows,
-    change: async (sql, params) => (await query(sql, params)).rowCount ?? 0,
+    change: async (sql, params, sync) =>
+      (await query(sync ? `${sql} returning ${durable}` : sql, params)).rowCount ?? 0,
+    async isCurrent() {
+      const through = await opened();
+      return isCurrent || checkLayout(through);
+    },
+    async upgrade() {
+      const client = (await (await opened()).connect()).on('error', ignore);
+      try {
+        await upgrade((sql, values) => send(client, sql, values), schema, retryMs);
+      } catch (cause) {
+        const { code = '', message } = cause as NodeJS.ErrnoException;
+        if (!refusedState.test(code)) throw cause;
+        throw new PlanchartError(
+          'store-failed',
+          `The tables in the schema ${schema} must be upgraded before a run is driven, and cannot be: ${message}. Drive one run as the role that owns them.`,
+          { cause },
+        );
+      } finally {
+        // Closing the connection rolls back whatever was not committed.
+        client.release(true);
+      }
+    },
     async commit(group) {
       const refused = new Set<Writes[keyof Writes]>();
       for (const kind of ['create', 'append', 'renew', 'release'] as const) {
@@ -145,7 +173,8 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
       return refused;
     },
     mayPass(error) {
-      const { code = '', message } = error as NodeJS.ErrnoException;
+      const { code = '', message, constraint = '' } = error as pg.DatabaseError;
+      if (racedConstraints.includes(constraint)) return true;
       // A server that has never answered is more likely a wrong address than an outage, and that is said at once.
       return passingState.test(code) || (hasConnected && brokenConnection.test(code || message));
     },
@@ -156,7 +185,7 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
       return new PlanchartError('store-failed', `Cannot use PostgreSQL: ${message || code}. ${advice}`, { cause });
     },
     listen: (topic, onNews) => listener.listen(channel(topic), onNews),
-    announceCancel: (id) => query('select pg_notify($1, $2)', [channel('cancel'), id]),
+    alertDriver: (id) => query('select pg_notify($1, $2)', [channel('cancel'), id]),
     async close() {
       isClosed = true;
       listener.close();

@@ -1,9 +1,11 @@
 // Reading a run needs a store and no agent.
+import { PlanchartError } from '../../machines/errors.js';
 import { clone } from '../../machines/json.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
-import type { Store } from './store.js';
+import { checkQuery, hasFields } from './query.js';
+import type { ListQuery, RunSummary, Store } from './store.js';
 
 export interface EventsOptions {
   /** Start after the event with this `seq`. Default: 0, the beginning. */
@@ -20,6 +22,18 @@ export async function readRun(store: Store, id: string): Promise<RunResult> {
   if (run.status !== 'running') return resultOf(run);
   const summary = await store.summary(id);
   return resultOf(run, summary !== undefined && (summary.status === 'running' || summary.seq > run.seq));
+}
+
+/** Lists runs, and makes sure that a store which ignores a filter never hands one user's runs to another. */
+export async function listRuns(store: Store, query: ListQuery = {}): Promise<RunSummary[]> {
+  checkQuery(query);
+  const runs = await store.list(query);
+  const { thread, meta } = query;
+  if (runs.every((run) => (thread === undefined || run.thread === thread) && hasFields(run.meta, meta))) return runs;
+  throw new PlanchartError(
+    'store-failed',
+    'This store does not filter by "thread" or "meta". Add both to its claim, summary and list, as describeStore checks.',
+  );
 }
 
 export async function* readEvents(store: Store, id: string, options: EventsOptions = {}): AsyncGenerator<RunEvent> {

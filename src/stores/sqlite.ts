@@ -7,7 +7,8 @@ import { PlanchartError } from '../../machines/errors.js';
 import { checkOptions } from '../check-options.js';
 import { type Database, databaseRules, type Group, type Param, type Writes } from './sql/database.js';
 import { sqlStore } from './sql/sql-store.js';
-import { type Connection, connect, disconnect } from './sql/sqlite-file.js';
+import { type Connection, connect, disconnect, hasCurrentLayout, toLayout2 } from './sql/sqlite-file.js';
+import { type FirstRow, firstRows, metaRows } from './sql/upgrade.js';
 import type { Store } from './store.js';
 
 export interface SqliteStoreOptions {
@@ -33,7 +34,13 @@ export function sqliteStore(file: string | URL, options: SqliteStoreOptions = {}
   return sqlStore(sqlite(resolve(path), { create, leaseMs, retryMs }));
 }
 
-const now = "cast(unixepoch('subsec') * 1000 as integer)";
+const dialect: Database['sql'] = {
+  now: "cast(unixepoch('subsec') * 1000 as integer)",
+  // libsql cannot return text that is not UTF-8.
+  text: (column) => `cast(${column} as blob)`,
+  each: (param) => `select value from json_each(${param})`,
+  contains: (column, param) => `instr(${column}, ${param}) > 0`,
+};
 
 /** Rebuilding a file locks it, so a larger one is left as it is. */
 const maxRebuildBytes = 32 * 1024 * 1024;
@@ -73,7 +80,9 @@ function withText(found: unknown) {
 }
 
 function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStoreOptions>): Database {
-  let open: { db: Connection; statements: Map<string, Libsql.Statement>; sync: boolean } | undefined;
+  let open:
+    | { db: Connection; statements: Map<string, Libsql.Statement>; sync: boolean; isCurrent?: boolean }
+    | undefined;
   let isClosed = false;
 
   function drop() {
@@ -100,6 +109,8 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
       return statement;
     });
   const run = (sql: string, params: Param[]) => prepared(sql).run(params).changes;
+  const select = <Row>(sql: string, params: Param[]) => use(() => prepared(sql).all(params).map(withText) as Row[]);
+  const isCurrent = () => use((connection) => (connection.isCurrent ||= hasCurrentLayout(connection.db, file)));
 
   const transaction = <T>(sync: boolean, work: () => T) =>
     use((connection) => {
@@ -112,12 +123,16 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
     });
 
   const writers: { [Kind in keyof Writes]: (write: Writes[Kind], expiresAt: number) => number } = {
-    create: ({ id, lease, parent, goal, search }, expiresAt) =>
-      run(
-        `insert into runs (id, lease, expires_at, parent, parent_n)
-         values ($1, $2, $3, $4, (select n from runs where id = $4)) on conflict do nothing`,
-        [id, lease, expiresAt, parent],
-      ) && run('insert into goals values (last_insert_rowid(), $1, $2)', [goal, search]),
+    create({ id, lease, parent, thread, goal, search, meta }, expiresAt) {
+      const made = run(
+        `insert into runs (id, lease, expires_at, parent, parent_n, thread, turn)
+         values ($1, $2, $3, $4, (select n from runs where id = $4), $5, $5) on conflict do nothing`,
+        [id, lease, expiresAt, parent, thread],
+      );
+      if (made) run('insert into goals values (last_insert_rowid(), $1, $2)', [goal, search]);
+      if (made && meta !== null) run('insert into metas values (last_insert_rowid(), $1)', [meta]);
+      return made;
+    },
     append: (row, expiresAt) =>
       run(
         `update runs set seq = $4, status = $5, usage = $6, created_at = coalesce(created_at, $7), updated_at = $8,
@@ -134,8 +149,10 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
     renew: ({ id, lease }, expiresAt) =>
       run('update runs set expires_at = $3 + (expires_at = $3) where id = $1 and lease = $2', [id, lease, expiresAt]),
     release: ({ id, lease }) =>
-      run('update runs set lease = null, expires_at = null where id = $1 and lease = $2 and seq > 0', [id, lease]) ||
-      run('delete from runs where id = $1 and lease = $2', [id, lease]),
+      run('update runs set lease = null, expires_at = null, turn = null where id = $1 and lease = $2 and seq > 0', [
+        id,
+        lease,
+      ]) || run('delete from runs where id = $1 and lease = $2', [id, lease]),
   };
 
   function commit(group: Group) {
@@ -146,6 +163,16 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
     for (const write of group.renew) if (!writers.renew(write, expiresAt)) refused.add(write);
     for (const write of group.release) writers.release(write, expiresAt);
     return refused;
+  }
+
+  function upgrade() {
+    if (isCurrent()) return;
+    use(({ db }) => db.exec(toLayout2));
+    for (let last: Param | undefined = 0; last !== undefined; ) {
+      const rows: FirstRow[] = select(firstRows('planchart', dialect), [last]);
+      for (const row of metaRows(rows)) run('insert into metas values ($1, $2)', row);
+      last = rows.at(-1)?.n;
+    }
   }
 
   try {
@@ -160,15 +187,11 @@ function sqlite(file: string, { create, leaseMs, retryMs }: Required<SqliteStore
     retryMs,
     pollMs: 50,
     local: true,
-    sql: {
-      now,
-      // libsql cannot return text that is not UTF-8.
-      text: (column) => `cast(${column} as blob)`,
-      each: (param) => `select value from json_each(${param})`,
-      contains: (column, param) => `instr(${column}, ${param}) > 0`,
-    },
-    select: <Row>(sql: string, params: Param[]) => use(() => prepared(sql).all(params).map(withText) as Row[]),
-    change: (sql, params) => transaction(false, () => run(sql, params)),
+    sql: dialect,
+    select,
+    change: (sql, params, sync = false) => transaction(sync, () => run(sql, params)),
+    isCurrent,
+    upgrade: () => transaction(true, upgrade),
     commit: (group) => transaction(group.sync, () => commit(group)),
     mayPass,
     explain: (error) => explain(file, error),

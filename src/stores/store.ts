@@ -98,6 +98,11 @@ export interface Store {
   requestCancel(id: string): Promise<void>;
   /** Adds a text to the run's inbox, durably, and returns its number there, from 1. Rejects with `run-not-found`. */
   steer?(id: string, text: string): Promise<number>;
+  /**
+   * Resolves when the lease that holds the run has been renewed, released or has run out, or `signal` aborts; at once
+   * if there is none, or it is this process's. A store whose leases cannot outlive their owner does not need it.
+   */
+  awaitLease?(id: string, signal: AbortSignal): Promise<void>;
   /** Deletes a run and its inner runs. Rejects with `run-busy` while it is driven, or `run-not-found`. */
   delete(id: string): Promise<void>;
   /** Deletes the runs that ended before this time (epoch ms), and returns how many. */

@@ -2,7 +2,7 @@ import type { ErrorCode } from '../../machines/errors.js';
 import { canonical, type Json } from '../../machines/json.js';
 import { noUsage } from '../../machines/run/budget.js';
 import type { RunEvent } from '../../machines/run/events.js';
-import type { Batch, ClaimOptions, Store } from '../stores/store.js';
+import type { Batch, ClaimOptions, ListQuery, Store } from '../stores/store.js';
 
 /** Compares as JSON, in any order of keys. It is not node:assert, because `planchart/testing` runs in a browser too. */
 export function same(actual: unknown, expected: unknown): void {
@@ -19,6 +19,10 @@ export const codeOf = (call: Promise<unknown>): Promise<string> =>
 export const refuses = async (call: Promise<unknown>, code: ErrorCode) => same(await codeOf(call), code);
 
 export const driver: ClaimOptions = { onCancel() {}, onLost() {} };
+
+export const listed = async (store: Store, query?: ListQuery) => (await store.list(query)).map((run) => run.id);
+
+export const awkward = `nul \0 lone \ud800 \udfff emoji 👩‍🚀 'single' "double" \\u0041 \r\n %_ $1 {a,b}`;
 
 export const event = (seq: number, output: Json = `output ${seq}`): RunEvent => ({
   seq,
@@ -40,6 +44,8 @@ export const batch = (first: number, last = first, rest: Partial<Batch> = {}): B
 interface Seed {
   goal?: string;
   parent?: string;
+  thread?: string;
+  meta?: Json;
   status?: Batch['status'];
   events?: number;
 }
@@ -48,9 +54,9 @@ interface Seed {
 export async function start(
   store: Store,
   id: string,
-  { goal = 'A goal', parent, status = 'paused', events = 1 }: Seed = {},
+  { goal = 'A goal', parent, thread, meta, status = 'paused', events = 1 }: Seed = {},
 ) {
-  const lease = await store.claim(id, { ...driver, create: { goal, parent } });
+  const lease = await store.claim(id, { ...driver, create: { goal, parent, thread, meta } });
   await lease.append(batch(1, events, { status }));
   return lease;
 }

@@ -1,9 +1,7 @@
-import type { ListQuery, Store } from '../stores/store.js';
-import { batch, codeOf, driver, event, refuses, same, seed, start } from './store-checks.js';
+import type { Store } from '../stores/store.js';
+import { awkward, batch, codeOf, driver, event, listed, refuses, same, seed, start } from './store-checks.js';
 
 const creating = { ...driver, create: { goal: 'A goal' } };
-const listed = async (store: Store, query?: ListQuery) => (await store.list(query)).map((run) => run.id);
-const awkward = `nul \0 lone \ud800 \udfff emoji 👩‍🚀 'single' "double" \\u0041 \r\n %_ $1 {a,b}`;
 
 /** What every store does, by the name of the test that shows it. */
 export const storePromises: Record<string, (store: Store) => Promise<void>> = {
@@ -149,6 +147,13 @@ export const storePromises: Record<string, (store: Store) => Promise<void>> = {
   async 'changed resolves when the run is deleted'(store) {
     await seed(store, 'a');
     await Promise.all([store.changed('a', 1, new AbortController().signal), store.delete('a')]);
+  },
+
+  async 'awaitLease, where there is one, does not wait for a run that is missing, free or held here'(store) {
+    await seed(store, 'free');
+    const lease = await start(store, 'held');
+    for (const id of ['missing', 'free', 'held']) await store.awaitLease?.(id, new AbortController().signal);
+    same(lease.held(), true);
   },
 
   async 'a cancel reaches the driver once, and the next driver too'(store) {

@@ -143,7 +143,7 @@ describe('setting up', () => {
   test('a newer layout is refused', async () => {
     const place = fresh();
     await seed(place.open(), 'a');
-    await place.sql('update layout set version = 2');
+    await place.sql('update layout set version = 3');
     expect(await codeOf(place.open().read('a'))).toBe('newer-journal');
   });
 

@@ -161,7 +161,7 @@ describe('a file that is refused is left untouched', () => {
 
   test('of a newer layout', async () => {
     const place = await written();
-    place.sql('pragma user_version = 2');
+    place.sql('pragma user_version = 3');
     await expectRefusal(place, 'newer-journal');
   });
 

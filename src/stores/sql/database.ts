@@ -4,7 +4,7 @@ import { longestDelayMs } from '../../../machines/limits.js';
 import { aBoolean, type Rule } from '../../check-options.js';
 
 /** The version of the tables' layout. The events in them have a format of their own. */
-export const layoutVersion = 1;
+export const layoutVersion = 2;
 
 export type Param = string | number | null;
 
@@ -18,6 +18,9 @@ export interface Create extends Fenced {
   goal: string;
   search: string;
   parent: string | null;
+  thread: string | null;
+  /** JSON text. */
+  meta: string | null;
 }
 
 export interface Append extends Fenced {
@@ -63,9 +66,13 @@ export interface Database {
     contains(column: string, param: string): string;
   };
   select<Row>(sql: string, params: Param[]): Row[] | Promise<Row[]>;
-  /** Returns how many rows it changed. */
-  change(sql: string, params: Param[]): number | Promise<number>;
-  /** Returns the writes that found their run taken, or its id in use. */
+  /** Returns how many rows it changed. With `sync`, only once the change would survive a power cut. */
+  change(sql: string, params: Param[], sync?: boolean): number | Promise<number>;
+  /** False while the tables have layout 1. Until it is true, it looks each time: another process may upgrade them. */
+  isCurrent(): boolean | Promise<boolean>;
+  /** Brings the tables to today's layout in one transaction, unless another process has. */
+  upgrade(): void | Promise<void>;
+  /** Returns the writes that found their run taken, or its id or thread in use. */
   commit(group: Group): Set<Fenced> | Promise<Set<Fenced>>;
   mayPass(error: unknown): boolean;
   explain(error: unknown): PlanchartError;
@@ -73,10 +80,12 @@ export interface Database {
   scrub?(): void;
   /** Keeps `onNews` called when another process writes: with the run's id, or with none if news may have been missed. */
   listen?(topic: Topic, onNews: (id?: string) => void): void;
-  announceCancel?(id: string): Promise<unknown>;
+  /** Tells the run's driver to look for a cancel or a steer. */
+  alertDriver?(id: string): Promise<unknown>;
   close(): void | Promise<void>;
 }
 
+/** New events, or news for a driver. A steer comes on the channel of cancels too. */
 export type Topic = 'events' | 'cancel';
 
 /** Does `work`, again while it fails in a way that may pass. Rejects only with a `PlanchartError`. */

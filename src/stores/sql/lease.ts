@@ -22,6 +22,7 @@ export interface Grant {
   sentAt: number;
   cancelRequested: boolean;
   contested: boolean;
+  steers: readonly string[];
 }
 
 export class SqlLease implements Lease {
@@ -29,6 +30,9 @@ export class SqlLease implements Lease {
   readonly token: string;
   readonly cancelRequested: boolean;
   readonly contested: boolean;
+  readonly steers: readonly string[];
+  /** How much of the inbox the driver has been given. */
+  steersHeard: number;
   /** Set once `release` has been called. */
   releasing: Promise<void> | undefined;
   /** The last event appended, whether or not it has been written yet. */
@@ -49,6 +53,8 @@ export class SqlLease implements Lease {
     this.token = grant.token;
     this.cancelRequested = grant.cancelRequested;
     this.contested = grant.contested;
+    this.steers = grant.steers;
+    this.steersHeard = grant.steers.length;
     this.#id = escaped(grant.runId);
     this.#lessor = lessor;
     this.#driver = driver;
@@ -104,6 +110,12 @@ export class SqlLease implements Lease {
     if (this.#cancelHeard || this.releasing) return;
     this.#cancelHeard = true;
     this.#driver.onCancel();
+  }
+
+  hearSteers(steers: readonly string[]): void {
+    if (steers.length <= this.steersHeard || this.#failure || this.releasing) return;
+    this.steersHeard = steers.length;
+    this.#driver.onSteer?.(steers);
   }
 
   lose(): void {

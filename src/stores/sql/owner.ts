@@ -47,7 +47,12 @@ export function newToken(): string {
 export const contesting = (seq: number, token = '') => `${token} contests ${seq}`;
 const unmarked = (token: string) => token.replace(/ contests \d+$/, '');
 
+/** Stands in for a lapsed token whose thread has moved on. It names no owner, so the run's next claim is contested. */
+export const revoked = 'revoked';
+
 export const dropToken = (token: string) => void inUse.delete(unmarked(token));
+
+export const isOwn = (token: string | null) => token !== null && inUse.has(unmarked(token));
 
 function isDead(pid: number, started: string | undefined): boolean {
   try {
@@ -68,7 +73,7 @@ export function standing(token: string | null, expired: boolean, local: boolean)
   if (token === null) return 'free';
   self ??= identify();
   const [host, boot, namespace, pid, started, random] = token.split(' ');
-  if (random === self[5]) return inUse.has(unmarked(token)) ? 'held' : 'free';
+  if (random === self[5]) return isOwn(token) ? 'held' : 'free';
   if (host === self[0]) {
     if (boot === self[1] && namespace === self[2] && isDead(Number(pid), started)) return 'free';
     // Two machines can share a name, so another boot means a reboot only where there is just one machine.

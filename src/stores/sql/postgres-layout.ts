@@ -1,10 +1,26 @@
-import { layoutVersion } from './database.js';
+import type pg from 'pg';
+import type { Database, Param } from './database.js';
+import { additions, type FirstRow, firstRows, metaRows } from './upgrade.js';
 
-export const now = '(extract(epoch from clock_timestamp()) * 1000)::float8';
+export const dialect: Database['sql'] = {
+  now: '(extract(epoch from clock_timestamp()) * 1000)::float8',
+  text: (column) => column,
+  each: (param) => `select unnest(array(select json_array_elements_text(${param}::json)))`,
+  contains: (column, param) => `strpos(${column}, ${param}) > 0`,
+};
+
+/** A driver outlives a crash of the server, so no append may be lost in one, whatever the server's own setting. */
+export const durable = `case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
+
+const takeTurns = "select pg_advisory_xact_lock(hashtext('planchart'))";
+
+const toLayout2 = (schema: string) => `
+${additions(schema, `bigint references ${schema}.runs on delete cascade`, (name) => `${name} on ${schema}.runs`)}
+update ${schema}.layout set version = 2;`;
 
 /** One message, and so one transaction. The lock makes processes that start together take turns. */
 export const layout = (name: string, schema: string) => `
-select pg_advisory_xact_lock(hashtext('planchart'));
+${takeTurns};
 do $$ begin
   if exists (select from pg_tables where schemaname = '${name}' and tablename = 'layout') then return; end if;
   -- Asked first, because "if not exists" needs the right to create a schema even when there is one.
@@ -36,28 +52,54 @@ do $$ begin
     events text not null,
     primary key (run, seq)
   );
-  create table ${schema}.layout as select ${layoutVersion} as version;
+  create table ${schema}.layout as select 1 as version;
+  ${toLayout2(schema)}
 end $$`;
+
+type Send = (sql: string, values?: unknown[]) => Promise<pg.QueryResult>;
+
+/**
+ * Takes several messages on one connection, since PostgreSQL cannot parse all the JSON that a journal may hold. The
+ * server ends the transaction if this process is silent for `silenceMs`, so a frozen one does not keep the tables locked.
+ */
+export async function upgrade(send: Send, schema: string, silenceMs: number): Promise<void> {
+  await send(`begin isolation level read committed; set local idle_in_transaction_session_timeout = ${silenceMs}`);
+  await send(takeTurns);
+  const [{ version }] = (await send(`select version from ${schema}.layout`)).rows;
+  if (version === 1) {
+    await send(toLayout2(schema));
+    for (let last: Param | undefined = 0; last !== undefined; ) {
+      const rows: FirstRow[] = (await send(firstRows(schema, dialect), [last])).rows;
+      const metas = metaRows(rows);
+      const columns = [metas.map(([run]) => run), metas.map(([, meta]) => meta)];
+      await send(`insert into ${schema}.metas select * from unnest($1::bigint[], $2::text[])`, columns);
+      last = rows.at(-1)?.n;
+    }
+  }
+  await send('commit');
+}
 
 /**
  * One statement for each kind of write, taking a column of values in each parameter and returning the leases that it
  * honoured. None opens a transaction, so a frozen worker holds no lock; each may be sent again if its reply is lost.
  */
 export function writeStatements(schema: string, leaseMs: number, channel: string) {
-  const expiry = `${now} + ${leaseMs}`;
-  // A driver outlives a crash of the server, so no append may be lost in one, whatever the server's own setting.
-  const durable = `case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
+  const expiry = `${dialect.now} + ${leaseMs}`;
   return {
     create: {
-      columns: ['id', 'lease', 'parent', 'goal', 'search'],
+      columns: ['id', 'lease', 'parent', 'goal', 'search', 'thread', 'meta'],
       sql: `with given as (
-          select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[]) as g(id, lease, parent, goal, search)
+          select * from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
+            as g(id, lease, parent, goal, search, thread, meta)
         ), made as (
-          insert into ${schema}.runs (id, lease, expires_at, parent, parent_n)
-          select id, lease, ${expiry}, parent, (select n from ${schema}.runs p where p.id = given.parent) from given
+          insert into ${schema}.runs (id, lease, expires_at, parent, parent_n, thread, turn)
+          select id, lease, ${expiry}, parent, (select n from ${schema}.runs p where p.id = given.parent), thread, thread
+          from given
           on conflict do nothing returning n, lease
         ), named as (
           insert into ${schema}.goals select n, goal, search from made join given using (lease)
+        ), described as (
+          insert into ${schema}.metas select n, meta from made join given using (lease) where meta is not null
         )
         select lease, ${durable} from made union all select lease, null from ${schema}.runs join given using (id, lease)`,
     },
@@ -82,7 +124,8 @@ export function writeStatements(schema: string, leaseMs: number, channel: string
     release: {
       columns: ['id', 'lease'],
       sql: `with unused as (delete from ${schema}.runs where id = any($1) and lease = any($2) and seq = 0)
-        update ${schema}.runs set lease = null, expires_at = null where id = any($1) and lease = any($2) and seq > 0`,
+        update ${schema}.runs set lease = null, expires_at = null, turn = null
+        where id = any($1) and lease = any($2) and seq > 0`,
     },
   } as const;
 }

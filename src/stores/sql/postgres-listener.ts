@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type pg from 'pg';
+import { unescaped } from './rows.js';
 
 /** A pool's clients go back to it, so LISTEN needs a connection of its own. It never keeps the process alive. */
 export class Listener {
@@ -52,9 +53,9 @@ export class Listener {
 }
 
 /** Anyone may notify any channel, so the payload may be anything. */
-function parseId(payload: string | undefined): string | undefined {
+function parseId(payload = ''): string | undefined {
   try {
-    return JSON.parse(`"${payload}"`);
+    return unescaped(payload);
   } catch {
     return undefined;
   }

@@ -6,6 +6,7 @@ import type { Append } from './database.js';
 
 /** Text as the inside of a JSON string: most text is unchanged, and NUL and lone surrogates survive a database. */
 export const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
+export const unescaped = (text: string): string => JSON.parse(`"${text}"`);
 
 /** Text as `list` searches it. A final sigma is folded, because a search may stop in the middle of a word. */
 export const searchable = (text: string): string =>

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import Libsql from 'libsql';
 import { PlanchartError } from '../../../machines/errors.js';
 import { layoutVersion, newerLayout } from './database.js';
+import { additions } from './upgrade.js';
 
 /** "plch", in the file's header. */
 const applicationId = 0x706c6368;
@@ -11,6 +12,10 @@ const applicationId = 0x706c6368;
 const pageBytes = 512;
 // A short log soon wraps, and a sync that overwrites costs less than one that grows the file.
 const walBytes = 1024 * 1024;
+
+export const toLayout2 = `
+${additions('planchart', 'integer references runs on delete cascade', (name) => `planchart.${name} on runs`)}
+pragma planchart.user_version = 2;`;
 
 const layout = `
 create table planchart.runs (
@@ -41,7 +46,7 @@ create table planchart.batches (
   unique (run, seq)
 );
 pragma planchart.application_id = ${applicationId};
-pragma planchart.user_version = ${layoutVersion};`;
+${toLayout2}`;
 
 export type Connection = Libsql.Database;
 
@@ -55,15 +60,22 @@ function createFile(file: string) {
   }
 }
 
+const value = (db: Connection, sql: string) => (db.prepare(sql).raw().get([]) as [number])[0];
+
+/** Throws if the layout is newer than this version knows. */
+export function hasCurrentLayout(db: Connection, file: string): boolean {
+  const version = value(db, 'pragma planchart.user_version');
+  if (version > layoutVersion) throw newerLayout(file, version);
+  return version === layoutVersion;
+}
+
 /** Whether the file is still empty. Throws if it holds anything but a journal that this version can read. */
 function isBlank(db: Connection, file: string): boolean {
-  const value = (sql: string) => (db.prepare(sql).raw().get([]) as [number])[0];
-  if (value('select count(*) from planchart.sqlite_schema') === 0) return true;
-  if (value('pragma planchart.application_id') !== applicationId) {
+  if (value(db, 'select count(*) from planchart.sqlite_schema') === 0) return true;
+  if (value(db, 'pragma planchart.application_id') !== applicationId) {
     throw new PlanchartError('corrupt-journal', `${file} is a database of some other program. Choose another file.`);
   }
-  const version = value('pragma planchart.user_version');
-  if (version > layoutVersion) throw newerLayout(file, version);
+  hasCurrentLayout(db, file);
   return false;
 }
 

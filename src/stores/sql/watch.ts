@@ -6,7 +6,7 @@ import type { Lessor, SqlLease } from './lease.js';
 import { escaped } from './rows.js';
 import type { Tables } from './tables.js';
 
-/** A store's one timer. It renews leases, and looks out for cancels, takeovers and the events that followers await. */
+/** A store's one timer. It renews leases, and looks out for cancels, steers, takeovers and the events that followers await. */
 export class Watch implements Lessor {
   readonly commits: GroupCommit;
   readonly leaseMs: number;
@@ -52,6 +52,12 @@ export class Watch implements Lessor {
     void this.#look([id]);
     await woken;
     if (this.#waiters.isEmpty) this.#timer?.unref();
+  }
+
+  /** Gives this store's driver of a run, if it has one, the run's inbox. The next poll makes up for a failure. */
+  async deliverSteers(id: string): Promise<void> {
+    const lease = this.leases.get(id);
+    lease?.hearSteers(await this.#tables.inbox(id).catch(() => []));
   }
 
   async close(): Promise<void> {
@@ -114,6 +120,7 @@ export class Watch implements Lessor {
       if (!lease || lease.releasing) continue;
       if (head?.lease !== lease.token) lease.lose();
       else if (head.cancelRequested) lease.hearCancel();
+      if (head?.lease === lease.token && head.steers > lease.steersHeard) void this.deliverSteers(id);
     }
   }
 }
