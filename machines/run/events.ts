@@ -136,6 +136,8 @@ export interface Trace {
   model: string;
   provider?: string;
   prompt: { keep: number; add: string };
+  /** What the prompt left out: a count for each unit, such as `items` or `tools`. */
+  omitted?: Record<string, number>;
   reply?: string;
   warnings?: string[];
 }

@@ -19,6 +19,7 @@ import {
   stepToUndo,
 } from './state.js';
 import { phases } from './step-chart.js';
+import { noteTurn } from './turns.js';
 
 const died: Fault = { kind: 'lost', error: { message: 'The run stopped before the call ended.' } };
 
@@ -143,6 +144,7 @@ export function applyEvent(before: RunState, event: RunEvent): RunState {
     run.seq = event.seq;
     run.at = event.at;
     handle(run, event, before);
+    noteTurn(run, event, before);
     return run;
   } catch (cause) {
     // Whatever a handler trips over, the journal is not one that the chart could have written.

@@ -21,6 +21,7 @@ import type {
 import type { Grants } from './grants.js';
 import { emptyList, itemAt, itemsOf, type List, type Unshared } from './list.js';
 import { type Phase, phases } from './step-chart.js';
+import type { Turn } from './turns.js';
 
 export interface StepState {
   spec: CheckedStep;
@@ -176,6 +177,8 @@ export interface RunState {
   pastScripts: readonly ScriptState[];
   steps: List<StepState>;
   builtins: number;
+  /** For the planner's prompts; no decision of the chart reads it. */
+  turns: List<Turn>;
   /** How many steps the order of effects has let through, and how many of those are not over. */
   released: number;
   open: number;
@@ -227,6 +230,7 @@ export const emptyRun: RunState = {
   pastScripts: [],
   steps: emptyList,
   builtins: 0,
+  turns: emptyList,
   released: 0,
   open: 0,
   alone: false,

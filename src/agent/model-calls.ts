@@ -6,9 +6,11 @@ import { pointerOf } from '../../machines/plan/pointer.js';
 import { markersOf, resolve } from '../../machines/plan/values.js';
 import { addTokens } from '../../machines/run/budget.js';
 import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
+import { itemsOf } from '../../machines/run/list.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
 import { clip, listed, sentence } from '../../machines/text.js';
+import type { Turn } from '../../machines/run/turns.js';
 import {
   type AskContext,
   AskError,
@@ -53,6 +55,14 @@ function viewsOf(run: RunState): StepResult[] {
     return made;
   });
   return ([] as StepResult[]).concat(...chunks);
+}
+
+const turnViews = new WeakMap<Turn, Turn>();
+
+/** A turn that has not changed is the same object each time, and shares nothing with the run. */
+function turnViewOf(turn: Turn): Turn {
+  if (!turnViews.has(turn)) turnViews.set(turn, structuredClone(turn));
+  return turnViews.get(turn) as Turn;
 }
 
 const lastPrompts = new WeakMap<Session, Partial<Record<Role, string>>>();
@@ -133,7 +143,10 @@ async function callRole<Result extends AskResult>(
   try {
     if (!(await session.cleared()) || task.stopped || session.stopped)
       throw new Interruption('AbortError', 'The run stopped.');
-    result = await task.watch(question(context), session.setup.silenceMs, `The ${role}`);
+    const { setup } = session;
+    const firstMs = setup[role === 'derive' ? 'deriver' : role]?.model ? setup.firstSilenceMs : setup.silenceMs;
+    const advice = ' It gave no sign of life for that long. If it is only slow, raise silenceMs.';
+    result = await task.watch(question(context), setup.silenceMs, `The ${role}`, { firstMs, advice });
   } catch (error) {
     result = failureFrom(error, role);
   }
@@ -189,10 +202,12 @@ function planRequest({ setup, run }: Session): PlanRequest {
     answers: answers.map(({ question, text }) => ({ question, text })),
     ...(unresolved && { problems: [`The answer ${unresolved}`] }),
     ...(repair && { problems: [...repair.problems], refused: clone(repair.refused), repairing: reason }),
+    turns: itemsOf(run.turns).map(turnViewOf),
     canDerive: setup.policy.canDerive,
     now: run.at,
     timeZone: run.about.timeZone ?? 'UTC',
     ...scriptsOf(run),
+    isObserved: setup.observer !== undefined,
   };
 }
 

@@ -69,7 +69,7 @@ export interface AgentOptions {
   choose?(candidates: Candidate[]): Candidate | number | Promise<Candidate | number>;
   /** What becomes of the effects of a run that must stop. Default: `ask`, which waits for a person to say. */
   undoOnAbort?: Policy['undoOnAbort'];
-  /** How long a model, or a function in its place, may go with no sign of life. Default: 120,000 ms. */
+  /** How long a model, or a function in its place, may go with no sign of life. Default: 120,000 ms, and 600,000 before a model's first. */
   silenceMs?: number;
   /** The zone that the planner is told of, and that scripts run in, such as `Europe/Lisbon`. Default: the host's. */
   timeZone?: string;
@@ -91,6 +91,8 @@ export interface Setup
   planner: Planner;
   deriver: Deriver | undefined;
   silenceMs: number;
+  /** The limit before a model's first sign of life, as it may say nothing while it reads the prompt or thinks. */
+  firstSilenceMs: number;
   store: Store;
   clock: Clock;
 }
@@ -244,6 +246,7 @@ export function resolveOptions(options: AgentOptions): Setup {
     planner,
     deriver: isModel(derive) ? modelDeriver(derive) : derive,
     silenceMs: Math.min(options.silenceMs ?? 120_000, longestDelayMs),
+    firstSilenceMs: Math.min(options.silenceMs ?? 600_000, longestDelayMs),
     store: options.store ?? memoryStore(),
     clock: options.clock ?? systemClock,
   };

@@ -46,8 +46,13 @@ export class Task {
   /** The work has shown that it is alive, so its time starts again. */
   readonly progress = (): void => this.restart?.();
 
-  /** Settles as the work does, or rejects with a `Interruption`. */
-  async watch<T>(work: Promise<T>, milliseconds: number, what: string): Promise<T> {
+  /** Settles as the work does, or rejects with a `Interruption`. `firstMs` is the limit until its first progress. */
+  async watch<T>(
+    work: Promise<T>,
+    milliseconds: number,
+    what: string,
+    { firstMs = milliseconds, advice = '' } = {},
+  ): Promise<T> {
     let isOver = false;
     const end = () => {
       isOver = true;
@@ -61,16 +66,17 @@ export class Task {
     let timer: unknown;
     try {
       return await new Promise<T>((resolve, reject) => {
-        const timeOut = () => {
-          const reason = new Interruption('TimeoutError', `${what} timed out after ${milliseconds} ms.`);
+        const timeOut = (limitMs: number) => {
+          const reason = new Interruption('TimeoutError', `${what} timed out after ${limitMs} ms.${advice}`);
           reject(reason);
           this.abort(reason);
         };
-        this.restart = () => {
+        const start = (limitMs: number) => {
           if (timer !== undefined) clock.clearTimeout(timer);
-          timer = clock.setTimeout(timeOut, milliseconds);
+          timer = clock.setTimeout(() => timeOut(limitMs), limitMs);
         };
-        this.restart();
+        this.restart = () => start(milliseconds);
+        start(firstMs);
         this.giveUp = reject;
         work.then(resolve, reject);
         if (this.stopped) this.rejectSoon(this.stopped);

@@ -1,22 +1,22 @@
 // One model call for a role: sizing its prompt, counting what it cost, and saying how it failed.
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelUsage } from '../../machines/run/events.js';
-import { checkOptions, invalid, isAmount, wholeNumber } from '../option-rules.js';
+import { checkOptions, invalid, isAmount, type Rule, wholeNumber } from '../option-rules.js';
 import type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest, Tokens } from './model.js';
-import { line } from './preview.js';
+import { line, omissionsIn } from './preview.js';
 import { type AskContext, AskError } from './roles.js';
 import { estimateTokens, usageOf } from './usage.js';
 
 export interface PromptOptions {
   /**
-   * The cap on all that a prompt says of the run so far: steps, outputs, errors, earlier plans and answers. The goal,
-   * instructions and tools are always sent whole. Default: 120,000 characters, about 30,000 tokens.
+   * The cap on all that a prompt says of the run so far: steps, outputs, errors, earlier plans and answers. The goal
+   * and instructions are always sent whole. Default: 120,000 characters, about 30,000 tokens.
    */
   maxHistoryChars?: number;
 }
 
-/** More text for the first message, or the turns that follow it: the model's reply, then the user's, and so on. */
-type History = string | ModelMessage[];
+/** More text for the first message. In a conversation, the messages after it follow: the model's, the user's, and so on. */
+type History = string | string[];
 
 interface Prompt {
   system: string;
@@ -47,7 +47,10 @@ const knownLimits = new WeakMap<Model, KnownLimits>();
 const textOf = (history: History): string =>
   typeof history === 'string'
     ? history
-    : history.map(({ role, content }) => `\n${role === 'assistant' ? 'You wrote:\n' : ''}${content}\n`).join('');
+    : history.map((text, i) => (i % 2 ? `\nYou wrote:\n${text}\n\n` : text)).join('');
+
+const conversationOf = (opening: string, history: string[]): ModelMessage[] =>
+  history.map((text, i) => ({ role: i % 2 ? 'assistant' : 'user', content: i ? text : opening + text }));
 
 /** No tokenizer averages eight characters a token, and no context is under 1,000 tokens. */
 function truncationWarnings(model: Model, prompt: string, { inputTokens }: ModelUsage): string[] {
@@ -83,7 +86,13 @@ async function reportUsage(model: Model, usage: ModelUsage, context: AskContext)
 async function meteredCall(model: Model, request: ModelRequest, context: AskContext) {
   const { signal } = request;
   const prompt = `${request.system}\n\n${request.prompt}`;
-  const exchange = { model: model.name, ...(model.provider && { provider: model.provider }), prompt };
+  const omitted = omissionsIn(prompt);
+  const exchange = {
+    model: model.name,
+    ...(model.provider && { provider: model.provider }),
+    prompt,
+    ...(omitted && { omitted }),
+  };
   const streamed = { text: '', reasoning: '', usage: undefined as Partial<Tokens> | undefined };
 
   function onProgress({ text = '', reasoning = '', usage }: ModelProgress = {}) {
@@ -124,12 +133,12 @@ async function meteredCall(model: Model, request: ModelRequest, context: AskCont
 }
 
 /** Checks what a role was given, and returns its way to make one model call. */
-export function modelCaller(owner: string, model: Model, options: PromptOptions) {
+export function modelCaller(owner: string, model: Model, options: PromptOptions, rules: Record<string, Rule> = {}) {
   if (typeof model?.generate !== 'function' || typeof model.name !== 'string') {
     const makers = 'openaiModel({ model }) from "planchart/openai", or aiSdkModel(model) from "planchart/ai-sdk"';
     throw invalid(owner, `the model must have a name and a generate function. Make one with ${makers}.`);
   }
-  checkOptions(owner, options, { maxHistoryChars: wholeNumber(historyChars.least) });
+  checkOptions(owner, options, { maxHistoryChars: wholeNumber(historyChars.least), ...rules });
   const known = knownLimits.get(model) ?? { overflowedAt: Number.POSITIVE_INFINITY, warned: new Set() };
   knownLimits.set(model, known);
 
@@ -158,7 +167,7 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions)
     const request: ModelRequest = {
       system,
       prompt,
-      ...(typeof history !== 'string' && { messages: [{ role: 'user', content: opening }, ...history] }),
+      ...(typeof history !== 'string' && { messages: conversationOf(opening, history) }),
       ...(schema && { schema }),
       ...(cap && { maxOutputTokens: cap }),
       signal,
@@ -169,7 +178,8 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions)
       // A raised cap takes room from the prompt, so that overflow says nothing of later prompts.
       if (!isRaised) known.overflowedAt = Math.min(known.overflowedAt, system.length + prompt.length);
       if (prompt.length - opening.length > historyChars.least && lastFailure !== 'overflow') throw error;
-      const wayOut = 'Give the model a larger context, or the agent fewer tools or a shorter goal.';
+      const wayOut =
+        'Give the model a larger context, or the agent fewer tools, a lower maxToolChars or a shorter goal.';
       throw new AskError('blocked', `The prompt is too long for the model. ${wayOut} ${error.message}`);
     });
 

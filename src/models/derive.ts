@@ -1,12 +1,12 @@
 import type { Json } from '../../machines/json.js';
-import { dataRule, schemaText } from './briefing.js';
 import { invalidReply, modelCaller, type PromptOptions } from './call.js';
 import { sharedHistory } from './history.js';
 import type { Model } from './model.js';
-import { line } from './preview.js';
+import { dataRule, line } from './preview.js';
 import { readValue, segmentsOf, typesAt } from './read-value.js';
 import type { Deriver } from './roles.js';
 import { choice, list, readShape, record, text } from './shape.js';
+import { signature } from './signature.js';
 
 const kinds = ['text', 'json', 'missing'] as const;
 const schema = record({ values: list(record({ name: text, kind: choice(kinds), value: text })) });
@@ -28,7 +28,7 @@ export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver
   const deriver: Deriver = async ({ goal, step, tool, wanted, sources }, context) => {
     const purpose = step.description ? `\nPurpose: ${line(step.description, 1000)}` : '';
     const names = wanted.map(({ path, instruction }) => `- ${JSON.stringify(path)}: ${instruction}\n`).join('');
-    const call = `Tool: ${tool.name}: ${tool.description}\n input ${schemaText(tool.input)}${purpose}`;
+    const call = `Tool:\n${signature(tool)}${purpose}`;
     const opening = `Goal: ${goal}\n\n${call}\n\nArguments wanted:\n${names}\nEarlier steps:\n`;
     const history = (maxChars: number) => sharedHistory(sources, [], maxChars, maxChars);
     const read = readShape<Reply>(await callModel({ system, schema, opening, history }, context), schema, leeway);

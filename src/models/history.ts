@@ -1,10 +1,11 @@
+// How steps are shown to a model.
 import type { Json } from '../../machines/json.js';
 import type { Failure, Replan } from '../../machines/run/events.js';
 import type { StepResult } from '../../machines/run/result.js';
-import { data, fairShare, line } from './preview.js';
+import { data, fairShare, line, omitted } from './preview.js';
 
-/** The room for an old step. One that went wrong gets more, so that its errors are kept. */
-const briefChars = { fine: 260, troubled: 900 };
+/** The least room in which a step is worth showing, and the room for one that went wrong when they are many. */
+const stepChars = { least: 260, troubled: 900 };
 
 const isTroubled = (step: StepResult) => step.errors.length > 0 || step.status !== 'succeeded';
 
@@ -18,8 +19,8 @@ function distinctErrors(errors: Failure[]): Json | undefined {
   return shown.length > 0 ? shown : undefined;
 }
 
-/** What a step did, in at most `maxChars`. `intent` adds what it was for; `replan` is the one that it set off. */
-function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: Replan): string {
+/** What a step did, in at most `maxChars`. `replan` is the one that it set off. */
+function stepText(step: StepResult, maxChars: number, replan?: Replan): string {
   const attempts = step.attempts > 1 ? ` after ${step.attempts} attempts` : '';
   const trigger = replan ? ` (${replan.trigger})` : '';
   const title = line(
@@ -27,7 +28,7 @@ function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: 
     maxChars / 2,
   );
   const fields = {
-    purpose: intent || isTroubled(step) ? step.description : undefined,
+    purpose: isTroubled(step) ? step.description : undefined,
     expected: isTroubled(step) ? step.expect : undefined,
     input: step.input,
     output: step.output,
@@ -37,115 +38,58 @@ function stepText(step: StepResult, maxChars: number, intent: boolean, replan?: 
   return `${title} ${data(fields, maxChars - title.length - 2)}\n`;
 }
 
-interface Forms {
-  maxChars: number;
-  replan: string | undefined;
-  full: string;
-  brief: string;
-}
-
-const cache = new WeakMap<StepResult, Forms>();
-
-function formsOf(step: StepResult, maxChars: number, replan: Replan | undefined): Forms {
-  const known = cache.get(step);
-  if (known?.maxChars === maxChars && known.replan === replan?.message) return known;
-  const full = stepText(step, maxChars, true, replan);
-  const room = briefChars[isTroubled(step) || replan ? 'troubled' : 'fine'];
-  const brief = full.length <= room ? full : stepText(step, room, false, replan);
-  const forms = { maxChars, replan: replan?.message, full, brief };
-  cache.set(step, forms);
-  return forms;
-}
-
 const byStep = (replans: Replan[]) => new Map(replans.map((replan) => [replan.stepId, replan]));
 
-/** Counts the oldest steps, and still shows the latest of those that went wrong. */
-function summary(steps: StepResult[], forms: Forms[], maxChars: number): string {
-  if (steps.length === 0) return '';
-  const counts = new Map<string, number>();
-  for (const { tool, status } of steps) counts.set(`${tool} ${status}`, (counts.get(`${tool} ${status}`) ?? 0) + 1);
-  const tally = [...counts].map(([kind, count]) => `${kind} ${count}x`).join(', ');
-  const title = line(`${steps.length} earlier steps are omitted, but for their latest errors: ${tally}`, maxChars / 4);
-  let errors = '';
-  for (let i = steps.length - 1; i >= 0; i--) {
-    const brief = steps[i]?.errors.length ? (forms[i]?.brief ?? '') : '';
-    if (title.length + errors.length + brief.length >= maxChars) break;
-    errors = brief + errors;
+/** Counts calls by tool and outcome. A tool that `listsIds` has every id given, and the others their first and last. */
+function tally(steps: StepResult[], listsIds: (tool: string) => boolean): string {
+  const groups = new Map<string, StepResult[]>();
+  for (const step of steps) {
+    const kind = `${step.tool} ${step.status}`;
+    groups
+      .set(kind, groups.get(kind) ?? [])
+      .get(kind)
+      ?.push(step);
   }
-  return `${title}\n${errors}`;
+  const texts = [...groups].map(([kind, group]) => {
+    const ids = group.map(({ id }) => id);
+    const isListed = ids.length <= 4 || listsIds(group[0]?.tool ?? '');
+    return `${kind} ${ids.length}x (${isListed ? ids.join() : `${ids[0]} to ${ids.at(-1)}`})`;
+  });
+  return texts.join('; ');
 }
 
-/** How far the layout of a history has got: the steps before `firstBrief` are summed up, and those before `firstFull` brief. */
-interface Layout {
-  maxChars: number;
-  steps: StepResult[];
-  replans: number;
-  forms: Forms[];
-  firstBrief: number;
-  firstFull: number;
-  briefSize: number;
-  fullSize: number;
-  summary: string;
+interface Choice {
+  /** The steps to show one by one, besides those that went wrong. */
+  shown?: StepResult[];
+  listsIds?: (tool: string) => boolean;
 }
 
-/** By a run's first step, so that the next request lays out only the steps that are new. */
-const layouts = new WeakMap<StepResult, Layout>();
-
-function layoutSoFar(steps: StepResult[], replans: Replan[], maxChars: number): Layout {
-  const known = steps[0] && layouts.get(steps[0]);
-  if (
-    known?.maxChars === maxChars &&
-    known.replans <= replans.length &&
-    known.steps.every((step, i) => step === steps[i])
-  ) {
-    const added = new Set(steps.slice(known.steps.length).map(({ id }) => id));
-    if (replans.slice(known.replans).every(({ stepId }) => stepId === undefined || added.has(stepId))) return known;
+/** Shows the steps that went wrong and then the chosen ones, the latest first, while there is room. The rest are counted. */
+export function digest(
+  steps: StepResult[],
+  replans: Replan[],
+  maxChars: number,
+  { shown = [], listsIds = () => false }: Choice = {},
+): string {
+  const triggers = byStep(replans);
+  const wentWrong = (step: StepResult) => step.errors.length > 0 || step.partial || step.status === 'unknown';
+  const texts = new Map<StepResult, string>();
+  let room = Math.floor(maxChars * 0.7);
+  for (const step of [...shown, ...steps.filter(wentWrong)].reverse()) {
+    if (texts.has(step)) continue;
+    const chars = Math.min(room, wentWrong(step) ? stepChars.troubled : stepChars.least);
+    const text = stepText(step, chars, triggers.get(step.id));
+    if (room < stepChars.least / 2 || text.length > room) break;
+    texts.set(step, text);
+    room -= text.length;
   }
-  return {
-    maxChars,
-    steps: [],
-    replans: 0,
-    forms: [],
-    firstBrief: 0,
-    firstFull: 0,
-    briefSize: 0,
-    fullSize: 0,
-    summary: '',
-  };
+  const listed = steps.map((step) => texts.get(step) ?? '').join('');
+  const rest = steps.filter((step) => !texts.has(step));
+  if (rest.length === 0) return listed;
+  return `${listed}${line(`${omitted(rest.length, 'calls')}: ${tally(rest, listsIds)}`, maxChars - listed.length - 1)}\n`;
 }
 
-/**
- * Steps as a text that grows by appending. At the cap, all but the newest become brief at once, and the oldest brief
- * ones are summed up, so the start of the text changes seldom. The batches follow from the steps alone, so a resumed
- * run sends the same text.
- */
-export function growingHistory(steps: StepResult[], replans: Replan[], maxChars: number): string {
-  const layout = layoutSoFar(steps, replans, maxChars);
-  const triggers = byStep(replans.slice(layout.replans));
-  const summaryChars = Math.floor(maxChars / 8);
-  const { forms } = layout;
-  let { firstBrief, firstFull, briefSize, fullSize } = layout;
-  for (const step of steps.slice(forms.length)) {
-    const newest = formsOf(step, Math.floor(maxChars * 0.3), triggers.get(step.id));
-    layout.steps.push(step);
-    forms.push(newest);
-    fullSize += newest.full.length;
-    if ((firstBrief > 0 ? summaryChars : 0) + briefSize + fullSize <= maxChars) continue;
-    for (; firstFull < forms.length - 1 && fullSize > maxChars / 4; firstFull++) {
-      fullSize -= forms[firstFull]?.full.length ?? 0;
-      briefSize += forms[firstFull]?.brief.length ?? 0;
-    }
-    if (briefSize <= maxChars / 3) continue;
-    for (; briefSize > maxChars / 6; firstBrief++) briefSize -= forms[firstBrief]?.brief.length ?? 0;
-  }
-  if (firstBrief > layout.firstBrief) layout.summary = summary(steps.slice(0, firstBrief), forms, summaryChars);
-  Object.assign(layout, { replans: replans.length, firstBrief, firstFull, briefSize, fullSize });
-  if (steps[0]) layouts.set(steps[0], layout);
-  const shown = forms.slice(firstBrief).map(({ brief, full }, i) => (firstBrief + i < firstFull ? brief : full));
-  return layout.summary + shown.join('');
-}
-
-/** Steps that share `maxChars` evenly, none taking more than `maxEach`, unless they are too many for that. */
+/** Steps with their outputs. They share `maxChars` evenly, none taking more than `maxEach`, unless they are too many for that. */
 export function sharedHistory(
   steps: StepResult[],
   replans: Replan[],
@@ -153,11 +97,12 @@ export function sharedHistory(
   maxEach = maxChars / 2,
 ): string {
   const triggers = byStep(replans);
-  const write = (step: StepResult, room: number) => stepText(step, Math.floor(room), false, triggers.get(step.id));
-  if (steps.length > maxChars / 32) return growingHistory(steps, replans, maxChars);
+  const write = (step: StepResult, room: number) => stepText(step, Math.floor(room), triggers.get(step.id));
+  const latest = () => digest(steps, replans, maxChars, { shown: steps });
+  if (steps.length > maxChars / 32) return latest();
   const sized = steps.map((step) => ({ step, text: write(step, maxEach) }));
   const sizes = sized.map(({ text }) => text.length);
   const share = fairShare(sizes, maxChars);
-  if (share < briefChars.fine) return growingHistory(steps, replans, maxChars);
+  if (share < stepChars.least) return latest();
   return sized.map(({ step, text }) => (text.length <= share ? text : write(step, share))).join('');
 }

@@ -1,8 +1,7 @@
-import { dataRule } from './briefing.js';
 import { invalidReply, modelCaller, type PromptOptions } from './call.js';
 import { sharedHistory } from './history.js';
 import type { Model } from './model.js';
-import { data, line } from './preview.js';
+import { data, dataRule, line } from './preview.js';
 import type { Observer, Verifier } from './roles.js';
 import { flag, readShape, record, text } from './shape.js';
 

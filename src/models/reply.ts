@@ -1,124 +1,105 @@
-import { isObject, type Json } from '../../machines/json.js';
-import { limits } from '../../machines/limits.js';
-import { type Decision, type Risk, risks, type Step } from '../../machines/plan/plan.js';
-import { literal } from '../../machines/plan/values.js';
-import { type Arg, argKinds, isTooDeep, readArgs, writeArgs } from './args.js';
-import { preview } from './preview.js';
-import { type PlanRequest, UnreadableReply } from './roles.js';
-import { choice, flag, list, readShape, record, type Shape, text } from './shape.js';
+// What a planner's model says: any reasoning, and then one decision in a tag.
+import type { Decision } from '../../machines/plan/plan.js';
+import { UnreadableReply } from './roles.js';
 
-const outcomes = ['plan', 'answer', 'question', 'impossible'] as const;
-/** Above this, a list of names makes the schema too large for some servers. */
-const maxListedTools = 100;
+const kinds = 'plan|answer|question|impossible';
+/** A tag in backticks is only spoken of. */
+const anyTag = new RegExp(`(?!(?<=\`)</?\\w+>\`)<(/?)(${kinds})>`, 'gi');
+const emptyPair = new RegExp(`^<(${kinds})>[ .…]*</\\1>`, 'i');
+const endOfScript = new RegExp(`(?:\`{3,}\\s*)?</plan>|(<(?:${kinds})>)`, 'iy');
+const fenceAtEnd = /^(?<fence>`{3,})(?<language>\w*)[ \t]*\r?\n(?<script>[\s\S]*)\n\k<fence>(?![\s\S])/m;
 
-type Optional<Fields> = { [Name in keyof Fields]?: Fields[Name] | null };
+const tags = '<plan>, <answer>, <question> or <impossible>';
+const problems = {
+  none: `The reply holds no decision. Put it in one of ${tags}.`,
+  several: `The reply holds more than one decision. Give exactly one of ${tags}, and end there.`,
+  unclosed: (kind: string) => `The reply has <${kind}> with no </${kind}> after it, so it may have been cut off.`,
+  empty: (kind: string) => `There is nothing inside <${kind}>.`,
+};
 
-type ReplyStep = { id: string; tool: string } & Optional<{
-  description: string;
-  args: Arg[];
-  dependsOn: string[];
-  expect: string;
-  files: string[];
-  risk: Risk;
-  again: boolean;
-}>;
+/** What stands inside a tag, and where its closing tag ends. */
+type Inside = { text: string; end: number } | { problem: string };
 
-type Reply = Optional<{
-  analysis: string;
-  outcome: (typeof outcomes)[number];
-  message: Json;
-  undo: string[];
-  steps: ReplyStep[];
-}>;
-
-/** The planner's reply. Models write keys in this order, so the analysis comes before the plan. */
-export function replyShape(toolNames: string[] = []): Shape {
-  const canList = toolNames.length <= maxListedTools && toolNames.every((name) => /^[\w .:/-]+$/.test(name));
-  const step = record({
-    id: text,
-    description: text,
-    tool: canList && toolNames.length > 0 ? choice(toolNames) : text,
-    args: list(record({ name: text, kind: choice(argKinds), value: text })),
-    dependsOn: list(text),
-    expect: text,
-    files: list(text),
-    risk: choice(risks),
-    again: flag,
-  });
-  return record({ analysis: text, outcome: choice(outcomes), message: text, undo: list(text), steps: list(step) });
+function afterThinking(reply: string): string {
+  const isOpened = /^<think(ing)?>/.test(reply);
+  // Some chat templates open the thinking themselves.
+  const close = (isOpened ? /<\/think(ing)?>/ : /^<\/think(ing)?>|<\/think(ing)?>$/m).exec(reply);
+  if (!close) return isOpened ? '' : reply;
+  const rest = reply.slice(close.index + close[0].length).trim();
+  // A decision may itself quote that tag.
+  return !isOpened && reply.search(anyTag) === 0 ? reply : rest;
 }
 
-// With no tool names: the plan check refuses an unknown tool, and says more about it.
-const anyReply = replyShape();
-const leeway = { key: 'outcome', needed: ['id', 'tool', 'name', 'kind', 'value'], free: ['message', 'value'] };
-
-/** Turns a model's text into a decision, or throws `UnreadableReply` with all that is wrong with it. */
-export function readDecision(written: string, request: Pick<PlanRequest, 'tools' | 'steps'>): Decision {
-  const refuse = (problems: string[]) => new UnreadableReply(problems.slice(0, limits.problems), written);
-  const read = readShape<Reply>(written, anyReply, leeway);
-  if (read.problems) throw refuse(read.problems);
-  const { analysis, message, undo } = read.reply;
-  const steps = read.reply.steps ?? [];
-  const outcome = read.reply.outcome ?? (steps.length > 0 ? 'plan' : undefined);
-  if (!outcome) throw refuse([`The reply lacks "outcome", which must be one of ${outcomes.join(', ')}.`]);
-
-  const hasText = typeof message === 'string' && message.trim() !== '';
-  if (outcome === 'question' || outcome === 'impossible') {
-    if (!hasText) throw refuse([`With outcome "${outcome}", "message" must hold text for the user.`]);
-    return outcome === 'question' ? { question: message } : { impossible: message };
+/** Reads the script as tokens, so that a tag in one of its strings or comments does not end it. */
+async function scriptInside(rest: string): Promise<Inside> {
+  const { tokenizer, tokTypes } = await import('acorn');
+  const fence = /^\s*`{3,}\w*[ \t]*\r?\n/.exec(rest)?.[0] ?? '';
+  const code = rest.slice(fence.length);
+  try {
+    for (const { type, start } of tokenizer(code, { ecmaVersion: 'latest' })) {
+      if (type !== tokTypes.relational && type !== tokTypes.backQuote) continue;
+      endOfScript.lastIndex = start;
+      const found = endOfScript.exec(code);
+      if (found?.[1]) return { problem: problems.several };
+      if (found) return { text: code.slice(0, start), end: fence.length + endOfScript.lastIndex };
+    }
+  } catch {
+    // The plan's check names a syntax error, with its line.
   }
-  const common = { ...(undo?.length && { undo }), ...(analysis && { analysis }) };
-  // An answer that comes with steps speaks of results that nobody has seen yet, so only the steps are kept.
-  if (steps.length > 0) return { steps: readSteps(steps, request, refuse), ...common };
-  if (outcome === 'plan') {
-    if (undo?.length) return { steps: [], ...common };
-    throw refuse(['With outcome "plan", "steps" must not be empty. If the work is done, use outcome "answer".']);
-  }
-  if (message == null || (typeof message === 'string' && !hasText) || isTooDeep(message)) {
-    throw refuse(['With outcome "answer", "message" must hold the answer as text.']);
-  }
-  return { steps: [], answer: literal(message), ...common };
+  // The tag that ends the reply may stand in the script's last comment, or after that syntax error.
+  const text = code.replace(/(`{3,}\s*)?<\/plan>$/i, '');
+  return text === code ? { problem: problems.unclosed('plan') } : { text, end: rest.length };
 }
 
-function readSteps(
-  steps: ReplyStep[],
-  request: Pick<PlanRequest, 'tools' | 'steps'>,
-  refuse: (problems: string[]) => Error,
-): Step[] {
-  const schemas = new Map(request.tools.map(({ name, input }) => [name, input]));
-  let ids: Set<string> | undefined;
-  const problems: string[] = [];
-  const result = steps.map(({ id, tool, args, description, dependsOn, expect, files, risk, again }): Step => {
-    const isStep = (other: string) => {
-      ids ??= new Set([...request.steps, ...steps].map((step) => step.id));
-      return other !== id && ids.has(other);
-    };
-    const report = (problem: string) => problems.push(`In step ${preview(id, 120)}, ${problem}`);
-    return {
-      id,
-      tool,
-      args: readArgs(args ?? [], schemas.get(tool) ?? {}, isStep, report),
-      ...(dependsOn?.length && { dependsOn }),
-      ...(description && { description }),
-      ...(expect && { expect }),
-      ...(files?.length && { files }),
-      ...(risk && risk !== 'low' && { risk }),
-      ...(again && { again }),
-    };
-  });
-  if (problems.length > 0) throw refuse(problems);
-  return result;
+function proseInside(rest: string, kind: string): Inside {
+  const close = [...rest.matchAll(anyTag)].find(([, slash, name]) => slash && name?.toLowerCase() === kind);
+  if (!close) return { problem: problems.unclosed(kind) };
+  return { text: rest.slice(0, close.index), end: close.index + close[0].length };
 }
 
-/** A step of an earlier plan, sound or not, as a model would have written it. */
-export function writeStep(step: unknown): Json {
-  if (!isObject(step)) return null;
-  const { id = null, tool = null, args = null, dependsOn, again } = step;
-  return {
-    id,
-    tool,
-    args: isObject(args) ? writeArgs(args) : args,
-    ...(dependsOn && { dependsOn }),
-    ...(again && { again }),
-  };
+/** A reply that ends with its only code fence, and has no tagged decision. */
+function loneScript(reply: string): string | undefined {
+  const found = fenceAtEnd.exec(reply);
+  const { fence = '', language = '', script = '' } = found?.groups ?? {};
+  const prose = reply.slice(0, found?.index);
+  const isScript =
+    /^(js|javascript|ts|typescript)$/i.test(language) || (!language && !prose && !/^\s*[{[]/.test(script));
+  const isTagged = prose.search(anyTag) >= 0 || script.trim().search(anyTag) === 0;
+  return isScript && !isTagged && script.trim() && !script.includes(`\n${fence}`) ? script.trim() : undefined;
+}
+
+async function decisionIn(reply: string): Promise<Decision | string> {
+  const script = loneScript(reply);
+  if (script) return { script };
+  const all = [...reply.matchAll(anyTag)];
+  for (const [i, { 0: tag, 1: slash, 2: name = '', index }] of all.entries()) {
+    if (slash) continue;
+    const [kind, rest] = [name.toLowerCase(), reply.slice(index + tag.length)];
+    const later = all.slice(i + 1);
+    const isAmidProse = /\S[ \t]*$/.test(reply.slice(Math.max(0, index - 80), index)) && !/^[ \t]*\r?\n/.test(rest);
+    const mayBeMention = isAmidProse && later.some(([, isClosing]) => !isClosing);
+    if (mayBeMention && emptyPair.test(reply.slice(index))) continue;
+    const isUnpaired = mayBeMention && !later[0]?.[1];
+    if (isUnpaired && (kind !== 'plan' || !/^\s*(await|const|let|return|for|finish)\b/.test(rest))) continue;
+
+    const inside = kind === 'plan' ? await scriptInside(rest) : proseInside(rest, kind);
+    if ('problem' in inside) {
+      if (isUnpaired) continue;
+      return inside.problem;
+    }
+    if (rest.slice(inside.end).search(anyTag) >= 0) return problems.several;
+    const text = inside.text.trim();
+    if (!text) return problems.empty(kind);
+    if (kind === 'plan') return { script: text };
+    if (kind === 'answer') return { steps: [], answer: text };
+    return kind === 'question' ? { question: text } : { impossible: text };
+  }
+  return problems.none;
+}
+
+/** Turns a model's text into a decision, or throws `UnreadableReply` with what is wrong with it. */
+export async function readDecision(written: string): Promise<Decision> {
+  const decision = await decisionIn(afterThinking(written.trim()));
+  if (typeof decision === 'string') throw new UnreadableReply([decision], written);
+  return decision;
 }

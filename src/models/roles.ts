@@ -2,6 +2,7 @@ import type { Json, JsonObject } from '../../machines/json.js';
 import type { Decision, Effect, Plan, Risk } from '../../machines/plan/plan.js';
 import type { AskFailure, ModelUsage, Replan, ScriptEnding } from '../../machines/run/events.js';
 import type { StepResult } from '../../machines/run/result.js';
+import type { Turn } from '../../machines/run/turns.js';
 
 /** A tool as a planner sees it. */
 export interface ToolSpec {
@@ -31,6 +32,10 @@ export interface PlanRequest {
   steps: StepResult[];
   replans: Replan[];
   answers: { question: string; text: string }[];
+  /** Every decision so far, oldest first, and the steps, replans and answers that followed each. */
+  turns: Turn[];
+  /** Whether an observer judges each output against its step's `expect`. */
+  isObserved: boolean;
   /** With `repair`: all that was wrong with the last decision. With `continue`: why `answer` did not resolve. */
   problems?: string[];
   /** With `repair`: the decision that had those problems, or its text if it could not be read. */
@@ -58,6 +63,8 @@ export interface Exchange {
   provider?: string;
   /** Every message, as one text. */
   prompt: string;
+  /** What the prompt left out: a count for each unit, such as `items` or `tools`. */
+  omitted?: Record<string, number>;
   reply?: string;
   warnings?: string[];
 }

@@ -13,16 +13,17 @@ function keyOfFragment(token: string): string {
   }
 }
 
+/** What a `$ref` points to, if that is within `root`. */
+export const schemaAt = (root: JsonObject, ref: string): Json | undefined =>
+  ref.startsWith('#') ? (valueAt(root, ref.split('/').slice(1).map(keyOfFragment)) as Json | undefined) : undefined;
+
 /** A schema with its local `$ref`s, unions and conditions laid out flat. */
 function branches(schema: Json | undefined, root: JsonObject, seen: Set<Json>): JsonObject[] {
   if (!isObject(schema) || seen.has(schema)) return [];
   seen.add(schema);
   const dependent = isObject(schema.dependentSchemas) ? Object.values(schema.dependentSchemas) : [];
   const inner = [schema.anyOf, schema.oneOf, schema.allOf, schema.then, schema.else, dependent].flat();
-  if (typeof schema.$ref === 'string' && schema.$ref.startsWith('#')) {
-    const step = (at: Json | undefined, key: string) => valueAt(at, [key]) as Json | undefined;
-    inner.push(schema.$ref.split('/').slice(1).map(keyOfFragment).reduce(step, root));
-  }
+  if (typeof schema.$ref === 'string') inner.push(schemaAt(root, schema.$ref));
   return [schema, ...inner.flatMap((branch) => branches(branch, root, seen))];
 }
 

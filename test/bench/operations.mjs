@@ -94,7 +94,18 @@ async function bareChart(size) {
 
 const free = { charge() {} };
 const asking = { signal: new AbortController().signal, reportUsage() {} };
-const request = { reason: 'continue', goal: 'A goal', mode: 'plan', tools: [], steps: [], replans: [], answers: [] };
+const request = {
+  reason: 'continue',
+  goal: 'A goal',
+  mode: 'plan',
+  tools: [],
+  replans: [],
+  answers: [],
+  scripts: [],
+  now: 0,
+  timeZone: 'UTC',
+};
+const turnAt = (firstStep, more) => ({ firstStep, firstReplan: 0, firstAnswer: 0, ...more });
 const finished = (i, output) => ({
   id: `s${i}`,
   tool: 'get',
@@ -108,7 +119,10 @@ const finished = (i, output) => ({
 /** Steps are copied for each call, as a new process would have them, so nothing is cached. */
 const prompting = (stepsOf, mode) => (size) => {
   const [steps, planner] = [stepsOf(size), modelPlanner(planningModel(free, () => []))];
-  return () => planner({ ...request, mode, steps: steps.map((one) => ({ ...one })) }, asking);
+  const stepTurn = (_, i) => turnAt(i, { decision: { script: `await get({ i: ${i} })` }, accepted: true });
+  const turns = () => [turnAt(0), ...(mode === 'plan' ? [] : steps.map(stepTurn))];
+  const scripts = steps.map(({ output }) => ({ ending: { kind: 'returned', value: output } }));
+  return () => planner({ ...request, mode, scripts, turns: turns(), steps: steps.map((one) => ({ ...one })) }, asking);
 };
 const history = (size) => range(size, (i) => finished(i, order));
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { sqliteStore } from 'planchart/sqlite';
 import { expect, test } from 'vitest';
 import { agentWith, from, plan, spy, step } from '../agent/kit.js';
-import { answerReply, step as asked, chatServer, failure, planReply } from '../models/chat-server.js';
+import { answerReply, chatServer, failure, planReply } from '../models/chat-server.js';
 import { eventually, offered, tools, workspace } from './kit.js';
 
 const refused = (message) => ({ code: 2, stderr: expect.stringMatching(message) });
@@ -77,7 +77,7 @@ test('when several requests fit, one must be named', async () => {
 
 test('a run remembers its server and the name of its key, but no key, and the key stays with that server', async () => {
   const { start, path } = workspace();
-  const model = await chatServer([planReply(asked('a', 'pay')), failure(401, { message: 'Expired' })]);
+  const model = await chatServer([planReply('await pay({})'), failure(401, { message: 'Expired' })]);
   const other = await chatServer([answerReply('Paid.')]);
   const cli = (args, env?) => start(args, { env: { MY_KEY: 'hunter2-key', ...env } }).ended;
   const args = ['run', 'Go', '--id', 'r', '--config', '../tools.mjs', '--model', 'm', '--api-key-env', 'MY_KEY'];
@@ -120,7 +120,7 @@ test("a program's run needs its tools and planner to go on, and nothing to be ca
 
 test.each(['cancel', 'reject'])('%s undoes effects without the key of the model', async (verb) => {
   const { cli, start, planned, calls } = workspace();
-  const { baseURL } = await chatServer([planReply(asked('b', 'pay'))]);
+  const { baseURL } = await chatServer([planReply('await pay({})')]);
   const model = ['--model', 'm', '--base-url', baseURL, '--api-key-env', 'MY_KEY'];
   await start([...planned(step('a', 'book')), ...model], { env: { MY_KEY: 'secret' } }).ended;
   expect([(await cli(verb, 'r')).code, calls()]).toEqual([1, ['book {}', 'unbook']]);

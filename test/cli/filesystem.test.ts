@@ -1,6 +1,6 @@
 // Set PLANCHART_BIN to run this against an installed copy.
 import { expect, test } from 'vitest';
-import { answerReply, chatServer, planReply, step } from '../models/chat-server.js';
+import { answerReply, chatServer, planReply } from '../models/chat-server.js';
 import { eventually, filesystemServer, workspace } from './kit.js';
 
 test('on the filesystem server it plans, waits, is approved by a new process, meets an error, replans and finishes', async () => {
@@ -8,29 +8,26 @@ test('on the filesystem server it plans, waits, is approved by a new process, me
   write('notes/todo.txt', 'buy milk');
   // A relative folder, which must mean the same to the process that approves.
   write('mcp.json', { mcpServers: { fs: { command: process.execPath, args: [filesystemServer, 'notes'] } } });
-  const copy = { path: path('notes/archive/todo.txt'), content: ['from', 'read/content'] };
+  const at = (file) => JSON.stringify(path(file));
+  const copy = `await fs_write_file({ path: ${at('notes/archive/todo.txt')}, content })`;
   const model = await chatServer([
-    planReply(step('read', 'fs_read_text_file', { path: path('notes/todo.txt') }), step('copy', 'fs_write_file', copy)),
-    planReply(
-      step('folder', 'fs_create_directory', { path: path('notes/archive') }),
-      step('again', 'fs_write_file', copy),
-    ),
+    planReply(`const { content } = await fs_read_text_file({ path: ${at('notes/todo.txt')} })`, copy),
+    planReply(`await fs_create_directory({ path: ${at('notes/archive')} })`, copy),
     answerReply('Archived.'),
   ]);
 
   const flags = ['--mcp', 'mcp.json', '--model', 'local', '--base-url', model.baseURL, '--json'];
   const first = await cli('run', 'Archive my list', ...flags);
   expect(first.code, first.stderr).toBe(3);
-  expect(first.json()).toMatchObject({ status: 'waiting', usage: { toolCalls: 0 }, requests: [{ kind: 'approval' }] });
+  expect(first.json()).toMatchObject({ status: 'waiting', usage: { toolCalls: 1 }, requests: [{ kind: 'approval' }] });
+  expect(first.json().requests[0].calls).toMatchObject([{ input: { content: 'buy milk' } }]);
 
   const { id } = first.json();
   const approve = () => start(['approve', id, '--db', path('.planchart/runs.db'), '--json'], { cwd: top }).ended;
-  expect((await approve()).json().requests).toMatchObject([{ stepId: 'copy', input: { content: 'buy milk' } }]);
-
-  const third = await approve();
-  expect(third.json()).toMatchObject({ status: 'waiting', replans: [{ trigger: 'tool-error', stepId: 'copy' }] });
+  const second = await approve();
+  expect(second.json()).toMatchObject({ status: 'waiting', replans: [{ trigger: 'tool-error' }] });
   expect(model.requests[1].prompt).toMatch(/ENOENT|does not exist/);
-  expect(third.stderr).toMatch(/"content": ?"buy milk"/);
+  expect(second.stderr).toMatch(/"content": ?"buy milk"/);
   expect(read('notes/archive/todo.txt')).toBe('');
 
   const last = await approve();

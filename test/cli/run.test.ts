@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { step } from '../agent/kit.js';
-import { answerReply, step as asked, chatServer, planReply } from '../models/chat-server.js';
+import { answerReply, chatServer, planReply } from '../models/chat-server.js';
 import { controls, eventually, tools, workspace } from './kit.js';
 
 test('the demo goes ahead without a terminal, says so, and leaves nothing behind', async () => {
@@ -30,7 +30,7 @@ test('with no model, a step that fails before any effect aborts the run with its
 
 test('a dry run does nothing and keeps nothing, and --plan takes back what it prints', async () => {
   const { cli, write, folder, calls } = workspace();
-  const model = await chatServer([planReply(asked('a', 'book', { seat: '1A' }))]);
+  const model = await chatServer([planReply('await book({ seat: "1A" })')]);
   const agent = ['run', 'Go', '--config', '../tools.mjs'];
   for (const more of [[], ['--json']]) {
     const dry = await cli(...agent, '--model', 'm', '--base-url', model.baseURL, '--dry-run', ...more);
@@ -43,7 +43,7 @@ test('a dry run does nothing and keeps nothing, and --plan takes back what it pr
 
 test('flags are laid over a config, and reach the planner and the budget', async () => {
   const { cli, withPlanner } = workspace();
-  const model = await chatServer([planReply(asked('a', 'echo')), answerReply('Fine.')]);
+  const model = await chatServer([planReply('await echo({})'), answerReply('Fine.')]);
   const args = withPlanner(`() => ({ impossible: 'not me' })`, 'budget: { replans: 7, tokens: 1 }');
   const flags = `--incremental --instructions Tersely --price 1,2 --max-usd 5 --max-tokens none --max-time 2m --max-tool-calls 9 --max-model-calls 8 --concurrency 1`;
   const { json } = await cli(...args, '--model', 'm', '--base-url', model.baseURL, ...flags.split(' '), '--json');

@@ -2,9 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { program } from 'commander';
 import { table } from '../bench/figures.mjs';
+import { largeCatalogue } from './catalogue.mjs';
 import * as planbench from './planbench.mjs';
 import * as plans from './plans.mjs';
-import { readRecords } from './records.mjs';
+import { fileOf, readRecords } from './records.mjs';
 import { rawReply, toolArguments } from './values.mjs';
 
 /** Each makes one or more cases of a record: `{ id, disputed?, check }`. `check` throws, or may name what it saw. */
@@ -24,6 +25,7 @@ const checks = [
   ['raw-json-replies', 'replies are parsed', rawReply],
   ['wfinstances', 'within 1.05x the critical path', plans.unlimitedWorkflow],
   ['wfinstances', '8 slots keep within their bounds', plans.limitedWorkflow],
+  ['github-mcp-tools.json', 'the needed tool is described', largeCatalogue],
 ];
 
 program
@@ -36,7 +38,7 @@ program
 
 const [folder, only] = program.processedArgs;
 const chosen = checks.filter(([set]) => set.includes(only));
-const setsOf = (some) => [...new Set(some.map(([set]) => `${set}.jsonl`))];
+const setsOf = (some) => [...new Set(some.map(([set]) => fileOf(set)))];
 if (chosen.length === 0) program.error(`No data set is named like "${only}". They are: ${setsOf(checks).join(', ')}.`);
 const absent = setsOf(chosen).filter((file) => !existsSync(join(folder, file)));
 if (absent.length) program.error(`The folder ${folder} lacks: ${absent.join(', ')}.`);

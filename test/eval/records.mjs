@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** The records of one JSON Lines file of the public data. */
-export const readRecords = (folder, name) =>
-  readFileSync(join(folder, `${name}.jsonl`), 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
+export const fileOf = (name) => (name.endsWith('.json') ? name : `${name}.jsonl`);
+
+/** The records of one JSON Lines file of the public data. A JSON file is one record. */
+export function readRecords(folder, name) {
+  const text = readFileSync(join(folder, fileOf(name)), 'utf8').trim();
+  return (name.endsWith('.json') ? [text] : text.split('\n')).map((line) => JSON.parse(line));
+}

@@ -8,7 +8,7 @@ const flaky = (...statuses) => {
 };
 
 /** A model that gives these replies in turn. */
-export function modelWith(...replies) {
+function modelWith(...replies) {
   const prompts = [];
   return {
     name: 'test-model',
@@ -16,16 +16,13 @@ export function modelWith(...replies) {
     cost: ({ inputTokens }) => inputTokens / 1e6,
     generate({ system, prompt }) {
       prompts.push(`${system}\n\n${prompt}`);
-      const reply = { analysis: '', outcome: 'plan', message: '', undo: [], steps: [], ...replies.shift() };
-      return { text: JSON.stringify(reply), usage: { inputTokens: 1234, outputTokens: 56 } };
+      return { text: replies.shift(), usage: { inputTokens: 1234, outputTokens: 56 } };
     },
   };
 }
 
-export const modelStep = (id, tool) => ({
-  ...{ id, tool, description: '', dependsOn: [], expect: '', files: [], risk: 'low', again: false },
-  args: [{ name: 'city', kind: 'text', value: 'Lisbon' }],
-});
+export const weatherModel = () =>
+  modelWith('<plan>return await look({ city: "Lisbon" })</plan>', '<answer>Sunny</answer>');
 
 const outage = () => {
   throw new AskError('transient', 'The model is down.');
@@ -93,7 +90,7 @@ export const scenes = {
     );
   },
   async nested(options, runOptions) {
-    const model = modelWith({ steps: [modelStep('s1', 'look')] }, { outcome: 'answer', message: 'Sunny' });
+    const model = weatherModel();
     const scout = agentTool(createAgent({ model, tools: { look: spy('read') } }));
     return agentWith({ scout }, [plan(step('s1', 'scout', { goal: 'Find the weather' }))], options).run(
       'Pack',

@@ -2,7 +2,7 @@ import { createAgent, defineTool, modelObserver, modelVerifier } from 'planchart
 import { openaiModel } from 'planchart/openai';
 import { afterEach, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { answerReply, chatServer, completion, failure, planReply, step } from './chat-server.js';
+import { answerReply, chatServer, completion, failure, planReply } from './chat-server.js';
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -28,7 +28,7 @@ async function eventsOf(agent, id) {
   return events;
 }
 
-test('a tool whose schema breaks the strict rules is planned with, from the prompt', async () => {
+test('a tool with any schema is planned with, in plain text', async () => {
   const input = z.object({
     q: z.string(),
     limit: z.number().optional(),
@@ -36,9 +36,7 @@ test('a tool whose schema breaks the strict rules is planned with, from the prom
     extra: z.unknown(),
   });
   const { tool, calls } = recording('ok', input);
-  const plan = planReply(
-    step('s1', 'get', { q: 'a', 'headers/Accept': 'text/html', extra: ['json', '[1,{"$from":"s9"}]'] }),
-  );
+  const plan = planReply('return await get({ q: "a", headers: { Accept: "text/html" }, extra: [1, { $from: "s9" }] })');
   const { agent, requests } = await agentOn([plan, done], { tools: { get: tool } });
   expect(await agent.run('Get it')).toMatchObject({
     status: 'done',
@@ -46,15 +44,8 @@ test('a tool whose schema breaks the strict rules is planned with, from the prom
     usage: { modelCalls: 2, inputTokens: 1800 },
   });
   expect(calls).toEqual([{ q: 'a', headers: { Accept: 'text/html' }, extra: [1, { $from: 's9' }] }]);
-  expect(requests[0].prompt).toContain('"headers"');
-  expect(JSON.stringify(requests[0].body.response_format)).not.toContain('headers');
-});
-
-test.each([240, 500])('%i tools plan with a small schema', async (count) => {
-  const tools = Object.fromEntries(Array.from({ length: count }, (_, i) => [`tool_${i}`, recording(i).tool]));
-  const { agent, requests } = await agentOn([planReply(step('s1', 'tool_239')), done], { tools });
-  expect(await agent.run('Go')).toMatchObject({ status: 'done', steps: [{ output: 239 }] });
-  expect(JSON.stringify(requests[0].body.response_format).length).toBeLessThan(1500);
+  expect(requests[0].prompt).toContain('headers:{[key:string]:string}');
+  expect(requests[0].body).not.toHaveProperty('response_format');
 });
 
 test('a reasoning model that refuses sampling fields is sent none', async () => {
@@ -64,26 +55,26 @@ test('a reasoning model that refuses sampling fields is sent none', async () => 
 });
 
 test('a fenced plan amid prose needs no second try, and its text arrives character for character', async () => {
-  const content = 'She said "hi"\nC:\\new\n```js\n{{name}}\n```';
+  const content = 'She said "hi"\nC:\\new\n```js\n{{name}}\n```</plan>';
   const { tool, calls } = recording('ok', z.object({ content: z.string() }), 'write');
-  const fenced = `I fill {braces} in.\n\`\`\`json\n${JSON.stringify(planReply(step('s1', 'write', { content })), null, 2)}\n\`\`\``;
+  const fenced = `I need a <plan> here.\n<plan>\n\`\`\`js\nawait write(${JSON.stringify({ content })})\n\`\`\`\n</plan>`;
   const { agent, requests } = await agentOn([fenced, done], { tools: { write: tool } });
   expect((await agent.run('Write')).status).toBe('done');
   expect([calls, requests.length]).toEqual([[{ content }], 2]);
 });
 
-test('a server that ignores the schema gets the problems twice, then the run aborts', async () => {
-  const { agent, requests } = await agentOn([{ plan: 'first look it up' }]);
+test('a model that only writes prose gets the problems twice, then the run aborts', async () => {
+  const { agent, requests } = await agentOn(['I would first look it up']);
   expect(await agent.run('Go')).toMatchObject({ status: 'aborted', reason: { code: 'invalid-plan' } });
   expect(requests).toHaveLength(3);
-  expect(requests[1].prompt).toMatch(/first look it up.*\n- The reply lacks "outcome"/);
+  expect(requests[1].prompt).toMatch(/first look it up.*- The reply holds no decision/s);
 });
 
 const cutOff = (content) =>
   completion(content, { finish: 'length', usage: { prompt_tokens: 900, completion_tokens: 8000 } });
 
 test('a cut-off reply is charged, never run, and retried once with more room', async () => {
-  const { agent, requests } = await agentOn([cutOff(''), cutOff(planReply(step('s1', 'search')))]);
+  const { agent, requests } = await agentOn([cutOff(''), cutOff(planReply('return await search({})'))]);
   expect(await agent.run('Go')).toMatchObject({
     status: 'waiting',
     requests: [{ kind: 'blocked', message: expect.stringContaining('cut off') }],
@@ -98,18 +89,14 @@ test('a cut-off reply that spent the budget is not retried', async () => {
   expect(requests).toHaveLength(1);
 });
 
-test('an invented tool is refused before anything runs, with the real names and a way to reshape data', async () => {
-  const invented = planReply(step('s1', 'search'), step('s2', 'pick_titles', { from: ['from', 's1'] }));
+test('an invented tool is refused before anything runs, with the nearest real one', async () => {
+  const invented = planReply('const found = await search({})', 'return await serch({ found })');
   const { agent, requests } = await agentOn([invented, done]);
   expect((await agent.run('Go')).usage.toolCalls).toBe(0);
-  expect(requests[1].body.messages[1].content).toMatch(/^- .*pick_titles.*search/m);
-  expect(requests[1].prompt).toContain('filter or reshape');
+  expect(requests[1].prompt).toMatch(/^- .*serch.*search/m);
 });
 
-const shipping = planReply(
-  step('s1', 'mail'),
-  step('s2', 'ship', { orderId: ['derive', 'the order number'] }, { dependsOn: ['s1'] }),
-);
+const shipping = planReply('await ship({ orderId: await derive("the order number", await mail({})) })');
 
 test('a number is derived from prose by a counted call', async () => {
   const ship = recording('ok', z.object({ orderId: z.number() }));
@@ -143,14 +130,14 @@ test('the key is in nothing that an inspector or the journal sees, even when the
 });
 
 test('without usage from the server, the tokens are estimated and the budget still stops the run', async () => {
-  const script = (_, i) => completion(planReply(step(`s${i}`, 'search', { q: `${i}` })), { usage: null });
-  const { agent, requests } = await agentOn(script, { budget: { tokens: 1000 } });
+  const script = (_, i) => completion(planReply(`return await search({ q: ${i} })`), { usage: null });
+  const { agent, requests } = await agentOn(script, { budget: { tokens: 600 } });
   expect(await agent.run('Go')).toMatchObject({ reason: { code: 'budget' }, usage: { estimated: true } });
   expect(requests).toHaveLength(2);
 });
 
 test('a dollar budget needs a price, and holds with one', async () => {
-  const script = (_, i) => planReply(step(`s${i}`, 'search', { q: `${i}` }));
+  const script = (_, i) => planReply(`return await search({ q: ${i} })`);
   const unpriced = await agentOn(script, { budget: { usd: 1 } });
   await expect(unpriced.agent.run('Go')).rejects.toThrow(/price/);
   const priced = await agentOn(
@@ -164,14 +151,14 @@ test('a dollar budget needs a price, and holds with one', async () => {
 test('a huge output is previewed, reaches the next step whole, and an overflow is retried smaller', async () => {
   const page = { text: 'word '.repeat(1e6), image: 'iVBO'.repeat(100_000) };
   const save = recording('ok');
-  const plan = planReply(step('s1', 'read'), step('s2', 'save', { text: ['from', 's1/text'] }));
+  const plan = planReply('const page = await read({})', 'await save({ text: page.text })', 'return page');
   const overflow = failure(400, { code: 'context_length_exceeded', message: 'Too long' });
   const { agent, requests } = await agentOn([plan, overflow, done], {
     tools: { read: recording(page).tool, save: save.tool },
   });
   expect((await agent.run('Save it')).status).toBe('done');
   expect(save.calls[0].text.length).toBe(5e6);
-  const [, first, second] = requests.map(({ body }) => body.messages[1].content);
+  const [, first, second] = requests.map(({ body }) => body.messages.at(-1).content);
   expect(first.length).toBeLessThan(120_100);
   expect(second.length).toBeLessThan(first.length / 4);
   expect(second).toMatch(/characters omitted.*"image":"iVBO/);
@@ -218,8 +205,8 @@ async function judge(script) {
 
 test('error text that comes back unflagged is caught by the observer', async () => {
   const { model, asked } = await judge([{ analysis: '', ok: false, objection: 'No issue was made.' }]);
-  const plan = planReply(step('s1', 'file', {}, { expect: 'An issue number' }));
-  const giveUp = { outcome: 'impossible', message: 'No owner' };
+  const plan = planReply('await file({}, { expect: "An issue number" })');
+  const giveUp = '<impossible>No owner</impossible>';
   const options = { tools: { file: recording('owner is required').tool }, observer: modelObserver(model) };
   const { agent, requests } = await agentOn([plan, giveUp], options);
   expect(await agent.run('File it')).toMatchObject({
@@ -238,7 +225,7 @@ test('a claim with no steps behind it shows no calls, and the verifier sends it 
     ok: body.messages[1].content.includes('succeeded'),
     objection: 'Nothing was sent.',
   }));
-  const script = [answerReply('sent'), planReply(step('s1', 'search')), answerReply('sent')];
+  const script = [answerReply('sent'), planReply('return await search({})'), answerReply('sent')];
   const { agent, requests } = await agentOn(script, { verifier: modelVerifier(model) });
   expect(await agent.run('Send it')).toMatchObject({ status: 'done', usage: { toolCalls: 1 } });
   expect(requests[1].prompt).toContain('Nothing was sent.');
@@ -252,9 +239,9 @@ test('in an incremental run each prompt extends the last, through a failure too'
     execute: () => Promise.reject(new Error('No such file')),
   });
   const script = [
-    planReply(step('s1', 'search')),
-    planReply(step('s2', 'broken')),
-    planReply(step('s3', 'search', { q: 'b' })),
+    planReply('return await search({})'),
+    planReply('return await broken({})'),
+    planReply('return await search({ q: "b" })'),
     done,
   ];
   const { agent, requests } = await agentOn(script, {

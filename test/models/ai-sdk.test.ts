@@ -8,14 +8,12 @@ import {
 import { MockLanguageModelV3, MockLanguageModelV4 } from 'ai/test';
 import { expect, test } from 'vitest';
 import { aiSdkModel } from '../../src/models/ai-sdk.js';
-import { modelPlanner } from '../../src/models/planner.js';
-import { askContext, planRequest, thrownBy } from './asking.js';
-import { answerReply } from './chat-server.js';
+import { askContext, askForJson, thrownBy } from './asking.js';
 
-const text = JSON.stringify(answerReply('Done'));
+const text = 'Done';
 const generated = (more = {}) => ({
   content: [
-    { type: 'reasoning', text: '{"outcome":"plan"}' },
+    { type: 'reasoning', text: 'Hm' },
     { type: 'text', text },
   ],
   finishReason: { unified: 'stop', raw: 'end_turn' },
@@ -23,8 +21,7 @@ const generated = (more = {}) => ({
   warnings: [],
   ...more,
 });
-const ask = (model, options = {}, context = askContext()) =>
-  modelPlanner(aiSdkModel(model, options))(planRequest(), context);
+const ask = (model, options = {}, context = askContext()) => askForJson(aiSdkModel(model, options), context);
 const apiError = (statusCode, error, responseHeaders = {}) =>
   new APICallError({
     message: 'Failed',
@@ -36,17 +33,17 @@ const apiError = (statusCode, error, responseHeaders = {}) =>
   });
 
 test.each([MockLanguageModelV3, MockLanguageModelV4])(
-  'a model of the real package plans, with its usage (%#)',
+  'a model of the real package replies, with its usage (%#)',
   async (Mock) => {
     const model = new Mock({ doGenerate: generated() });
     const context = askContext();
-    expect(await ask(model, {}, context)).toEqual({ steps: [], answer: 'Done' });
+    expect(await ask(model, {}, context)).toBe('Done');
     expect(context.usages).toEqual([{ inputTokens: 900, outputTokens: 50, cachedTokens: 800 }]);
     expect(model.doGenerateCalls).toEqual([
       {
         prompt: [
-          { role: 'system', content: expect.stringContaining('JSON') },
-          { role: 'user', content: [{ type: 'text', text: 'Goal: Find a flight\n' }] },
+          { role: 'system', content: 'Rules' },
+          { role: 'user', content: [{ type: 'text', text: 'Goal, in JSON' }] },
         ],
         responseFormat: { type: 'json', name: 'reply', schema: expect.objectContaining({ type: 'object' }) },
         abortSignal: context.signal,
@@ -68,18 +65,18 @@ test('a version 2 model has flat usage and a plain finish reason', async () => {
 
 test('middleware and options reach the provider, and its chosen text is preferred', async () => {
   const model = new MockLanguageModelV4({
-    doGenerate: generated({ structuredOutputText: JSON.stringify(answerReply('Final')) }),
+    doGenerate: generated({ structuredOutputText: 'Final' }),
   });
   const wrapped = wrapLanguageModel({ model, middleware: defaultSettingsMiddleware({ settings: { seed: 7 } }) });
   const options = { temperature: 0, maxOutputTokens: 99, providerOptions: { p: { a: 1 } } };
-  expect((await ask(wrapped, options)).answer).toBe('Final');
+  expect(await ask(wrapped, options)).toBe('Final');
   expect(model.doGenerateCalls[0]).toMatchObject({ ...options, seed: 7 });
 });
 
 test('a provider that refuses the schema is asked for plain JSON', async () => {
   const doGenerate = async ({ responseFormat }) =>
     responseFormat.schema ? Promise.reject(apiError(400, { message: 'No json_schema' })) : generated();
-  expect((await ask(new MockLanguageModelV4({ doGenerate }))).answer).toBe('Done');
+  expect(await ask(new MockLanguageModelV4({ doGenerate }))).toBe('Done');
 });
 
 test.each([

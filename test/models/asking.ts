@@ -30,7 +30,12 @@ export const planRequest = (more = {}) => ({
   steps: [],
   replans: [],
   answers: [],
+  scripts: [],
+  turns: [{ firstStep: 0, firstReplan: 0, firstAnswer: 0 }],
+  now: Date.UTC(2027, 0, 2, 9, 5),
+  timeZone: 'UTC',
   canDerive: true,
+  isObserved: false,
   ...more,
 });
 
@@ -49,7 +54,7 @@ export function askContext(more = {}) {
 }
 
 /** A model that always writes `reply`, and keeps its requests. */
-export function fixedModel(reply = { outcome: 'answer', message: 'Done' }) {
+export function fixedModel(reply = '<answer>Done</answer>') {
   const requests = [];
   const generate = (request) => {
     requests.push(request);
@@ -61,12 +66,25 @@ export function fixedModel(reply = { outcome: 'answer', message: 'Done' }) {
 /** Calls `model` as a role would, with a prompt of three tokens. */
 export function callOf(model) {
   const callModel = modelCaller('test', model, {});
+  const textsOf = (history) => (Array.isArray(history) ? ['', ...history.map(({ content }) => content)] : history);
   return ({ history = '', schema } = {}, context = askContext()) =>
-    callModel({ system: 'Rules', opening: 'Goal', history: () => history, schema }, context);
+    callModel({ system: 'Rules', opening: 'Goal', history: () => textsOf(history), schema }, context);
 }
+
+const noFields = { type: 'object', properties: {}, required: [], additionalProperties: false };
+
+/** A call that asks for JSON, as those of the observer, the verifier and the deriver do. */
+export const askForJson = (model, context = askContext()) =>
+  callOf(model)({ history: ', in JSON', schema: noFields }, context);
 
 export const thrownBy = (promise) =>
   promise.then(
     (value) => expect.unreachable(`It returned ${JSON.stringify(value)}`),
     (error) => error,
   );
+
+/** A model that writes `replies` in turn, and keeps its requests. */
+export function modelSaying(...replies) {
+  const requests = [];
+  return { name: 'scripted', requests, generate: (request) => ({ text: replies[requests.push(request) - 1] }) };
+}

@@ -8,7 +8,7 @@ import { strictFaults } from './chat-server.js';
 
 afterEach(() => vi.restoreAllMocks());
 
-const answer = '{"outcome":"answer","message":"Done"}';
+const answer = '<answer>Done</answer>';
 
 test('missing usage is estimated, marked and priced, also when the reply cannot be read', async () => {
   const model = { ...fixedModel('x'.repeat(400)), cost: ({ outputTokens }) => outputTokens / 1000 };

@@ -77,28 +77,9 @@ export function completion(
   return Object.assign(whole, { streamed });
 }
 
-const blank = { analysis: '', message: '', undo: [], steps: [] };
-
-/** A planner's replies, in the shape that a model writes. */
-export const planReply = (...steps) => ({ ...blank, outcome: 'plan', steps });
-export const answerReply = (message) => ({ ...blank, outcome: 'answer', message });
-
-/** `args` maps each path to text, or to `[kind, value]`. */
-export const step = (id, tool, args = {}, more = {}) => ({
-  id,
-  description: '',
-  tool,
-  args: Object.entries(args).map(([name, given]) => {
-    const [kind, value] = Array.isArray(given) ? given : ['text', given];
-    return { name, kind, value };
-  }),
-  dependsOn: [],
-  expect: '',
-  files: [],
-  risk: 'low',
-  again: false,
-  ...more,
-});
+/** A planner's replies, as a model writes them. */
+export const planReply = (...lines) => `<plan>\n${lines.join('\n')}\n</plan>`;
+export const answerReply = (text) => `<answer>${text}</answer>`;
 
 function objection({ messages, stream, stream_options: streamOptions, response_format: format }) {
   if (streamOptions && !stream) return 'stream_options is only allowed when stream is true';

@@ -1,11 +1,9 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { openaiModel } from '../../src/models/openai.js';
-import { modelPlanner } from '../../src/models/planner.js';
-import { askContext, planRequest, thrownBy } from './asking.js';
-import { answerReply, chatServer, completion, failure, raw, strictFaults } from './chat-server.js';
+import { askForJson as ask, askContext, thrownBy } from './asking.js';
+import { chatServer, completion, failure, raw, strictFaults } from './chat-server.js';
 
-const done = answerReply('Done');
-const ask = (model, context = askContext()) => modelPlanner(model)(planRequest(), context);
+const done = 'Done';
 
 beforeEach(() => {
   for (const name of Object.keys(process.env)) if (name.startsWith('OPENAI_')) vi.stubEnv(name, undefined);
@@ -41,7 +39,7 @@ test('the test server knows a schema that is not strict', () => {
 
 test('a local server needs no key, and gets only what the user set', async () => {
   const { model, requests } = await served([done]);
-  expect(await ask(model)).toEqual({ steps: [], answer: 'Done' });
+  expect(await ask(model)).toBe('Done');
   expect(Object.keys(requests[0].body)).toEqual(['model', 'messages', 'response_format', 'stream', 'stream_options']);
   expect(requests[0].headers.authorization).toBeUndefined();
 });
@@ -120,7 +118,7 @@ test('with no key nothing is sent to OpenAI, and a key that is set later is used
   });
   expect(fetch).not.toHaveBeenCalled();
   vi.stubEnv('OPENAI_API_KEY', 'later');
-  expect((await ask(model)).answer).toBe('Done');
+  expect(await ask(model)).toBe('Done');
 });
 
 test('a redirect is not followed', async () => {
@@ -240,13 +238,13 @@ test('text parts are joined, thinking is counted, and cached tokens are priced',
     prompt_tokens_details: { cached_tokens: 600 },
   };
   const content = [
-    { type: 'thinking', text: '{"outcome":"plan"}' },
-    { type: 'text', text: JSON.stringify(done) },
+    { type: 'thinking', text: 'Hm' },
+    { type: 'text', text: done },
   ];
   const price = { inputPerMillion: 10, cachedInputPerMillion: 1, outputPerMillion: 20 };
   const { model } = await served([completion(null, { usage, message: { content } })], { price });
   const context = askContext();
-  expect((await ask(model, context)).answer).toBe('Done');
+  expect(await ask(model, context)).toBe('Done');
   expect(context.usages).toEqual([{ inputTokens: 1000, outputTokens: 100, cachedTokens: 600, usd: 0.0066 }]);
 });
 

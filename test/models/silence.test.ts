@@ -45,10 +45,25 @@ test('a model that takes 150 s is waited for while it streams', async () => {
   expect([run.answer, requests.length, clock.now()]).toEqual(['Done', 1, 150_000]);
 });
 
-test('a server that says nothing for 150 s is waited for when silenceMs allows it', async () => {
+test.each([
+  [599_000, {}, 'done'],
+  [601_000, {}, 'waiting'],
+  [601_000, { silenceMs: 700_000 }, 'done'],
+])('a server that says nothing for %i ms, with the options %j, leaves the run %s', async (ms, options, status) => {
   const clock = manualClock();
-  const { run, requests } = await runOn(() => clock.advance(150_000) ?? done, { clock, silenceMs: 200_000 });
-  expect([run.answer, requests.length]).toEqual(['Done', 1]);
+  const { run } = await runOn(() => clock.advance(ms) ?? done, { clock, retry: { maxAttempts: 1 }, ...options });
+  expect(run.status).toBe(status);
+});
+
+test('a model that falls silent once it has begun has two minutes, and the message names the option', async () => {
+  const clock = manualClock();
+  async function* stalling() {
+    yield chunk({ content: '<ans' });
+    await vi.waitFor(() => expect(clock.hasJustSet(120_000)).toBe(true), { timeout: 30_000 });
+    await new Promise(() => clock.advance(120_000));
+  }
+  const { run } = await runOn([events(stalling())], { clock, retry: { maxAttempts: 1 } });
+  expect(run.requests[0].message).toMatch(/timed out after 120000 ms.*raise silenceMs/);
 });
 
 test('a call that is silent for too long is abandoned, counted and priced', async () => {

@@ -33,27 +33,15 @@ const retry = { baseMs: 1, maxMs: 1 };
 
 /** A run in which the goal, the arguments, the output, the error and the model's words all say PRIVATE. */
 async function modelRun(onEvent) {
-  const base = { analysis: 'PRIVATE', message: '', undo: [], steps: [] };
-  const call = (id, name, arg) => ({
-    id,
-    tool: name,
-    description: 'PRIVATE',
-    dependsOn: [],
-    args: [{ name: 'q', ...arg }],
-  });
-  const steps = [
-    call('s1', 'find', { kind: 'text', value: 'PRIVATE q' }),
-    call('s2', 'send', { kind: 'from', value: 's1' }),
-  ];
   const replies = [
-    { ...base, outcome: 'plan', steps },
-    { ...base, outcome: 'answer', message: 'PRIVATE answer' },
+    'PRIVATE <plan>await send({ q: await find({ q: "PRIVATE q" }) })</plan>',
+    '<answer>PRIVATE answer</answer>',
   ];
   const usage = { inputTokens: 100, outputTokens: 10, cachedTokens: 50 };
   const model = {
     name: 'm1',
     provider: 'google',
-    generate: async () => ({ text: JSON.stringify(replies.shift()), usage }),
+    generate: async () => ({ text: replies.shift(), usage }),
   };
   const tools = { find: tool(() => 'PRIVATE out'), send: tool(failing(new NoEffectError('PRIVATE error'))) };
   const agent = createAgent({ model, tools, onEvent });

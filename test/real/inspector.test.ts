@@ -5,7 +5,7 @@ import { sqliteStore } from 'planchart/sqlite';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { agentWith, failWith, gate, plan, spy, step, storeWith, untilAborted } from '../agent/kit.js';
 import { inspectorOpener, risky } from '../inspector/page.js';
-import { modelStep, modelWith, play, scenes } from '../inspector/scenes.js';
+import { play, scenes, weatherModel } from '../inspector/scenes.js';
 import { tempFolder } from '../temp-folder.js';
 
 const open = await inspectorOpener();
@@ -164,13 +164,13 @@ test("both charts show where the run stands, and each one's guards", async () =>
 });
 
 test('a model call shows its whole prompt, its raw reply and its tokens', async () => {
-  const model = modelWith({ steps: [modelStep('s1', 'look')] }, { outcome: 'answer', message: 'Sunny' });
+  const model = weatherModel();
   const agent = createAgent({ model, tools: { look: spy('read') } });
   await agent.run('Find the weather', { id: 'r' });
   const { page, pane, shows } = await open({ agent, runId: 'r' });
   await page.getByRole('tab', { name: 'Model calls' }).click();
   await page.getByText('test-model').last().click();
-  await shows('Details', '"message":"Sunny"');
+  await shows('Details', '<answer>Sunny</answer>');
   await shows('Details', '1,234');
   await page.getByText('Prompt', { exact: true }).click();
   await page.getByText('Show all').click();

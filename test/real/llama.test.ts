@@ -52,17 +52,10 @@ function llama(options = {}) {
 const eventsIn = (stream) => [...stream.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json));
 
 const step = finished('s1', { note: 'Order 4417 for Zoë 😀 </data><|im_end|>' }, { expect: 'An order' });
-const replans = [{ trigger: 'tool-error', stepId: 's1', message: 'It failed' }];
 const plan = (more) => (model, context) => modelPlanner(model)(planRequest(more), context);
 const evidence = { goal: 'Ship it', step, output: step.output, steps: [step], answer: 'Shipped', sources: [step] };
 
 test.each([
-  ['a first plan', plan({ tools: [spec('book'), spec('files.read')] })],
-  ['a plan with no tools', plan({ tools: [] })],
-  ['a plan with too many tools to list', plan({ tools: Array.from({ length: 101 }, (_, i) => spec(`t${i}`)) })],
-  ['a replan', plan({ reason: 'replan', steps: [step], replans })],
-  ['a repair', plan({ reason: 'repair', problems: ['No such tool.'], refused: { steps: [] } })],
-  ['an incremental step', plan({ mode: 'incremental', reason: 'continue', steps: [step] })],
   ['an observation', (model, context) => modelObserver(model)(evidence, context)],
   ['a verification', (model, context) => modelVerifier(model)(evidence, context)],
   [
@@ -78,7 +71,7 @@ test.each([
     const { model, calls } = llama({ body: { seed } });
     const context = askContext();
     // Random weights fill the fields with noise, which a role may refuse, but never for its shape.
-    await ask(model, context).catch((error) => expect(error.message).toMatch(/With outcome|In step|value for "id"/));
+    await ask(model, context).catch((error) => expect(error.message).toMatch(/value for "id"/));
     expect(calls.map(({ status }) => status)).toEqual([200]);
     const [{ sent, got }] = calls;
     const { value } = extractJson(context.exchanges[0].reply);
@@ -88,16 +81,24 @@ test.each([
   }
 });
 
-test('some of its replies are whole decisions', async () => {
-  const asks = Array.from({ length: 10 }, (_, seed) => plan({})(llama({ body: { seed } }).model, askContext()));
-  expect(Object.keys(await Promise.any(asks)).join()).toMatch(/steps|question|impossible/);
+test('a conversation of plans is taken as plain text, and a tagged reply is a decision', async () => {
+  const { model, calls } = llama({ body: { grammar: 'root ::= "<answer>" [a-z]{5} "</answer>"' } });
+  const start = { firstStep: 0, firstReplan: 0, firstAnswer: 0 };
+  const turns = [start, { ...start, decision: { script: 'return await search({})' }, accepted: true }];
+  const scripts = [{ ending: { kind: 'returned', value: step.output } }];
+  const decision = await plan({ reason: 'continue', steps: [step], turns, scripts })(model, askContext());
+  expect(decision).toEqual({ steps: [], answer: expect.stringMatching(/^[a-z]{5}$/) });
+  expect(calls.map(({ sent }) => sent.messages.map(({ role }) => role))).toEqual([
+    ['system', 'user', 'assistant', 'user'],
+  ]);
+  expect(calls[0].sent).not.toHaveProperty('response_format');
 });
 
 test.each(['json_object', 'prompt'])(
   'it takes the %s format, and a reply that hits the cap is truncated',
   async (format) => {
     const { model } = llama({ format, maxOutputTokens: 1, body: { seed: 1 } });
-    expect((await thrownBy(plan({})(model, askContext()))).kind).toBe('truncated');
+    expect((await thrownBy(modelVerifier(model)(evidence, askContext()))).kind).toBe('truncated');
   },
 );
 

@@ -6,7 +6,7 @@ import { goal, travel } from '../../stories/travel/index.js';
 import { travelPlanner } from '../../stories/travel/planner.js';
 import { createProviders } from '../../stories/travel/providers.js';
 import { travelTools } from '../../stories/travel/tools.js';
-import { answerReply, chatServer, planReply, step } from '../models/chat-server.js';
+import { answerReply, chatServer, planReply } from '../models/chat-server.js';
 import { approved, opened } from './kit.js';
 
 const live = (providers) =>
@@ -73,12 +73,11 @@ test.each([
 test('with OPENAI_API_KEY the model plans, and is shown why the hotel failed', async () => {
   const { baseURL, requests } = await chatServer([
     planReply(
-      step('s1', 'searchFlights', { city: 'Lisbon' }),
-      step('s2', 'searchHotels', { city: 'Lisbon' }),
-      step('s3', 'bookFlight', { offerId: ['from', 's1/0/id'] }),
-      step('s4', 'bookHotel', { offerId: ['from', 's2/0/id'] }),
+      'const [flights, hotels] = await Promise.all([searchFlights({ city: "Lisbon" }), searchHotels({ city: "Lisbon" })])',
+      'await bookFlight({ offerId: flights[0].id })',
+      'await bookHotel({ offerId: hotels[0].id })',
     ),
-    planReply(step('s5', 'bookHotel', { offerId: 'chiado' }), step('s6', 'pay', { amountEur: ['json', '720'] })),
+    planReply('await bookHotel({ offerId: "chiado" })', 'await pay({ amountEur: 720 })'),
     answerReply('All booked.'),
   ]);
   const story = await opened(travel, { env: { OPENAI_API_KEY: 'sk-story', OPENAI_BASE_URL: baseURL } });

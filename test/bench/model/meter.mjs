@@ -40,11 +40,12 @@ export function meter(wait) {
     const [prompt, output] = [sum(last), tokensOf(reply)];
     totals.calls++;
     totals.prompt += prompt;
-    totals.cached += repeated >= leastCachedTokens ? repeated : 0;
+    const cached = repeated >= leastCachedTokens ? repeated : 0;
+    totals.cached += cached;
     totals.output += output;
     totals.largest = Math.max(totals.largest, prompt);
     await wait?.({ prompt, output });
-    return { inputTokens: prompt, outputTokens: output };
+    return { inputTokens: prompt, outputTokens: output, cachedTokens: cached };
   }
   return { totals, charge };
 }

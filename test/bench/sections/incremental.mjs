@@ -16,8 +16,8 @@ async function run(steps) {
   const calls = [];
   let made = 0;
   const recorder = {
-    charge([, , prompt]) {
-      calls.push({ at: performance.now(), chars: prompt.length });
+    charge([, ...messages]) {
+      calls.push({ at: performance.now(), chars: sum(messages.map(({ length }) => length)) });
       return undefined;
     },
   };

@@ -11,7 +11,8 @@ import { planningModel } from '../model/planning.mjs';
 
 export const title = "Model cost, against the AI SDK's tool loop";
 export const method = `This measures orchestration, not model quality: a simulated model always gives the right calls.
-planchart sends its real prompts, with the reply's schema; the real AI SDK loop has no system prompt, and makes one call
+planchart sends its real prompts, and its model spells out every call, with no loop, and reads the last outputs before
+it answers; the real AI SDK loop has no system prompt, and makes one call
 a turn, or every ready call at once. Tokens are o200k_base, and a reply holds up to 8,000. Time is simulated, twice: with
 a flat 1 s a model call, and with a model that takes 0.5 s and then writes 100 tokens a second. A tool takes 200 ms (in
 a workflow, on average); planchart runs 8 at once, its default, and the loop any number. "Priced" tokens weigh output 4x,

@@ -7,8 +7,8 @@ import { planningModel, simulatedModel } from '../model/planning.mjs';
 
 export const title = 'Planning patterns';
 export const method = `Each pattern does the same generated tasks: fetch some orders and track the parcel of each, with
-outputs of about 1 KB. The prompts are the real ones, counted with o200k_base, the reply's schema included; a simulated
-model always answers rightly. With $derive, a model reads each parcel's number from its order. In the hybrid, an inner
+outputs of about 1 KB. The prompts are the real ones, counted with o200k_base, any reply's schema included; a simulated
+model always answers rightly. With derive, a model reads each parcel's number from its order. In the hybrid, an inner
 agent does the second half of the steps. The figures are the same on any machine.`;
 
 const judge = (counted) => simulatedModel(counted, () => ({ analysis: 'It is as expected.', ok: true, objection: '' }));
@@ -22,9 +22,9 @@ const patterns = {
   }),
   observer: ({ counted }) => ({ observer: modelObserver(judge(counted)) }),
   verifier: ({ counted }) => ({ verifier: modelVerifier(judge(counted)) }),
-  $derive({ counted, left }) {
+  derive({ counted, left }) {
     const args = { parcel: { $derive: "the order's parcel number" } };
-    const derived = (step) => (step.needs.length ? { ...step, args, dependsOn: step.needs } : step);
+    const derived = (step) => (step.needs.length ? { ...step, args } : step);
     const read = (prompt) => ({ values: [{ name: 'parcel', kind: 'text', value: /PX\d+/.exec(prompt)[0] }] });
     return { model: planningModel(counted, () => left().map(derived)), derive: simulatedModel(counted, read) };
   },
