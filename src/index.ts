@@ -38,7 +38,7 @@ export { modelDeriver } from './models/derive.js';
 export { extractJson } from './models/extract.js';
 export { modelObserver, modelVerifier } from './models/judges.js';
 export type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest } from './models/model.js';
-export { modelPlanner } from './models/planner.js';
+export { modelPlanner, type PlannerOptions } from './models/planner.js';
 export {
   type AskContext,
   AskError,

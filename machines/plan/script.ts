@@ -17,7 +17,7 @@ const keywords =
 /** The names that every script has. */
 export const scriptGlobals: ReadonlySet<string> = new Set(
   (
-    'tools finish sleep derive undo outputOf console globalThis arguments undefined NaN Infinity eval isFinite isNaN ' +
+    'tools finish sleep derive undo outputOf describeTools console globalThis arguments undefined NaN Infinity eval isFinite isNaN ' +
     'parseFloat parseInt decodeURI decodeURIComponent encodeURI encodeURIComponent escape unescape atob btoa Object Function ' +
     'Boolean Symbol Error AggregateError EvalError RangeError ReferenceError SyntaxError TypeError URIError Number BigInt Math ' +
     'Date String RegExp Array Map Set WeakMap WeakSet JSON Promise Proxy Reflect Iterator ArrayBuffer DataView Int8Array ' +

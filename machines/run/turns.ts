@@ -53,7 +53,11 @@ export function noteTurn(run: RunState, event: RunEvent, before: RunState): void
   if (opening?.accepted && before.planning.proposal) amend(run, opening);
   else if (opening) {
     const { replans, answers } = before.planning;
-    const starts = { firstStep: before.steps.size, firstReplan: replans.length, firstAnswer: answers.length };
+    const starts = {
+      firstStep: before.steps.size - before.builtins,
+      firstReplan: replans.length,
+      firstAnswer: answers.length,
+    };
     run.turns = appended(run.turns, [{ ...opening, ...starts }]);
   } else if (event.type === 'undo.ended' && !event.fault)
     amend(run, { undone: [...(lastTurn(run).undone ?? []), event.stepId] });

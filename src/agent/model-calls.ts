@@ -10,7 +10,6 @@ import { itemsOf } from '../../machines/run/list.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
 import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
 import { clip, listed, sentence } from '../../machines/text.js';
-import type { Turn } from '../../machines/run/turns.js';
 import {
   type AskContext,
   AskError,
@@ -57,12 +56,12 @@ function viewsOf(run: RunState): StepResult[] {
   return ([] as StepResult[]).concat(...chunks);
 }
 
-const turnViews = new WeakMap<Turn, Turn>();
+const copies = new WeakMap<object, object>();
 
-/** A turn that has not changed is the same object each time, and shares nothing with the run. */
-function turnViewOf(turn: Turn): Turn {
-  if (!turnViews.has(turn)) turnViews.set(turn, structuredClone(turn));
-  return turnViews.get(turn) as Turn;
+/** A copy that shares nothing with the run, and is the same object for as long as `value` is. */
+function copyOf<T extends object>(value: T): T {
+  if (!copies.has(value)) copies.set(value, structuredClone(value));
+  return copies.get(value) as T;
 }
 
 const lastPrompts = new WeakMap<Session, Partial<Record<Role, string>>>();
@@ -173,7 +172,7 @@ function scriptsOf(run: RunState): Pick<PlanRequest, 'scripts' | 'returned' | 'd
       script,
       firstStep: first - builtinsBefore,
       stepCount: end - first - builtins,
-      ...(ending && { ending: clone(ending) }),
+      ...(ending && { ending: copyOf(ending) }),
     };
   });
   const ending = run.script && scripts.at(-1)?.ending;
@@ -202,7 +201,7 @@ function planRequest({ setup, run }: Session): PlanRequest {
     answers: answers.map(({ question, text }) => ({ question, text })),
     ...(unresolved && { problems: [`The answer ${unresolved}`] }),
     ...(repair && { problems: [...repair.problems], refused: clone(repair.refused), repairing: reason }),
-    turns: itemsOf(run.turns).map(turnViewOf),
+    turns: itemsOf(run.turns).map(copyOf),
     canDerive: setup.policy.canDerive,
     now: run.at,
     timeZone: run.about.timeZone ?? 'UTC',

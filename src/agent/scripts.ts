@@ -20,8 +20,9 @@ export function loadScripts(setup: Setup) {
   return hold(setup, loading);
 }
 
-export const hostOf = ({ policy, tools }: Setup): ScriptHost => ({
+export const hostOf = ({ policy, tools, specs }: Setup): ScriptHost => ({
   policy,
+  specs,
   outputSchema: (name) => tools.get(name)?.output?.jsonSchema,
   validate: (name: string, args: Json) => validateArguments(tools.get(name) as Tool, args),
 });

@@ -1,13 +1,11 @@
 // A tool as a model reads it: a TypeScript-like signature, in far fewer tokens than its JSON Schema.
 import { isObject, type Json, type JsonObject } from '../../machines/json.js';
+import { calleeOf } from '../../machines/plan/script.js';
 import { schemaAt } from '../tools/schema-node.js';
 import { defuse } from './preview.js';
 import type { ToolSpec } from './roles.js';
 
 const isIdentifier = (name: string) => /^[A-Za-z_$][\w$]*$/.test(name);
-
-/** How a script names a tool. */
-export const callee = (name: string): string => (isIdentifier(name) ? name : `tools[${JSON.stringify(name)}]`);
 
 /** The keywords that a type shows, or that tell a model nothing. Any other is given in a comment, as it is written. */
 const understood = new Set(
@@ -87,5 +85,5 @@ export function signature({ name, description, input, output, risk, undoable }: 
   const traits = [...(risk === 'high' ? ['high risk'] : []), ...(undoable ? ['undoable'] : [])];
   const said = `${description.trim()}${traits.length > 0 ? ` (${traits.join(', ')})` : ''}`;
   const comment = /[\n\r]/.test(said) ? `/* ${said} */` : `// ${said}`;
-  return defuse(`${comment}\n${callee(name)}(${typeOf(input)})${output ? `:${typeOf(output)}` : ''}`);
+  return defuse(`${comment}\n${calleeOf(name)}(${typeOf(input)})${output ? `:${typeOf(output)}` : ''}`);
 }

@@ -1,8 +1,14 @@
-// Loaded only for a catalogue that is too large to describe in full, or a script that looks a tool up.
+// Finds tools by words. It is loaded with the script engine, or for a catalogue that is too large to describe in full.
 import MiniSearch from 'minisearch';
 import { stemmer } from 'stemmer';
 import type { Json } from '../../machines/json.js';
+import { calleeOf } from '../../machines/plan/script.js';
+import { line } from './preview.js';
 import type { ToolSpec } from './roles.js';
+import { signature } from './signature.js';
+
+/** How many tools a look-up by words describes. */
+const mostFound = 8;
 
 const commonWords = new Set(
   `a about all an and any are as at be been by can could did do does for from has have how i if in is it its me my of on
@@ -10,13 +16,14 @@ const commonWords = new Set(
   with would you your`.split(/\s+/),
 );
 
-/** Splits `listOrders` and `list_orders` alike. Scripts without spaces are split by the platform's dictionary. */
+let segmenter: Intl.Segmenter | undefined;
+
+/** Splits `listOrders` and `list_orders` alike, and languages that have no spaces by the platform's dictionary. */
 function wordsOf(text: string): string[] {
   const spaced = text.replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2').replace(/[^\p{L}\p{M}\p{N}]+/gu, ' ');
+  segmenter ??= new Intl.Segmenter('en', { granularity: 'word' });
   return [...segmenter.segment(spaced)].flatMap(({ segment, isWordLike }) => (isWordLike ? segment : []));
 }
-
-const segmenter = new Intl.Segmenter('en', { granularity: 'word' });
 
 function termOf(word: string): string | null {
   const lower = word.toLowerCase();
@@ -34,14 +41,64 @@ function textIn(schema: Json): string {
   return found.join(' ');
 }
 
-/** Returns a search that ranks `tools` by how well they match a text, and leaves out those that do not. */
-export function toolSearch(tools: ToolSpec[]): (text: string) => ToolSpec[] {
-  const index = new MiniSearch({ fields: ['name', 'description', 'input'], tokenize: wordsOf, processTerm: termOf });
+const indexes = new WeakMap<ToolSpec[], MiniSearch>();
+
+function indexOf(tools: ToolSpec[]): MiniSearch {
+  const known = indexes.get(tools);
+  if (known) return known;
+  const index = new MiniSearch({
+    fields: ['name', 'description', 'input'],
+    tokenize: wordsOf,
+    processTerm: termOf,
+    searchOptions: { boost: { name: 3, input: 0.4 }, prefix: (term) => term.length > 3 },
+  });
   index.addAll(tools.map(({ name, description, input }, id) => ({ id, name, description, input: textIn(input) })));
-  const options = { boost: { name: 3, input: 0.4 }, prefix: (term: string) => term.length > 3 };
-  return (text) => {
-    // A goal may hold a whole document, and says what it wants at one end.
-    const query = text.length > 4000 ? `${text.slice(0, 2000)} ${text.slice(-2000)}` : text;
-    return index.search(query, options).map(({ id }) => tools[id] as ToolSpec);
-  };
+  indexes.set(tools, index);
+  return index;
+}
+
+/** The tools that match the words of `text`, best first. */
+function matching(tools: ToolSpec[], text: string): ToolSpec[] {
+  const search = (query: string) =>
+    indexOf(tools)
+      .search(query)
+      .map(({ id }) => tools[id] as ToolSpec);
+  // A goal may hold a whole document, and says what it wants at one end.
+  const found = search(text.length > 4000 ? `${text.slice(0, 2000)} ${text.slice(-2000)}` : text);
+  // Tools with like names are used together: a goal that leads to search_events may need delete_event.
+  const best = found.slice(0, 3).map(({ name }) => name);
+  return [...found, ...search(best.join(' '))];
+}
+
+function namedIn(tools: ToolSpec[], text: string): ToolSpec[] {
+  const words = new Set([text, ...text.split(/[^\w$./:-]+/), ...text.split(/[^\w$]+/)]);
+  return tools.filter(({ name }) => words.has(name));
+}
+
+/** Describes up to `most` tools, in their order, while they fit. One that several servers offer counts, and is described, once. */
+function describe(tools: ToolSpec[], { maxChars = Infinity, most = Infinity }): string[] {
+  const firstNames = new Map<string, string>();
+  const texts: string[] = [];
+  let room = maxChars;
+  for (const tool of new Set(tools)) {
+    const [callee, whole] = [calleeOf(tool.name), signature(tool)];
+    const body = whole.replace(`\n${callee}(`, '');
+    const twin = firstNames.get(body);
+    const text = twin ? line(`${callee}: described as ${twin} is`, 500) : whole;
+    if (text.length >= room || (!twin && firstNames.size >= most)) continue;
+    if (!twin) firstNames.set(body, callee);
+    texts.push(text);
+    room -= text.length + 1;
+  }
+  return texts;
+}
+
+export const describeForGoal = (tools: ToolSpec[], goal: string, maxChars: number): string[] =>
+  describe([...namedIn(tools, goal), ...matching(tools, goal)], { maxChars });
+
+/** What a script's `describeTools(query)` gives: the tools that the query names, and the best matches of any other words. */
+export function describeTools(tools: ToolSpec[], query: string): string[] {
+  const named = namedIn(tools, query);
+  const isOnlyNames = named.length >= query.split(/[\s,]+/).filter(Boolean).length;
+  return describe(isOnlyNames ? named : [...named, ...matching(tools, query)], { most: named.length + mostFound });
 }

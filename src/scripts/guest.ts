@@ -118,6 +118,7 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
     const { tool, output } = ask('outputOf', stepId);
     return watched(output, tool);
   });
+  fixed('describeTools', (...words) => ask('describeTools', words.flat().join(' ')));
   function log(...values) {
     if (!script.ending && script.logs.length <= logChars) script.logs += values.map(show).join(' ').slice(0, logChars + 1) + '\n';
   }

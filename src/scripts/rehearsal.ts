@@ -120,7 +120,7 @@ export async function rehearseScript(
   host: RehearsalHost,
   run: RunState,
 ): Promise<{ calls: Call[]; complete: boolean; needed: number }> {
-  const replay = new Replay(new Set(Object.keys(host.policy.tools)), true);
+  const replay = new Replay(host, true);
   await host.hold(replay.prepare(run));
   const rehearsal = new Rehearsal(host, run);
   const { first } = run.script as ScriptState;

@@ -14,8 +14,10 @@ import {
   stepAt,
 } from '../../machines/run/state.js';
 import { brief, clip } from '../../machines/text.js';
+import { describeTools } from '../models/tool-search.js';
 import { compile } from './compile.js';
 import { parseScript, spelledKeys } from './parse.js';
+import type { ScriptHost } from './requests.js';
 import { type Request, type Result, Sandbox, type Turn } from './sandbox.js';
 
 /** The tool and arguments of the step that a request stands for. */
@@ -45,6 +47,7 @@ export class Replay {
   /** The field names that the scripts so far spell out. */
   readonly spelled = new Set<string>();
   private readonly code = new Map<number, string>();
+  private readonly host: ScriptHost;
   private readonly tools: ReadonlySet<string>;
   private readonly isRehearsal: boolean;
   private sandbox: Sandbox | undefined;
@@ -54,8 +57,9 @@ export class Replay {
   private ops = 0;
   private isOver = false;
 
-  constructor(tools: ReadonlySet<string>, isRehearsal: boolean) {
-    this.tools = tools;
+  constructor(host: ScriptHost, isRehearsal: boolean) {
+    this.host = host;
+    this.tools = new Set(Object.keys(host.policy.tools));
     this.isRehearsal = isRehearsal;
   }
 
@@ -80,6 +84,7 @@ export class Replay {
       bareNames: [...this.tools].filter(isBareName),
       slack: this.isRehearsal ? 4 : 1,
       outputOf: (stepId) => this.outputOf(stepId),
+      describeTools: (query) => describeTools(this.host.specs(), query),
     });
   }
 

@@ -12,6 +12,7 @@ import { asEarlier } from '../../machines/run/history.js';
 import type { Policy } from '../../machines/run/policy.js';
 import { callerOf, findStep, type RunState } from '../../machines/run/state.js';
 import { brief, clip } from '../../machines/text.js';
+import type { ToolSpec } from '../models/roles.js';
 import { nearest } from '../tools/nearest.js';
 import { toJson } from '../tools/to-json.js';
 import { callOf } from './replay.js';
@@ -20,6 +21,7 @@ import type { Request } from './sandbox.js';
 /** What a script's runner needs of the agent. */
 export interface ScriptHost {
   policy: Policy;
+  specs(): ToolSpec[];
   outputSchema(tool: string): Json | undefined;
   validate(tool: string, args: Json): Validation | Promise<Validation>;
 }

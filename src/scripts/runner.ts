@@ -69,7 +69,7 @@ export class Runner {
 
   constructor(host: ScriptHost) {
     this.host = host;
-    this.replay = new Replay(new Set(Object.keys(host.policy.tools)), false);
+    this.replay = new Replay(host, false);
   }
 
   advance(run: RunState): Scripted {

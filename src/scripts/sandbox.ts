@@ -45,6 +45,7 @@ export interface SandboxOptions {
   slack: number;
   /** Throws if there is no such output. */
   outputOf(stepId: string): { tool: string; output: Json };
+  describeTools(query: string): string[];
 }
 
 /** QuickJS asks whether to go on after this many jumps and calls. */
@@ -104,15 +105,15 @@ export class Sandbox {
     );
   }
 
-  private install({ timeZone, bareNames, slack, outputOf }: SandboxOptions): void {
+  private install({ timeZone, bareNames, slack, ...lookUps }: SandboxOptions): void {
     const { vm } = this;
     this.slack = slack;
     const host = vm.newFunction('host', (question) => {
       try {
         const [name, ...args]: Json[] = JSON.parse(String(question));
-        return vm.newString(
-          JSON.stringify({ value: name === 'locale' ? callLocale(timeZone, args) : outputOf(String(args[0])) }),
-        );
+        const lookUp = name === 'outputOf' ? lookUps.outputOf : lookUps.describeTools;
+        const value = name === 'locale' ? callLocale(timeZone, args) : lookUp(String(args[0]));
+        return vm.newString(JSON.stringify({ value }));
       } catch (error) {
         return vm.newString(JSON.stringify({ error: (error as Error).message }));
       }

@@ -100,7 +100,7 @@ const shipping = planReply('await ship({ orderId: await derive("the order number
 
 test('a number is derived from prose by a counted call', async () => {
   const ship = recording('ok', z.object({ orderId: z.number() }));
-  const derived = { values: [{ name: 'orderId', kind: 'text', value: '4417' }] };
+  const derived = { values: [{ name: 'value', kind: 'json', value: '4417' }] };
   const tools = { mail: recording('Order 4417 ships Monday').tool, ship: ship.tool };
   const { agent, requests } = await agentOn([shipping, derived, done], { tools });
   expect(await agent.run('Ship')).toMatchObject({ status: 'done', usage: { modelCalls: 3 } });
@@ -110,11 +110,11 @@ test('a number is derived from prose by a counted call', async () => {
 
 test('a value that the prose does not hold never reaches the tool', async () => {
   const ship = recording('ok', z.object({ orderId: z.number() }));
-  const derived = { values: [{ name: 'orderId', kind: 'missing', value: '' }] };
+  const derived = { values: [{ name: 'value', kind: 'missing', value: '' }] };
   const { agent } = await agentOn([shipping, derived, done], {
     tools: { mail: recording('No mail').tool, ship: ship.tool },
   });
-  expect((await agent.run('Ship')).replans).toMatchObject([{ trigger: 'tool-error', stepId: 's2' }]);
+  expect((await agent.run('Ship')).replans).toMatchObject([{ trigger: 'tool-error' }]);
   expect(ship.calls).toEqual([]);
 });
 
@@ -151,7 +151,7 @@ test('a dollar budget needs a price, and holds with one', async () => {
 test('a huge output is previewed, reaches the next step whole, and an overflow is retried smaller', async () => {
   const page = { text: 'word '.repeat(1e6), image: 'iVBO'.repeat(100_000) };
   const save = recording('ok');
-  const plan = planReply('const page = await read({})', 'await save({ text: page.text })', 'return page');
+  const plan = planReply('const page = await read({})', 'await save({ text: page.text })');
   const overflow = failure(400, { code: 'context_length_exceeded', message: 'Too long' });
   const { agent, requests } = await agentOn([plan, overflow, done], {
     tools: { read: recording(page).tool, save: save.tool },

@@ -1,7 +1,7 @@
 import { createAgent, defineTool, modelPlanner } from 'planchart';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { describeTools } from '../../src/models/catalogue.js';
+import { describeTools } from '../../src/models/tool-search.js';
 import { modelSaying, spec } from './asking.js';
 import { answerReply, planReply } from './chat-server.js';
 
@@ -72,16 +72,14 @@ test('a script looks a tool up, and a call of one that was not described is chec
   expect(run).toMatchObject({ answer: { cents: 5 }, usage: { toolCalls: 1 } });
 });
 
-test('a look-up gives the tools that it names, or a few matches, and describes twins once', async () => {
+test('a look-up gives the tools that it names, or a few matches, and describes twins once', () => {
   const notes = Array.from({ length: 30 }, (_, i) => spec(`note_${i}`));
   const twins = ['home_mail', 'work_mail'].map((name) => spec(name, {}, { description: '发送电子邮件' }));
   const tools = [...notes, ...twins];
-  expect(await describeTools(tools, 'note_7, note_12')).toEqual(
-    [7, 12].map((i) => `// Does note_${i}\nnote_${i}(object)`),
-  );
-  expect(await describeTools(tools, 'notes')).toHaveLength(8);
-  expect(await describeTools(tools, 'zebra')).toEqual([]);
-  expect(await describeTools(tools, '请发送')).toEqual([
+  expect(describeTools(tools, 'note_7, note_12')).toEqual([7, 12].map((i) => `// Does note_${i}\nnote_${i}(object)`));
+  expect(describeTools(tools, 'notes')).toHaveLength(8);
+  expect(describeTools(tools, 'zebra')).toEqual([]);
+  expect(describeTools(tools, '请发送')).toEqual([
     '// 发送电子邮件\nhome_mail(any)',
     'work_mail: described as home_mail is',
   ]);

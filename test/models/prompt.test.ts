@@ -109,7 +109,7 @@ test('a run that another agent carries on sends the same conversation, and says 
   const { run, requests } = await runWith({}, replies, options);
   now += 86_400_000;
   const model = modelSaying(done);
-  await createAgent({ ...options, model }).respond(run.id, { type: 'answer', text: 'Today' });
+  await createAgent({ ...options, model }).respond(run.id, run.requests[0].id, { type: 'answer', text: 'Today' });
   expectOnlyAppending([...requests, ...model.requests]);
   expect(model.requests[0].messages.at(-1).content).toBe(
     'The user said:\n- Today\nNow: Sunday 2027-01-03 00:00 (UTC)\n',

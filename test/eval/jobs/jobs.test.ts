@@ -29,8 +29,8 @@ function evaluate(args, records = []) {
   writeFileSync(join(folder, 'replies.jsonl'), records.map((record) => JSON.stringify(record)).join('\n'));
   const command = ['--import', 'tsx', join(import.meta.dirname, 'main.mjs'), folder, ...args];
   return new Promise((resolve) => {
-    execFile(process.execPath, command, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, printed: (stdout + stderr).replace(/ +/g, ' ') }),
+    execFile(process.execPath, command, { timeout: 50_000 }, (error, stdout, stderr) =>
+      resolve({ code: error ? error.code : 0, printed: (stdout + stderr).replace(/ +/g, ' ') }),
     );
   });
 }

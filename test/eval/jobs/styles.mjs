@@ -1,5 +1,6 @@
 // The two ways to do a job. Each resolves to `{ answer, approvals, trouble? }`, where `trouble` says why it did not end.
 import { createAgent, defineTool, modelPlanner } from 'planchart';
+import { builtins } from '../../../machines/plan/script.js';
 import { signature } from '../../../src/models/signature.js';
 
 const mostTurns = 30;
@@ -24,10 +25,17 @@ function jobClock({ instructions }) {
     },
     clearTimeout: (timer) => timers.delete(timer) && clearTimeout(timer.handle),
     skipTo(time) {
-      offset += Math.max(0, time - now());
+      if (time <= now()) return;
+      offset += time - now();
       timers.forEach(arm);
     },
   };
+}
+
+/** When the wait that an event starts will end. A live model's backoff is really waited out. */
+function endOfWait({ type, at, steps, of, dueAt = 0 }) {
+  if (type !== 'script.called') return of === 'ask' ? 0 : dueAt;
+  return Math.max(0, ...steps.filter(({ tool }) => tool === builtins.sleep).map(({ args }) => at + args.ms));
 }
 
 /** planchart on its default settings, with a person who approves whatever is asked. */
@@ -41,7 +49,7 @@ export async function runScripts(job, tools, model, { budget, maxToolChars } = {
     timeZone: 'UTC',
     clock,
     budget,
-    onEvent: ({ dueAt, of }) => dueAt !== undefined && of !== 'ask' && clock.skipTo(dueAt),
+    onEvent: (event) => clock.skipTo(endOfWait(event)),
     onRequest: ({ kind }) => (kind === 'approval' && ++approvals ? { type: 'approve' } : undefined),
   }).run(job.goal);
   const stop = run.reason ?? run.requests[0];
