@@ -19,6 +19,7 @@ export class Memory {
 
   note(event: RunEvent): void {
     if (event.type === 'plan.accepted') for (const { id, tool } of event.plan.steps) this.tools.set(id, tool);
+    if (event.type === 'script.called') for (const { id, tool } of event.steps) this.tools.set(id, tool);
     // After a gap, inputs and prompts cannot be rebuilt.
     if (event.seq === this.seq + 1) this.seq++;
     else this.run = undefined;

@@ -86,7 +86,9 @@ function packagesOf(entry, isLeft = /^import type .*/gm) {
 }
 
 test('the main entry loads nothing of Node, openai, SQLite or MCP, and neither the engine nor the parser', () => {
-  expect(packagesOf('src/index.ts', /^import type .*|\bimport\('\.\.\/scripts\/index\.js'\)/gm)).toEqual([
+  expect(
+    packagesOf('src/index.ts', /^import type .*|\bimport\('(\.\.\/scripts\/index\.js|\.\/tool-search\.js|acorn)'\)/gm),
+  ).toEqual([
     '@cfworker/json-schema',
     'fastest-levenshtein',
     'lossless-json',
