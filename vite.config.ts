@@ -30,7 +30,7 @@ export default defineConfig({
       entry: {
         ...Object.fromEntries(subpaths.map(({ name, file }) => [name.split('/')[1] ?? 'index', file])),
         cli: 'src/cli/main.ts',
-        'story-crash': 'stories/code-change/doomed.ts',
+        'story-crash': 'stories/crash/doomed.ts',
       },
     },
     rolldownOptions: {

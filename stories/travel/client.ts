@@ -1,3 +1,4 @@
+import { bodyOf, request, type Sent } from '../request.js';
 import type { Providers } from './providers.js';
 import type { Urls } from './servers.js';
 
@@ -6,22 +7,13 @@ export type Send = <Body>(
   to: keyof Providers,
   method: 'GET' | 'POST' | 'DELETE',
   path: string,
-  options: { body?: Record<string, unknown>; signal: AbortSignal },
+  sent: Sent,
 ) => Promise<Body>;
-
-/** The `status` on the error is how the run tells a refusal (4xx) from a call that may have happened (5xx). */
-function bodyOf<Body>(status: number, body: unknown): Body {
-  if (status < 400) return body as Body;
-  throw Object.assign(new Error(`HTTP ${status}: ${(body as { error: string }).error}`), { status });
-}
 
 export const overHttp =
   (urls: Urls): Send =>
-  async (to, method, path, { body, signal }) => {
-    const headers = { 'content-type': 'application/json' };
-    const response = await fetch(urls[to] + path, { method, headers, body: JSON.stringify(body), signal });
-    return bodyOf(response.status, await response.json());
-  };
+  (to, method, path, sent) =>
+    request(method, urls[to] + path, sent);
 
 /** The same providers with no network between, for checks that run the story thousands of times. */
 export const inProcess =

@@ -1,4 +1,5 @@
 // The outside world. Like many real services, none of these deduplicates: a request sent twice books twice.
+import type { Reply } from '../listen.js';
 
 export interface Offer {
   id: string;
@@ -23,7 +24,6 @@ export interface Provider {
 
 export type Providers = Record<'airline' | 'hotels' | 'payments', Provider>;
 
-type Reply = { status: number; body: unknown };
 type Quote = (body: Record<string, unknown>) => Pick<Order, 'item' | 'priceEur'> | Reply;
 
 const refusal = (status: number, error: string): Reply => ({ status, body: { error } });

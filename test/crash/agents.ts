@@ -4,6 +4,8 @@ import { agentTool, createAgent, defineTool, NoEffectError } from 'planchart';
 import { sqliteStore } from 'planchart/sqlite';
 import * as z from 'zod';
 import { simulatedClock } from '../../src/testing/simulated-clock.js';
+import { refundsPlanner } from '../../stories/refunds/planner.js';
+import { shopTools } from '../../stories/refunds/tools.js';
 import { overHttp } from '../../stories/travel/client.js';
 import { travelPlanner } from '../../stories/travel/planner.js';
 import { travelTools } from '../../stories/travel/tools.js';
@@ -70,8 +72,29 @@ function lines({ log, dieOn, now, retry }, store, released) {
   });
 }
 
-export const agents = { travel, lines };
+/** The refunds story's job, with every page read at once and every refund asked for at once. */
+const atOnce = `const first = await listOrders({ page: 1 })
+const rest = await Promise.all(Array.from({ length: first.pages - 1 }, (_, at) => listOrders({ page: at + 2 })))
+const late = [first, ...rest].flatMap(({ orders }) => orders).filter((o) => o.deliveredOn > o.promisedOn && o.totalCents > 5000)
+const paid = await Promise.all(late.map((o) => refundOrder({ orderId: o.id, amountCents: o.totalCents }).catch(() => null)))
+return paid.flatMap((refund) => refund?.orderId ?? [])`;
 
-/** Starts the trip, or carries it on if a process has started it. */
-export const carryOn = async (agent) =>
-  (await agent.store.summary('trip')) ? agent.resume('trip') : agent.run('Lisbon', { id: 'trip' });
+/** With `concurrent`, several refunds are in flight when the process dies. */
+function refunds({ url, together, concurrent = false }, store) {
+  const tools = shopTools(url);
+  return createAgent({
+    planner: (request, context) =>
+      together && request.reason === 'start' ? { script: atOnce } : refundsPlanner(request, context),
+    tools: { ...tools, refundOrder: { ...tools.refundOrder, concurrent } },
+    // A crash uses up an attempt, and one call may meet several.
+    retry: { baseMs: 2, maxAttempts: 10 },
+    onRequest: ({ kind }) => (kind === 'approval' ? { type: 'approve' } : undefined),
+    store,
+  });
+}
+
+export const agents = { travel, refunds, lines };
+
+/** Starts a run, or carries it on if a process has started it. */
+export const carryOn = async (agent, id = 'trip') =>
+  (await agent.store.summary(id)) ? agent.resume(id) : agent.run('Go', { id });

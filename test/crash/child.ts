@@ -29,7 +29,7 @@ const released = new Promise((resolve) => process.on('message', (message) => mes
 const agent = agents[job.agent](job, { ...store, claim }, job.held ? released : Promise.resolve());
 const calls = {
   ...agent,
-  carryOn: () => carryOn(agent),
+  carryOn: (id) => carryOn(agent, id),
   runAll: (ids, plan) => Promise.all(ids.map((id) => agent.run('Go', { id, plan }))),
 };
 

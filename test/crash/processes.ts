@@ -4,6 +4,7 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'vite';
 import { afterAll, beforeAll } from 'vitest';
+import { inlineEngine } from '../../src/scripts/build/plugin.js';
 import config from '../../vite.config.js';
 import { tempFolder } from '../temp-folder.js';
 
@@ -19,6 +20,7 @@ export function useProcesses() {
       configFile: false,
       logLevel: 'error',
       resolve: config.resolve,
+      plugins: [inlineEngine()],
       ssr: { noExternal: ['xstate', 'zod', 'p-timeout'] },
       build: {
         ssr: join(import.meta.dirname, 'child.ts'),
@@ -52,4 +54,13 @@ export function useProcesses() {
   }
 
   return { start, run: async (job) => (await start(job)).go(), newPath: () => join(folder, `file-${++files}`) };
+}
+
+/** Whole numbers below a bound, the same ones for the same seed. */
+export function seeded(seed) {
+  let state = seed;
+  return (below) => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state % below;
+  };
 }

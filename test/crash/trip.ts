@@ -3,6 +3,7 @@ import { allAccountedFor, neverTwice } from '../../stories/travel/promises.js';
 import { createProviders } from '../../stories/travel/providers.js';
 import { serve } from '../../stories/travel/servers.js';
 import { agents, carryOn, storeAt } from './agents.js';
+import { seeded } from './processes.js';
 
 const requestOf = {
   searchFlights: () => 'airline GET /offers/Lisbon',
@@ -84,11 +85,7 @@ export async function killAtBoundaries(processes, { undo, first = 1, stride = 1 
 
 /** Kills processes from outside, each a moment after a provider has served some request, and often several on one trip. */
 export async function killAtRandom(processes, { kills, seed }) {
-  let state = seed;
-  function random(below) {
-    state = (state * 48_271) % 2_147_483_647;
-    return state % below;
-  }
+  const random = seeded(seed);
   const runs = [];
   for (let left = kills; left > 0; ) {
     const trip = await openTrip(processes, { undo: random(2) === 0 });

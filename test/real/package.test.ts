@@ -55,7 +55,7 @@ describe.each([
     sh(app, 'npm', 'install', spec, '@types/node@20');
   }, 900_000);
 
-  test.each(['travel', 'flaky-test', 'code-change', 'research'])('the %s demo finishes', (story) => {
+  test.each(['travel', 'refunds', 'flaky-test', 'code-change', 'research'])('the %s demo finishes', (story) => {
     expect(JSON.parse(sh(app, planchart, 'demo', story, '--yes', '--json')).status).toBe('done');
   });
 
