@@ -8,6 +8,8 @@ export class Memory {
   /** Every event from the first up to this `seq` has been noted. */
   seq = 0;
   readonly tools = new Map<string, string>();
+  /** The script that is running. */
+  script: string | undefined;
   /** With content: the whole prompts of the last `ask.ended`. */
   prompts: string[] = [];
   private readonly lastPrompts = new Map<Role, string>();
@@ -18,6 +20,14 @@ export class Memory {
   }
 
   note(event: RunEvent): void {
+    if (event.type === 'plan.accepted') this.script = event.plan.script;
+    if (event.type === 'replan.started' || event.type === 'run.aborting' || event.type === 'script.ended')
+      this.script = undefined;
+    if (event.type === 'script.called') {
+      // Only a running script calls, though its source may have gone by unseen.
+      this.script ??= '';
+      for (const { id, tool, builtin } of event.steps) if (!builtin) this.tools.set(id, tool);
+    }
     if (event.type === 'plan.accepted') for (const { id, tool } of event.plan.steps) this.tools.set(id, tool);
     if (event.type === 'script.called') for (const { id, tool } of event.steps) this.tools.set(id, tool);
     // After a gap, inputs and prompts cannot be rebuilt.

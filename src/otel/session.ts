@@ -8,8 +8,9 @@ import {
   trace,
 } from '@opentelemetry/api';
 import type { Json } from '../../machines/json.js';
+import { builtins } from '../../machines/plan/script.js';
 import { addTokens } from '../../machines/run/budget.js';
-import type { AskFailure, EventOf, Fault, ModelUsage, Reason, RunEvent } from '../../machines/run/events.js';
+import type { AskFailure, EventOf, Fault, ModelUsage, Reason, Replan, RunEvent } from '../../machines/run/events.js';
 import { toJson } from '../tools/to-json.js';
 import type { Memory } from './memory.js';
 import { providerAttributes } from './provider.js';
@@ -49,6 +50,7 @@ export class SessionSpans {
   private readonly toolCalls = new Map<string, Span>();
   /** The span of a call to a role is made at its end, which is when the journal says whether a model answered, and which. */
   private readonly roleCalls = new Map<string, EventOf<'ask.started'>>();
+  private script: Span | undefined;
   private usage: ModelUsage | undefined;
   private reason: Reason | undefined;
   private at: number;
@@ -91,8 +93,33 @@ export class SessionSpans {
 
   private start(name: string, at: number, attributes: Attributes, kind = SpanKind.INTERNAL): Span {
     const all = { 'gen_ai.conversation.id': this.runId, ...attributes };
+    const parent = this.script ? trace.setSpan(this.context, this.script) : this.context;
     // As a Date: the SDK takes a small number for a time since the process started.
-    return this.settings.tracer.startSpan(name, { startTime: new Date(at), attributes: all, kind }, this.context);
+    return this.settings.tracer.startSpan(name, { startTime: new Date(at), attributes: all, kind }, parent);
+  }
+
+  private endScript(outcome: string, failure?: Pick<Replan, 'trigger' | 'message'>): void {
+    const span = this.script;
+    if (!span) return;
+    this.script = undefined;
+    span.setAttribute('planchart.outcome', outcome);
+    if (failure) this.fail(span, failure.trigger, failure.message);
+    span.end(new Date(this.at));
+  }
+
+  /** A script has a span in each session that it runs in. */
+  private followScript(event: RunEvent): void {
+    if (event.type === 'script.ended') {
+      this.endScript(event.ending.kind, event.ending.kind === 'failed' ? event.ending : undefined);
+    } else if (event.type === 'replan.started') this.endScript('failed', event);
+    else if (event.type === 'run.aborting' || event.type === 'plan.accepted') this.endScript('stopped');
+    const { script } = this.memory;
+    if (script === undefined) return;
+    this.script ??= this.start('script', this.at, { 'planchart.script.source': this.textContent(script || undefined) });
+    for (const { tool, builtin, args } of event.type === 'script.called' ? event.steps : []) {
+      if (builtin && tool === builtins.sleep)
+        this.script.addEvent('planchart.sleep', { 'planchart.sleep.ms': Number(args?.ms) }, new Date(this.at));
+    }
   }
 
   private startToolCall(of: keyof typeof operations, stepId: string, attempt?: number): void {
@@ -165,6 +192,7 @@ export class SessionSpans {
 
   record(event: RunEvent): void {
     this.at = event.at;
+    this.followScript(event);
     switch (event.type) {
       case 'attempt.started':
         this.startToolCall('attempt', event.stepId, event.attempt);
@@ -206,7 +234,7 @@ export class SessionSpans {
         break;
       }
       case 'plan.accepted':
-        this.mark(event, { 'planchart.plan.steps': event.plan.steps.length });
+        this.mark(event, { 'planchart.plan.steps': this.script ? undefined : event.plan.steps.length });
         break;
       case 'plan.proposed':
       case 'plan.refused':
@@ -231,6 +259,7 @@ export class SessionSpans {
   end(status: 'done' | 'aborted' | 'waiting' | 'paused' | 'interrupted'): void {
     for (const stepId of this.toolCalls.keys()) this.endToolCall(stepId, 'interrupted');
     for (const started of this.roleCalls.values()) this.endRoleCall(started);
+    this.endScript(status);
     this.span.setAttributes({ 'planchart.run.status': status, ...usageAttributes(this.usage) });
     if (status === 'aborted' || status === 'interrupted') {
       this.fail(this.span, (status === 'aborted' && this.reason?.code) || status, this.reason?.message);

@@ -286,3 +286,35 @@ test('a bad option is refused', () => {
   expect(() => otelListener({ content: 'false' })).toThrow('"content" must be');
   expect(() => otelListener({ traser: 1 })).toThrow('no option "traser"');
 });
+
+test('a script has a span in each session, with its calls under it; a sleep is an event, and no tool', async () => {
+  const { tracer, paths, all, text, open } = recorder();
+  const store = memoryStore();
+  const options = () => ({
+    tools: {
+      find: tool(() => 1, { effect: 'write', undo() {} }),
+      pay: tool(() => 2, { effect: 'write', risk: 'high' }),
+    },
+    planner: ({ reason, scripts }) =>
+      scripts.length > 1 ? { steps: [], answer: reason } : { script: `await undo('s1'); return 'PRIVATE'` },
+    derive: () => [1],
+    store,
+    onEvent: otelListener({ tracer, store }),
+  });
+  const script = `await find({}); await sleep(1); await pay({ n: await derive('PRIVATE', 1) }); null.PRIVATE`;
+  const { id, requests } = await createAgent(options()).run('Go', { plan: { script } });
+  await createAgent(options()).respond(id, requests[0].id, { type: 'approve' });
+  await vi.waitFor(() => expect(all('invoke_agent')).toHaveLength(2));
+
+  expect(paths().map((path) => path.replace('invoke_agent > ', ''))).toEqual([
+    ...['script > execute_tool find', 'script > derive', 'script', 'invoke_agent'],
+    ...['script > execute_tool pay', 'script', 'planner', 'script > undo find', 'script', 'planner', 'invoke_agent'],
+  ]);
+  expect(all('script').map(({ attributes }) => [attributes['planchart.outcome'], attributes['error.type']])).toEqual([
+    ['waiting', undefined],
+    ['failed', 'script-error'],
+    ['returned', undefined],
+  ]);
+  expect(all('script')[0].events).toMatchObject([{ name: 'planchart.sleep', attributes: { 'planchart.sleep.ms': 1 } }]);
+  expect([open(), text()]).toEqual([0, expect.not.stringMatching(/PRIVATE|\$/)]);
+});

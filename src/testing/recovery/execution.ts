@@ -40,7 +40,7 @@ export const worldJson = (world: unknown): Json => toJson(world, { chars: 100_00
 
 /** Fields of a run's state that say when or in what words, or that follow from the calls made. */
 const irrelevant =
-  /^(about|seq|at|dueAt|finishedAt|ranUntil|lookedAt|lookingSince|crashedAfter|endedAt|usage|errors?|message|progress|input|output|requestId)$/;
+  /^(about|seq|at|dueAt|startedAt|finishedAt|ranUntil|lookedAt|lookingSince|crashedAfter|endedAt|usage|errors?|message|progress|input|output|requestId)$/;
 const relevantJson = (value: unknown) =>
   JSON.stringify(value, (key, inner) => (irrelevant.test(key) ? undefined : inner));
 

@@ -3,7 +3,7 @@ import type { RunEvent } from '../../../machines/run/events.js';
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent } from '../../../machines/run/fold.js';
 import { emptyRun, type RunState } from '../../../machines/run/state.js';
-import { clip, plainText } from '../../../machines/text.js';
+import { brief, clip, listed, plainText } from '../../../machines/text.js';
 
 /** The first point at which an agent decides otherwise than the recording. */
 export interface Divergence {
@@ -19,6 +19,7 @@ export interface Divergence {
 function substanceOf(event: RunEvent): JsonObject {
   const { state, guard, waited, message, problems, previews, ...rest }: JsonObject = JSON.parse(JSON.stringify(event));
   if ('reason' in event) rest.reason = event.reason.code;
+  if (isObject(rest.ending)) delete rest.ending.message;
   if (Array.isArray(rest.calls)) rest.calls = (rest.calls as JsonObject[]).map(({ preview, ...call }) => call);
   if (event.type === 'plan.proposed' || event.type === 'plan.accepted')
     for (const step of (rest.plan as { steps: JsonObject[] }).steps) delete step.written;
@@ -42,6 +43,10 @@ function describe(event: RunEvent, before: RunState): string {
   const step = 'stepId' in event && event.stepId !== undefined ? ` of step ${event.stepId}` : '';
   const role = 'role' in event ? ` (${event.role})` : '';
   const error = 'error' in event && event.error ? `: ${event.error.message}` : '';
+  if (event.type === 'script.called') {
+    const calls = event.steps.map(({ tool, args }) => `${tool} ${brief(args)}`);
+    return plainText(`The script asked for ${listed(calls, 3)}.`);
+  }
   return narrate(event, applyEvent(before, event)) ?? plainText(`${event.type}${step}${role}${error}`);
 }
 

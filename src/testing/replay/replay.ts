@@ -14,14 +14,19 @@ export type ReplayReport = { result: RunResult } & (
   | { ok: false; divergence: Divergence }
 );
 
-function setupOf(agent: Agent | AgentOptions): Setup {
+/** Options with no planner may have left it out, or be those of an agent that had none: then either may fit. */
+function setupsOf(agent: Agent | AgentOptions): [Setup, plannerless?: Setup] {
   if (Object(agent) !== agent) throw invalid('replay', 'the second argument must be an agent, or its options.');
   const made = 'machine' in agent && setups.get(agent.machine);
-  if (made) return made;
+  if (made) return [made];
   const options = agent as AgentOptions;
+  if (options.model || options.planner) return [resolveOptions(options)];
   // The recording stands in for a model that is left out, so these two are never called.
-  const standIns = { planner: () => ({ steps: [] }), derive: () => [] };
-  return resolveOptions(options.model || options.planner ? options : { ...options, ...standIns });
+  const derive = () => [];
+  return [
+    resolveOptions({ ...options, derive, planner: () => ({ steps: [] }) }),
+    resolveOptions({ ...options, derive }),
+  ];
 }
 
 /** A preview is for a person to read, decides nothing, and may call a service. */
@@ -44,7 +49,7 @@ export async function replay(
   recording: Iterable<RunEvent> | AsyncIterable<RunEvent>,
   agent: Agent | AgentOptions,
 ): Promise<ReplayReport> {
-  const setup = withoutPreviews(setupOf(agent));
+  const [setup, plannerless] = setupsOf(agent);
   const events: RunEvent[] = [];
   const isList = Symbol.iterator in Object(recording) || Symbol.asyncIterator in Object(recording);
   if (isList && typeof recording !== 'string') for await (const event of recording) events.push(event);
@@ -54,8 +59,15 @@ export async function replay(
       'the first argument must be the events of a run, from agent.events(id) or parsed from JSON.',
     );
   }
-  const whole = fold(events);
+  const report = await replayWith(withoutPreviews(setup), events);
+  const hadPlanner = events.some((event) => event.type === 'ask.started' && event.role === 'planner');
+  if (report.ok || !plannerless || hadPlanner) return report;
+  const other = await replayWith(withoutPreviews(plannerless), events);
+  return other.ok || other.divergence.seq > report.divergence.seq ? other : report;
+}
 
+async function replayWith(setup: Setup, events: RunEvent[]): Promise<ReplayReport> {
+  const whole = fold(events);
   let run = emptyRun;
   for (const session of sessionsOf(events)) {
     // What calls report while a run is being paused is written down after the chart has stopped.

@@ -1,4 +1,5 @@
 // Runs the real chart on what a recording says that the world reported. Of the app's code, only schemas are called.
+// Scripts are run again, on the recorded results.
 import { createActor, fromCallback, fromPromise, waitFor } from 'xstate';
 import { agentMachine } from '../../../machines/agent.js';
 import type { AgentContext, ExecutorEvent, Opened, Time } from '../../../machines/context.js';
@@ -8,13 +9,15 @@ import { equal, type Json } from '../../../machines/json.js';
 import { plainPlan } from '../../../machines/plan/plan.js';
 import type { EventBody, Report, RunEvent } from '../../../machines/run/events.js';
 import { findStep, onlyWaits, type RunState } from '../../../machines/run/state.js';
-import { nextStep, remaining } from '../../../machines/selectors.js';
+import { awaitsScript, nextStep, remaining } from '../../../machines/selectors.js';
 import { record } from '../../../machines/setup.js';
 import { prepare } from '../../agent/input.js';
 import type { Setup } from '../../agent/options.js';
 import { rehearse } from '../../agent/rehearse.js';
 import { review } from '../../agent/review.js';
+import { hostOf, loadScripts } from '../../agent/scripts.js';
 import { TaskGroup } from '../../agent/task.js';
+import type { Runner } from '../../scripts/runner.js';
 import { agrees } from './divergence.js';
 
 const reportTypes: Record<Report['type'], true> = {
@@ -73,6 +76,13 @@ async function eventFor(setup: Setup, context: AgentContext, next: RunEvent): Pr
   return { type: 'reported', report: report as Report };
 }
 
+/** A script's rehearsal made reads that no journal holds, so its calls come from the recording. Each is checked when it is made. */
+function rehearseAsRecorded(setup: Setup, run: RunState, next: RunEvent) {
+  if (!run.script) return rehearse(setup, run, 0);
+  const { calls = [], complete = false } = next.type === 'request.opened' && next.kind === 'approval' ? next : {};
+  return { calls, complete };
+}
+
 /** Format 1 has no `step.held`: the same decision opened the request at once, and every later `seq` counts on that. */
 function holdAsRecorded(context: AgentContext, next: RunEvent | undefined): EventBody {
   const isSame = next?.type === 'request.opened' && next.kind === 'approval' && !next.calls;
@@ -102,6 +112,13 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
         }),
     );
 
+  let runner: Runner | undefined;
+  async function advanceScript(run: RunState, next: RunEvent): Promise<void> {
+    runner ??= new (await loadScripts(setup)).Runner(hostOf(setup));
+    if (!runner.replay.isReady(run)) await runner.replay.prepare(run);
+    send({ type: 'scripted', ...runner.advance(run), ...timeOf(next, run) });
+  }
+
   const machine = agentMachine.provide({
     actors: {
       executor: fromCallback<Job, { sessionId: string }>(({ sendBack }) => {
@@ -109,7 +126,7 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
       }),
       open: onCue(() => opened(setup, run, events)),
       check: onCue((next, run) => review(choosingAsRecorded(setup, next), run)),
-      rehearse: onCue((_, run) => rehearse(setup, run, 0)),
+      rehearse: onCue((next, run) => rehearseAsRecorded(setup, run, next)),
       verify: onCue((next) => next.type === 'ask.ended' && { report: bodyOf(next) }),
       // The planner's reply comes as a report, and a session ends when the chart closes it.
       plan: fromPromise(() => new Promise(() => {})),
@@ -130,7 +147,9 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
         const { context } = actor.getSnapshot();
         const event = await eventFor(setup, context, recorded);
         if (event) send({ ...event, ...timeOf(recorded, context.run) });
-        else if (await finish?.(recorded, index ? context.run : run))
+        // A script may take its results and ask for nothing, which leaves no event.
+        else if (awaitsScript(context)) await advanceScript(context.run, recorded);
+        if (!event && index === written.length && (await finish?.(recorded, index ? context.run : run)))
           await waitFor(actor, () => written.length > index);
         if (actor.getSnapshot().status === 'error') throw actor.getSnapshot().error;
       }
