@@ -143,9 +143,9 @@ async function callRole<Result extends AskResult>(
     if (!(await session.cleared()) || task.stopped || session.stopped)
       throw new Interruption('AbortError', 'The run stopped.');
     const { setup } = session;
-    const firstMs = setup[role === 'derive' ? 'deriver' : role]?.model ? setup.firstSilenceMs : setup.silenceMs;
+    const firstMs = setup[role === 'derive' ? 'deriver' : role]?.model ? setup.silence.firstMs : setup.silence.laterMs;
     const advice = ' It gave no sign of life for that long. If it is only slow, raise silenceMs.';
-    result = await task.watch(question(context), setup.silenceMs, `The ${role}`, { firstMs, advice });
+    result = await task.watch(question(context), setup.silence.laterMs, `The ${role}`, { firstMs, advice });
   } catch (error) {
     result = failureFrom(error, role);
   }

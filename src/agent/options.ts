@@ -90,9 +90,8 @@ export interface Setup
   specs(): ToolSpec[];
   planner: Planner;
   deriver: Deriver | undefined;
-  silenceMs: number;
-  /** The limit before a model's first sign of life, as it may say nothing while it reads the prompt or thinks. */
-  firstSilenceMs: number;
+  /** A model has longer for its first sign of life, as it may say nothing while it reads the prompt or thinks. */
+  silence: { firstMs: number; laterMs: number };
   store: Store;
   clock: Clock;
 }
@@ -245,8 +244,10 @@ export function resolveOptions(options: AgentOptions): Setup {
     specs: () => (specs ??= [...tools].map(specOf)),
     planner,
     deriver: isModel(derive) ? modelDeriver(derive) : derive,
-    silenceMs: Math.min(options.silenceMs ?? 120_000, longestDelayMs),
-    firstSilenceMs: Math.min(options.silenceMs ?? 600_000, longestDelayMs),
+    silence: {
+      firstMs: Math.min(options.silenceMs ?? 600_000, longestDelayMs),
+      laterMs: Math.min(options.silenceMs ?? 120_000, longestDelayMs),
+    },
     store: options.store ?? memoryStore(),
     clock: options.clock ?? systemClock,
   };

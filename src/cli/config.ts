@@ -26,7 +26,7 @@ async function defaultExport(file: string): Promise<unknown> {
 function optionsOf(agent: Agent, file: string): Partial<AgentOptions> {
   const setup = setups.get(agent.machine);
   if (!setup) throw misuse(`${file} exports an agent made by another copy of planchart. ${advice}`);
-  const { policy, specs, deriver, store, tools, ...options } = setup;
+  const { policy, specs, deriver, silence, store, tools, ...options } = setup;
   return { ...options, tools: Object.fromEntries(tools) };
 }
 

@@ -25,7 +25,7 @@ const patterns = {
   derive({ counted, left }) {
     const args = { parcel: { $derive: "the order's parcel number" } };
     const derived = (step) => (step.needs.length ? { ...step, args } : step);
-    const read = (prompt) => ({ values: [{ name: 'parcel', kind: 'text', value: /PX\d+/.exec(prompt)[0] }] });
+    const read = (prompt) => ({ values: [{ name: 'value', kind: 'text', value: /PX\d+/.exec(prompt)[0] }] });
     return { model: planningModel(counted, () => left().map(derived)), derive: simulatedModel(counted, read) };
   },
   hybrid({ task, counted, left, tools }) {
