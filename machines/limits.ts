@@ -14,6 +14,8 @@ export const limits = {
   /** The longest `Retry-After` that an undo waits out, unless `retry.maxMs` is longer. */
   undoWaitMs: 60_000,
   scriptChars: 1_000_000,
+  /** Levels of a script's syntax tree. */
+  scriptDepth: 400,
   /** What a script may do between two results: jumps and calls, and in case those are slow, ms. */
   scriptInstructions: 40_000_000,
   scriptTurnMs: 5000,
@@ -22,7 +24,8 @@ export const limits = {
   scriptValueChars: 4_000_000,
   scriptLogChars: 8000,
   sleepMs: 366 * 86_400_000,
-  sleepsInARow: 1000,
+  /** A script's sleeps and refused calls in a row, which no budget would end. */
+  idleSteps: 5000,
   /** Calls that one rehearsal follows. */
   rehearsedCalls: 20_000,
   /** Problems listed in one repair. */

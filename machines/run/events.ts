@@ -162,8 +162,8 @@ export type ScriptEnding = {
 } /** `draft`: a failure was caught or calls were in flight, so the planner has the last word. */ & (
   | { kind: 'finished'; value: Json; draft?: true }
   | { kind: 'returned'; value: Json }
-  /** `guessed`: the fields that it read in vain, as `tool field`. `limit`: it passed one, and is never run again. */
-  | ({ kind: 'failed'; guessed?: string[]; limit?: true } & Replan)
+  /** `guessed`: the fields that it read in vain, as `tool field`. `limit`: it passed one, and is never run again. `ranTo`: how many of its lines ran well. */
+  | ({ kind: 'failed'; guessed?: string[]; limit?: true; ranTo?: number } & Replan)
 );
 
 /** What the world reported. These are the only events that the executor can send, and none holds a step or a plan. */

@@ -4,9 +4,8 @@ import type { Json } from '../json.js';
 import { awaitsConsent, consentOf } from './approvals.js';
 import type { Reason, RunRequest, RunResponse } from './events.js';
 import { addTrigger, type Handlers, updatePlanning } from './fold-plans.js';
-import { applyGrant } from './fold-scripts.js';
+import { addGrants } from './fold-scripts.js';
 import { clear, settle } from './fold-steps.js';
-import { grantsOf } from './grants.js';
 import { edit, move, must, note, stopPlan, take, wake } from './phases.js';
 import { responseProblem } from './responses.js';
 import { effectsInPlace } from './result.js';
@@ -42,8 +41,7 @@ function approve(run: RunState, { calls, stepId }: Approval, response: RunRespon
     return updatePlanning(run, { approved: true, consents: byId });
   }
   if (run.script) {
-    run.script = { ...run.script, grants: [...run.script.grants, grantsOf(calls, consents)] };
-    for (const step of currentSteps(run).filter(awaitsConsent)) applyGrant(run, edit(run, step.position));
+    addGrants(run, calls, consents);
     return wakeHeld(run, 'unapproved');
   }
   for (const [index, call] of calls.entries()) {

@@ -1,30 +1,36 @@
 // What each event about a script does to the run.
+import type { Call } from '../plan/plan.js';
 import { builtins } from '../plan/script.js';
 import { resolve } from '../plan/values.js';
+import { awaitsConsent, type Consent } from './approvals.js';
 import { keysOf, partlyMade } from './changes.js';
 import { addSteps, addTrigger, type Handlers } from './fold-plans.js';
-import { takeGrant } from './grants.js';
+import { grantsOf, takeGrant } from './grants.js';
 import { edit, move, must, note, release } from './phases.js';
 import { currentSteps, isScriptRunning, type RunState, type ScriptState, type StepState } from './state.js';
 
-/** Gives a step what a person said of its call, if anything. `step` must be the fold's own copy. */
-export function applyGrant(run: RunState, step: StepState): void {
+/** Gives a step what a person said of its call, in the approval numbered `from` or a later one. `step` must be the fold's own copy. */
+function applyGrant(run: RunState, step: StepState, from = 0): void {
   const script = run.script as ScriptState;
   const { tool, args = {}, builtin } = step.spec;
   if (!script.grants.length || (builtin && tool !== builtins.undo)) return;
-  const grant = takeGrant(
-    script.grants,
-    tool,
-    resolve(args, () => undefined),
-  );
-  if (!grant) return;
-  const { call, consent, left } = grant;
+  const written = resolve(args, () => undefined);
+  const { call, consent, left } = takeGrant(script.grants, tool, written, from);
   run.script = { ...script, grants: left };
+  if (!call) return;
   if (consent === 'skipped') return note(step, { skipped: true });
   // Whoever approved it before its arguments were known was not told that it is a repeat.
   step.approved = !call.pending || !run.partials.length || !partlyMade(run, keysOf(run, { ...step })).length;
   // What was shown is what runs, even if a default is random.
   if (!call.pending && !call.undo) step.input = call.input;
+}
+
+/** Takes in an approval: for the steps that wait for it, and for those that the script has yet to ask for. */
+export function addGrants(run: RunState, calls: readonly Call[], consents: Consent[]): void {
+  const script = run.script as ScriptState;
+  run.script = { ...script, grants: [...script.grants, grantsOf(calls, consents)] };
+  for (const { position } of currentSteps(run).filter(awaitsConsent))
+    applyGrant(run, edit(run, position), script.grants.length);
 }
 
 export const scriptHandlers = {

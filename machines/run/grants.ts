@@ -1,5 +1,5 @@
 // An approval of calls that a script has yet to ask for. Each covers one call that matches what was shown, once.
-import { clone, isObject, type Json } from '../json.js';
+import { canonical, clone, type Json, type JsonObject, setOwn } from '../json.js';
 import type { Call } from '../plan/plan.js';
 import { keyOfToken } from '../plan/pointer.js';
 import { callKey } from '../plan/repeats.js';
@@ -7,16 +7,24 @@ import { builtins } from '../plan/script.js';
 import type { Consent } from './approvals.js';
 import { appended, emptyList, itemAt, type List, withItem } from './list.js';
 
-/** One approval's calls, and what it still says of each. */
+/** One approval's calls, and what it said of each. */
 export interface Grants {
   calls: readonly Call[];
-  consents: List<Consent>;
+  consents: readonly Consent[];
+  /** At the place of the first of some equal calls: how many of them the script has asked for. */
+  taken: List<number>;
 }
 
 export const grantsOf = (calls: readonly Call[], consents: Consent[]): Grants => ({
   calls,
-  consents: appended<Consent>(emptyList, consents),
+  consents,
+  taken: appended<number>(emptyList, Array(calls.length).fill(0)),
 });
+
+const partOf = (value: Json | undefined, key: string): Json | undefined =>
+  typeof value === 'object' && value && Object.prototype.propertyIsEnumerable.call(value, key)
+    ? (value as JsonObject)[key]
+    : undefined;
 
 /** Arguments as they are shown while some are pending: without those, or with `null` where one is nested. */
 export function withoutPending(args: Json, pending: readonly string[]): Json {
@@ -24,43 +32,61 @@ export function withoutPending(args: Json, pending: readonly string[]): Json {
   for (const pointer of pending) {
     const path = pointer.split('/').map(keyOfToken);
     const key = path.pop() as string;
-    const parent = path.reduce<Json | undefined>(
-      (value, part) => (value as Record<string, Json> | undefined)?.[part],
-      known,
-    );
-    if (!path.length && isObject(parent)) delete parent[key];
-    else if (typeof parent === 'object' && parent && Object.hasOwn(parent, key)) Object.assign(parent, { [key]: null });
+    const parent = path.reduce(partOf, known);
+    if (partOf(parent, key) === undefined) continue;
+    if (path.length) setOwn(parent as JsonObject, key, null);
+    else delete (parent as JsonObject)[key];
   }
   return known;
 }
 
-type Index = Map<string, { pending: string[]; places: Map<string, number[]> }>;
-const indexes = new WeakMap<readonly Call[], Index>();
+type Group = { pending: string[]; places: Map<string, number[]> };
+const indexes = new WeakMap<readonly Call[], Group[]>();
 
 /** The places of calls by their key, in one group for each set of pending arguments. Whole calls come first. */
-function indexOf(calls: readonly Call[]): Index {
+function groupsOf(calls: readonly Call[]): Group[] {
   const known = indexes.get(calls);
   if (known) return known;
-  const index: Index = new Map([['', { pending: [], places: new Map() }]]);
+  const groups = new Map<string, Group>([['[]', { pending: [], places: new Map() }]]);
   for (const [place, { tool, input, args = input, pending = [], undo, stepId = '' }] of calls.entries()) {
-    const group = index.get(pending.join()) ?? { pending, places: new Map<string, number[]>() };
-    index.set(pending.join(), group);
+    const group = groups.get(canonical(pending)) ?? { pending, places: new Map<string, number[]>() };
+    groups.set(canonical(pending), group);
     const key = undo ? callKey(builtins.undo, { stepId }) : callKey(tool, args);
     if (!group.places.get(key)?.push(place)) group.places.set(key, [place]);
   }
-  indexes.set(calls, index);
-  return index;
+  return indexes.set(calls, [...groups.values()]).get(calls) as Group[];
 }
 
-/** Finds what the approvals say of a call with these arguments as written, and uses that up. */
-export function takeGrant(all: readonly Grants[], tool: string, args: Json) {
-  for (const [number, { calls, consents }] of all.entries()) {
-    for (const { pending, places } of indexOf(calls).values()) {
-      const place = places.get(callKey(tool, withoutPending(args, pending)))?.find((one) => itemAt(consents, one));
+/** The calls that an approval covers or left out, and that the script has yet to ask for. */
+export const callsToCome = ({ calls, consents, taken }: Grants): Call[] =>
+  groupsOf(calls)
+    .flatMap(({ places }) => [...places.values()])
+    .flatMap((places) => places.slice(itemAt(taken, places[0] ?? 0)))
+    .flatMap((place) => (consents[place] && calls[place]) || []);
+
+/**
+ * Finds what the approvals, from the one numbered `from` on, say of a call with these arguments as written, and uses that up.
+ * A call that was shown but not covered is used up too, so that a skip among calls that look alike falls on the right one.
+ */
+export function takeGrant(
+  all: readonly Grants[],
+  tool: string,
+  args: Json,
+  from = 0,
+): { left: readonly Grants[]; consent?: Consent; call?: Call } {
+  let left = all;
+  for (let number = from; number < all.length; number++) {
+    const { calls, consents, taken } = all[number] as Grants;
+    for (const group of groupsOf(calls)) {
+      const places = group.places.get(callKey(tool, withoutPending(args, group.pending))) ?? [];
+      const [first = 0] = places;
+      const count = itemAt(taken, first) ?? 0;
+      const place = places[count];
       if (place === undefined) continue;
-      const left = all.with(number, { calls, consents: withItem(consents, place, undefined) });
-      return { call: calls[place] as Call, consent: itemAt(consents, place), left };
+      left = left.with(number, { calls, consents, taken: withItem(taken, first, count + 1) });
+      if (consents[place]) return { left, consent: consents[place], call: calls[place] };
+      break;
     }
   }
-  return undefined;
+  return { left };
 }

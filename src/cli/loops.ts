@@ -1,6 +1,6 @@
 // The calls that one line of a script makes over and over, taken together.
 import type { RunEvent } from '../../machines/run/events.js';
-import { itemAt } from '../../machines/run/list.js';
+import { callsToCome } from '../../machines/run/grants.js';
 import { findStep, isFinished, isOver, type RunState, type StepState } from '../../machines/run/state.js';
 import { counted } from '../../machines/text.js';
 import { safeLine } from './output.js';
@@ -22,9 +22,7 @@ export const nameOf = ({ spec }: StepState): string => (spec.builtin ? spec.tool
 /** How many more calls from this step's line an approval has listed. */
 export function callsAhead({ script }: RunState, { position, spec }: StepState): number {
   if (!script || script.ending || position < script.first) return 0;
-  return script.grants.flatMap(({ calls, consents }) =>
-    calls.filter(({ tool, line }, place) => tool === spec.tool && line === spec.line && itemAt(consents, place)),
-  ).length;
+  return script.grants.flatMap(callsToCome).filter(({ tool, line }) => tool === spec.tool && line === spec.line).length;
 }
 
 interface Loop {

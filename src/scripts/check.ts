@@ -1,15 +1,16 @@
 // Finds what is wrong with a script before any of it runs: its syntax, its names and its literal arguments.
 import type { AnyNode, CallExpression } from 'acorn';
-import { ancestor } from 'acorn-walk';
-import { type Json, setOwn } from '../../machines/json.js';
+import { getOwn, type Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
-import { certainIssues, describeIssues, type Validation } from '../../machines/plan/arguments.js';
-import type { Path } from '../../machines/plan/pointer.js';
+import type { Validation } from '../../machines/plan/arguments.js';
 import { calleeOf, isBareName, scriptGlobals } from '../../machines/plan/script.js';
 import { clip, listed } from '../../machines/text.js';
 import { nearest } from '../tools/nearest.js';
 import { parseJson } from '../tools/parse-json.js';
-import { calleeName, type Part, parseScript, ScriptSyntaxError, topLevelNames, withoutParens } from './parse.js';
+import { ignoredCallback, isLookedInto } from './awaits.js';
+import { literalIssues } from './literals.js';
+import { calleeName, isFunction, parseScript, ScriptSyntaxError, topLevelNames } from './parse.js';
+import { bindingAt, type Found, type Survey, survey } from './survey.js';
 
 export interface ScriptChecking {
   tools: ReadonlySet<string>;
@@ -32,94 +33,136 @@ const hints: Record<string, string> = {
   ),
 };
 
-const ignoresPromises = /^(forEach|filter|find|findLast|findIndex|some|every|sort|toSorted)$/;
+const isConditional = ({ type }: AnyNode) => /^(If|Switch|Conditional|Logical|Catch|Chain)|Function/.test(type);
 
-/** An argument as far as it is a literal. `null` stands at each of the `open` paths. */
-function literalOf(given: AnyNode, path: Path, found: { open: Path[]; partial: Path[]; inexact: string[] }): Json {
-  const node = withoutParens(given);
-  if (node.type === 'Literal' && !node.regex && node.bigint === undefined) {
-    if (
-      typeof node.value === 'number' &&
-      /^[1-9]\d*(\.\d+)?$|^0\.\d+$/.test(node.raw ?? '') &&
-      typeof parseJson(node.raw ?? '') === 'string'
-    )
-      found.inexact.push(node.raw ?? '');
-    else return node.value as Json;
+class Check {
+  readonly problems = new Set<string>();
+  private readonly found: Survey;
+  private readonly checking: ScriptChecking;
+
+  constructor(found: Survey, checking: ScriptChecking) {
+    this.found = found;
+    this.checking = checking;
   }
-  if (node.type === 'TemplateLiteral' && !node.expressions.length) return node.quasis[0]?.value.cooked ?? '';
-  if (node.type === 'ArrayExpression' && node.elements.every((item) => item && item.type !== 'SpreadElement')) {
-    return node.elements.map((item, index) => literalOf(item as AnyNode, [...path, index], found));
-  }
-  if (node.type === 'ObjectExpression') {
-    let fields: Record<string, Json> = {};
-    for (const property of node.properties) {
-      if (property.type === 'Property' && !property.computed) {
-        const key =
-          property.key.type === 'Identifier' ? property.key.name : String((property.key as { value: unknown }).value);
-        setOwn(fields, key, literalOf(property.value, [...path, key], found));
-      } else {
-        // It may replace any field before it, and add any other.
-        fields = {};
-        found.partial.push(path);
-      }
+
+  /** Names that exist nowhere. `earlier` are those that the run's earlier scripts left. */
+  names(earlier: string[]): void {
+    const { bindings, names, imports } = this.found;
+    const seen = new Set([...bindings.keys(), ...earlier]);
+    const variables = [...seen];
+    for (const node of imports) this.complain(node, 'imports, but a script reaches nothing but its tools.');
+    for (const { node, around } of names) {
+      const { name } = node;
+      const parent = around.at(-1);
+      if (seen.has(name) || (parent?.type === 'UnaryExpression' && parent.operator === 'typeof')) continue;
+      seen.add(name);
+      if (name === 'derive' && !this.checking.canDerive)
+        this.complain(node, 'uses derive, but the agent has no model for it.');
+      if (scriptGlobals.has(name) || this.isBareTool(name) || this.problems.size >= limits.problems) continue;
+      const near = parent?.type === 'CallExpression' && parent.callee === node ? undefined : nearest(name, variables);
+      const hint = getOwn(hints, name) ?? (near ? `Did you mean ${near}?` : this.offer(name));
+      this.complain(node, `uses "${clip(name)}", which does not exist. ${hint}`);
     }
-    return fields;
   }
-  found.open.push(path);
-  return null;
-}
 
-async function argumentProblems(call: CallExpression, tool: string, { validate }: ScriptChecking): Promise<string[]> {
-  const found = { open: [] as Path[], partial: [] as Path[], inexact: [] as string[] };
-  const args = call.arguments[0] ? literalOf(call.arguments[0], [], found) : {};
-  const inexact = found.inexact.map(
-    (digits) => `has the number ${clip(digits)}, which JavaScript would round. Write it in quotes.`,
-  );
-  const { issues = [] } = found.open[0]?.length === 0 ? {} : await validate(tool, args);
-  const isGiven = (path: Path) =>
-    path.reduce<unknown>((value, key) => (value as Record<string, unknown> | undefined)?.[key], args) !== undefined;
-  const mayBeAdded = (path: Path) =>
-    found.partial.some((at) => at.every((key, i) => key === path[i]) && (path.length === at.length || !isGiven(path)));
-  const certain = certainIssues(issues, found.open).filter(({ path }) => !mayBeAdded(path));
-  return certain.length ? [...inexact, `has bad arguments for ${calleeOf(tool)}: ${describeIssues(certain)}`] : inexact;
-}
+  /** A whole number that would be rounded may be an id. So may any number that is passed to a tool. */
+  numbers(): void {
+    for (const { node, around } of this.found.numbers) {
+      const { raw = '' } = node;
+      if (!/^([1-9]\d*|0)(\.\d+)?$/.test(raw) || typeof parseJson(raw) !== 'string') continue;
+      const user = around.findLast(({ type }) => !/^(Property|(Object|Array|Unary)Expression)$/.test(type));
+      if (!raw.includes('.') || (user && this.toolOf({ node: user, around })))
+        this.complain(node, `has the number ${clip(raw)}, which JavaScript would round. Write it in quotes.`);
+    }
+  }
 
-function survey(parts: Part[]) {
-  const declared = new Set<string>();
-  const functions = new Set<string>();
-  const used = new Map<string, AnyNode>();
-  const calls: { node: CallExpression; isAlwaysMade: boolean }[] = [];
-  const imports: AnyNode[] = [];
-  const visitors = {
-    VariablePattern(node: AnyNode & { name: string }, _: unknown, ancestors: AnyNode[]) {
-      const parent = ancestors.at(-2);
-      const value = parent?.type === 'VariableDeclarator' ? parent.init : parent;
-      declared.add(node.name);
-      if (
-        value?.type.includes('Function') &&
-        (parent?.type === 'VariableDeclarator' || (value as { id?: AnyNode }).id === node)
-      )
-        functions.add(node.name);
-    },
-    Identifier(node: AnyNode & { name: string }, _: unknown, ancestors: AnyNode[]) {
-      const parent = ancestors.at(-2);
-      if (!used.has(node.name) && !(parent?.type === 'UnaryExpression' && parent.operator === 'typeof'))
-        used.set(node.name, node);
-    },
-    CallExpression(node: CallExpression, _: unknown, ancestors: AnyNode[]) {
-      calls.push({
+  /** Promises that nothing waits for, or that are taken for their results. */
+  awaits(): void {
+    const missing = ({ node }: Found, name: string) =>
+      this.complain(node, `uses the promise of ${name} in place of its result. An await is missing.`);
+    for (const call of this.found.calls) {
+      const method = ignoredCallback(call.node);
+      const advice = 'Use a for…of loop, or await Promise.all(items.map(…)).';
+      if (method) this.complain(call.node, `gives ${method} an async function, which it does not await. ${advice}`);
+      const name = this.promiser(call);
+      if (name && isLookedInto(call)) missing(call, name);
+      if (name === 'sleep' && call.around.at(-1)?.type === 'ExpressionStatement')
+        this.complain(call.node, 'does not wait for its sleep. An await is missing.');
+    }
+    for (const use of this.found.names.filter(isLookedInto)) {
+      const value = bindingAt(this.found, use.node.name, use.around)?.value;
+      const name = value && this.promiser({ node: value, around: use.around });
+      if (name) missing(use, name);
+    }
+  }
+
+  /** A variable that hides a tool or a built-in from a call, or a function that was meant to wrap one and calls itself. */
+  hiding(): void {
+    for (const { node, around } of this.found.calls) {
+      const { name = '', isTool } = calleeName(node) ?? {};
+      if (isTool || !(this.isBareTool(name) || /^(finish|sleep|derive|undo)$/.test(name))) continue;
+      const binding = bindingAt(this.found, name, around);
+      if (!binding || (isFunction(binding.value) && !around.includes(binding.value))) continue;
+      this.complain(
         node,
-        isAlwaysMade: !ancestors.some(({ type }) => /^(If|Switch|Conditional|Logical|Catch|Chain)|Function/.test(type)),
-      });
-    },
-    ImportExpression: (node: AnyNode) => imports.push(node),
-  };
-  for (const { tree } of parts) ancestor(tree, visitors as never);
-  return { declared, functions, used, calls, imports };
+        `calls ${name}, but the script has a variable of that name, which hides it. Rename the variable.`,
+      );
+    }
+  }
+
+  async calls(): Promise<void> {
+    const { tools, barred, validate, oneCall } = this.checking;
+    let certainCalls = 0;
+    for (const call of this.found.calls) {
+      const tool = this.toolOf(call);
+      if (tool === undefined || this.problems.size >= limits.problems) continue;
+      const problem = tools.has(tool)
+        ? (barred(tool) ?? (await badArguments(call.node, tool, validate)))
+        : `calls the tool "${clip(tool)}", which does not exist. ${this.offer(tool)}`;
+      if (problem) this.complain(call.node, problem);
+      if (oneCall && !call.around.some(isConditional) && ++certainCalls > 1)
+        this.complain(call.node, 'makes a second call. Make one call at a time: only the next thing to do.');
+    }
+  }
+
+  private complain(node: AnyNode, problem: string): void {
+    this.problems.add(`Line ${node.loc?.start.line} ${problem}`);
+  }
+
+  private isBareTool(name: string): boolean {
+    return this.checking.tools.has(name) && isBareName(name);
+  }
+
+  private offer(name: string): string {
+    const tools = [...this.checking.tools];
+    const near = nearest(name, tools);
+    return near ? `Did you mean ${calleeOf(near)}?` : `The tools are: ${listed(tools.map(calleeOf))}.`;
+  }
+
+  /** The tool that a call is meant for. */
+  private toolOf({ node, around }: Found): string | undefined {
+    const { name, isTool } = calleeName(node) ?? {};
+    if (name === undefined || bindingAt(this.found, isTool ? 'tools' : name, around)) return undefined;
+    return isTool || this.isBareTool(name) ? name : undefined;
+  }
+
+  /** The name that a call calls, if it is sure to give a promise. */
+  private promiser(call: Found): string | undefined {
+    const { name = '' } = calleeName(call.node) ?? {};
+    const own = bindingAt(this.found, name, call.around);
+    const isAsync = own
+      ? isFunction(own.value) && own.value.async && !own.value.generator
+      : /^(sleep|derive|undo)$/.test(name);
+    return isAsync ? name : this.toolOf(call);
+  }
+}
+
+async function badArguments(call: CallExpression, tool: string, validate: ScriptChecking['validate']) {
+  const issues = await literalIssues(call, (args) => validate(tool, args));
+  return issues && `has bad arguments for ${calleeOf(tool)}: ${issues}`;
 }
 
 export async function scriptProblems(script: string, checking: ScriptChecking): Promise<string[]> {
-  const { tools, canDerive } = checking;
   if (script.length > limits.scriptChars)
     return [`The script has ${script.length} characters; the limit is ${limits.scriptChars}.`];
   const parts = await parseScript(script).catch((error: Error) =>
@@ -127,64 +170,12 @@ export async function scriptProblems(script: string, checking: ScriptChecking): 
   );
   if (parts instanceof Error) return [parts.message];
   if (parts.every(({ tree }) => !tree.body.length)) return ['The script is empty. Call tools, or give an answer.'];
-  const earlier = (await Promise.all(checking.earlier.map(parseScript)))
-    .flat()
-    .flatMap(topLevelNames)
-    .map(({ name }) => name);
-  const { declared, functions, used, calls, imports } = survey(parts);
-  const problems = new Set<string>();
-  const complain = (node: AnyNode, problem: string) => problems.add(`Line ${node.loc?.start.line} ${problem}`);
-  const offer = (name: string) => {
-    const near = nearest(name, [...tools]);
-    return near ? `Did you mean ${calleeOf(near)}?` : `The tools are: ${listed([...tools].map(calleeOf))}.`;
-  };
-
-  for (const node of imports) complain(node, 'imports, but a script reaches nothing but its tools.');
-  for (const [name, node] of used) {
-    if (declared.has(name)) continue;
-    if (name === 'derive' && !canDerive) complain(node, 'uses derive, but the agent has no model for it.');
-    if (scriptGlobals.has(name) || earlier.includes(name) || (tools.has(name) && isBareName(name))) continue;
-    const isCalled = calls.some(({ node: { callee } }) => callee === node);
-    const near = nearest(name, [...declared, ...earlier]);
-    const hint = Object.hasOwn(hints, name) ? hints[name] : isCalled || !near ? offer(name) : `Did you mean ${near}?`;
-    complain(node, `uses "${clip(name)}", which does not exist. ${hint}`);
-  }
-
-  let certainCalls = 0;
-  for (const { node, isAlwaysMade } of calls.slice(0, limits.planSteps)) {
-    const {
-      callee,
-      arguments: [first],
-    } = node;
-    const method =
-      callee.type === 'MemberExpression' && callee.property.type === 'Identifier' ? callee.property.name : '';
-    if (ignoresPromises.test(method) && first && 'async' in first && first.async) {
-      complain(
-        node,
-        `gives ${method} an async function, which it does not await. Use a for…of loop, or await Promise.all(items.map(…)).`,
-      );
-    }
-    const { name = '', isTool = false } = calleeName(node) ?? {};
-    if (
-      isTool
-        ? declared.has('tools')
-        : !(tools.has(name) && isBareName(name)) && !/^(finish|sleep|derive|undo)$/.test(name)
-    )
-      continue;
-    if (!isTool && declared.has(name)) {
-      if (!functions.has(name))
-        complain(
-          node,
-          `calls ${name}, but the script has a variable of that name, which hides it. Rename the variable.`,
-        );
-    } else if (!tools.has(name) || !(isTool || isBareName(name))) {
-      if (isTool) complain(node, `calls the tool "${clip(name)}", which does not exist. ${offer(name)}`);
-    } else {
-      const barred = checking.barred(name);
-      for (const problem of barred ? [barred] : await argumentProblems(node, name, checking)) complain(node, problem);
-      if (checking.oneCall && isAlwaysMade && ++certainCalls > 1)
-        complain(node, 'makes a second call. Make one call at a time: only the next thing to do.');
-    }
-  }
-  return [...problems].slice(0, limits.problems);
+  const earlier = (await Promise.all(checking.earlier.map(parseScript))).flat().flatMap(topLevelNames);
+  const check = new Check(survey(parts), checking);
+  check.names(earlier.map(({ name }) => name));
+  check.hiding();
+  check.awaits();
+  check.numbers();
+  await check.calls();
+  return [...check.problems].slice(0, limits.problems);
 }

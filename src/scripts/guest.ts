@@ -64,7 +64,7 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
   }
   const lenient = (key, value) => (typeof value === 'number' && !Number.isFinite(value) ? String(value) : plain(key, value));
   const show = (value) => (typeof value === 'string' ? value : (stringify(value, lenient) ?? String(value)));
-  const toData = (value) => stringify(value, lenient) ?? 'null';
+  const toData = (value) => parse(stringify(value, lenient) ?? 'null');
 
   function request(kind, name, args, options) {
     const { waiting, requests } = script;
@@ -81,7 +81,10 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
   function watched(value, tool) {
     if (!watchers.has(tool)) {
       const get = (target, key, receiver) => {
-        if (typeof key === 'string' && !(key in target)) script.misses.add(stringify([tool, key]));
+        if (typeof key === 'string' && !(key in target) && !script.missed.has(tool + ' ' + key)) {
+          script.missed.add(tool + ' ' + key);
+          script.misses.push({ tool, key, ranTo: script.ranTo });
+        }
         return Reflect.get(target, key, receiver);
       };
       watchers.set(tool, [new Proxy({}, { get }), new Proxy(create(Array.prototype), { get })]);
@@ -98,14 +101,16 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
 
   setPrototypeOf(Promise.prototype, new Proxy({}, {
     get: (target, key, receiver) =>
-      key in target ? Reflect.get(target, key, receiver) : fatal('A promise is used in place of its result: an await is missing'),
+      key in target || key === Symbol.isConcatSpreadable
+        ? Reflect.get(target, key, receiver)
+        : fatal('A promise is used in place of its result: an await is missing'),
   }));
 
   const caller = (name) => (args = {}, options) => request('call', name, args, options);
   fixed('tools', new Proxy({}, { get: (_, name) => (typeof name === 'string' && name !== 'then' ? caller(name) : undefined) }));
   for (const name of parse(bareNames)) fixed(name, caller(name));
   fixed('finish', (value) => end({ kind: 'finished', value: toData(value) }));
-  fixed('sleep', (ms) => request('sleep', undefined, ms));
+  fixed('sleep', (ms) => request('sleep', undefined, typeof ms === 'number' ? Math.max(0, Math.ceil(ms)) : ms));
   fixed('derive', (instruction, data) => request('derive', undefined, [instruction, data]));
   fixed('undo', (stepId) => request('undo', undefined, stepId));
 
@@ -120,7 +125,10 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
   });
   fixed('describeTools', (...words) => ask('describeTools', words.flat().join(' ')));
   function log(...values) {
-    if (!script.ending && script.logs.length <= logChars) script.logs += values.map(show).join(' ').slice(0, logChars + 1) + '\n';
+    if (script.ending || script.logged > logChars) return;
+    const line = values.map(show).join(' ').slice(0, logChars + 1) + '\n';
+    script.logs += line;
+    script.logged += line.length;
   }
   fixed('console', { log, info: log, warn: log, error: log, debug: log, table: log });
 
@@ -148,11 +156,13 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
     return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
   };
 
-  // At the head of each loop and catch block. The engine's own interrupt would not notice a loop of a few slow built-ins.
-  let ticks = 0;
+  // Loops, functions and catch blocks call this, since the engine's own interrupt would not notice a few slow built-ins.
+  // It returns how many of them may pass before the next call.
   fixed('__tick', () => {
-    if (script.ending || (++ticks % 32 === 0 && isPastDeadline())) end({ kind: 'limit' });
+    if (script.ending || isPastDeadline()) throw stop;
+    return 16;
   });
+  fixed('__ranTo', (line) => void (script.ranTo = line));
   fixed('__export', (names) => script.names.push(names));
 
   /** Leaves the top-level names of the last script, but for those that it never came to, to the next. */
@@ -173,8 +183,8 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
   return {
     start(parts, file, seed) {
       keepNames();
-      const own = { file, seed, ops: 0, guesses: 0, logs: '', names: [], requests: [] };
-      script = Object.assign(own, { waiting: new Map(), misses: new Set(), unhandled: new Map() });
+      const own = { file, seed, ops: 0, ranTo: 0, guesses: 0, logs: '', logged: 0, names: [], requests: [], misses: [] };
+      script = Object.assign(own, { waiting: new Map(), missed: new Set(), unhandled: new Map() });
       (async () => {
         let value;
         for (const part of parts) {
@@ -199,14 +209,12 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
       else if (reason !== stop) script.unhandled.set(promise, reason);
     },
     drain() {
-      const { waiting, returned, unhandled, misses, guesses, isCutShort } = script;
+      const { waiting, returned, unhandled, requests, misses, logs, ranTo, guesses, isCutShort } = script;
       if (!waiting.size) script.ending ??= returned === undefined ? { kind: 'stuck' } : { kind: 'returned', value: returned };
-      const [floating] = unhandled.values();
-      const rest = { ending: script.ending, guesses, isCutShort, floating: unhandled.size ? failure(floating) : undefined };
-      if (script.ending || rest.floating || misses.size) rest.logs = script.logs;
-      const lists = '"requests":[' + script.requests.splice(0) + '],"misses":[' + [...misses] + '],';
-      misses.clear();
-      return '{' + lists + stringify(rest).slice(1);
+      const floating = unhandled.size ? failure(unhandled.values().next().value) : undefined;
+      const rest = stringify({ ending: script.ending, floating, misses, logs, ranTo, guesses, isCutShort });
+      Object.assign(script, { requests: [], misses: [], logs: '' });
+      return '{"requests":[' + requests + '],' + rest.slice(1);
     },
   };
 })`;

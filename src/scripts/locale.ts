@@ -29,3 +29,33 @@ export function callLocale(timeZone: string, [type, method, text, ...args]: Json
   if (ofDate) return new Date(Number(value))[ofDate](locales, { timeZone, ...options });
   return method === 'toLocaleLowerCase' ? value.toLocaleLowerCase(locales) : value.toLocaleUpperCase(locales);
 }
+
+/**
+ * Runs in the engine. To make an instant of a local time, the engine takes the offset at that time read as UTC, which is an
+ * hour out for up to half a day around a change of clocks. A time that is skipped or repeated takes the earlier offset.
+ */
+export const localTimeSource = String.raw`(function (Native, nativeParse) {
+  const offsetAt = (time) => new Native(time).getTimezoneOffset() * 60000;
+  function fromLocal(local) {
+    const [before, after] = [offsetAt(local - 864e5), offsetAt(local + 864e5)];
+    const isAfter = before !== after && offsetAt(local + before) !== before && offsetAt(local + after) === after;
+    return local + (isAfter ? after : before);
+  }
+  for (const unit of ['FullYear', 'Month', 'Date', 'Hours', 'Minutes', 'Seconds', 'Milliseconds']) {
+    Native.prototype['set' + unit] = function (...args) {
+      const local = new Native(this.getTime() - offsetAt(this.getTime()));
+      return this.setTime(fromLocal(local['setUTC' + unit](...args)));
+    };
+  }
+  const namesZone = /^[+-]?\d+(-\d\d){0,2}$|Z$|\b(UTC?|GMT|[ECMP][SD]T)\b|:\d\d(\.\d+)?\s*[+-]\d\d/i;
+  function parse(text) {
+    const local = namesZone.test(text) ? NaN : nativeParse(text + (/\dT\d/.test(text) ? 'Z' : ' UTC'));
+    return Number.isNaN(local) ? nativeParse(text) : fromLocal(local);
+  }
+  const timeOf = (args) =>
+    args.length > 1 ? [fromLocal(Native.UTC(...args))] : typeof args[0] === 'string' ? [parse(args[0])] : args;
+  Native.parse = parse;
+  globalThis.Date = Native.prototype.constructor = new Proxy(Native, {
+    construct: (_, args, type) => Reflect.construct(Native, timeOf(args), type),
+  });
+})(Date, Date.parse)`;

@@ -1,6 +1,7 @@
 // Reads a script, as models really write them, into a syntax tree.
-import { type AnyNode, type Program, parse } from 'acorn';
-import { simple } from 'acorn-walk';
+import { type AnyNode, type CallExpression, type Function as FunctionNode, type Program, parse } from 'acorn';
+import { ancestor, simple } from 'acorn-walk';
+import { limits } from '../../machines/limits.js';
 import { nextScript } from '../../machines/plan/script.js';
 
 /** One part of a script. `source` has no types left in it, and begins with blank lines so that line numbers hold. */
@@ -23,7 +24,11 @@ const options = {
 async function withoutTypes(source: string): Promise<string> {
   const { transform } = await import('sucrase');
   const [head, tail] = ['async function script() {', '\n}'];
-  const { code } = transform(head + source + tail, { transforms: ['typescript'], disableESTransforms: true });
+  const { code } = transform(head + source + tail, {
+    transforms: ['typescript'],
+    disableESTransforms: true,
+    keepUnusedImports: true,
+  });
   return code.slice(head.length, -tail.length);
 }
 
@@ -51,6 +56,20 @@ async function parsePart(source: string): Promise<Part> {
   throw new ScriptSyntaxError(`${line ? `Line ${line}` : 'The script'} is not JavaScript: ${cause}.`);
 }
 
+/** Everything that reads a tree is recursive, so one that is too deep is refused here, once. */
+function checkDepth(part: Part): Part {
+  const refusal = new ScriptSyntaxError(`The script is nested deeper than the limit of ${limits.scriptDepth} levels.`);
+  const visit = (_node: AnyNode, _: unknown, { length }: AnyNode[]) => {
+    if (length > limits.scriptDepth) throw refusal;
+  };
+  try {
+    ancestor(part.tree, { Expression: visit, Statement: visit, Pattern: visit });
+  } catch {
+    throw refusal;
+  }
+  return part;
+}
+
 const parsed = new Map<string, Promise<Part[]>>();
 const remembered = 100;
 
@@ -63,7 +82,7 @@ export function parseScript(script: string): Promise<Part[]> {
   const parts = text.split(nextScript).map((part) => {
     const source = '\n'.repeat(linesBefore) + part;
     linesBefore += (part + nextScript).split('\n').length - 1;
-    return parsePart(source);
+    return parsePart(source).then(checkDepth);
   });
   const all = Promise.all(parts);
   if (parsed.size >= remembered) parsed.clear();
@@ -74,8 +93,15 @@ export function parseScript(script: string): Promise<Part[]> {
 export const withoutParens = (node: AnyNode): AnyNode =>
   node.type === 'ParenthesizedExpression' ? withoutParens(node.expression) : node;
 
+export const isFunction = (node: AnyNode | null | undefined): node is AnyNode & FunctionNode =>
+  /^(Arrow)?Function(Expression|Declaration)$/.test(node?.type ?? '');
+
+/** The method of a call such as `items.map(…)`. */
+export const methodOf = ({ callee }: CallExpression): string =>
+  callee.type === 'MemberExpression' && callee.property.type === 'Identifier' ? callee.property.name : '';
+
 /** The names that a pattern binds. */
-export function namesIn(pattern: AnyNode | null | undefined): string[] {
+function namesIn(pattern: AnyNode | null | undefined): string[] {
   switch (pattern?.type) {
     case 'Identifier':
       return [pattern.name];

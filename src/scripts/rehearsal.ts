@@ -5,13 +5,22 @@ import type { Call } from '../../machines/plan/plan.js';
 import { type Path, pointerOf } from '../../machines/plan/pointer.js';
 import { callKey } from '../../machines/plan/repeats.js';
 import type { ProposedStep } from '../../machines/plan/script.js';
-import { undoCall } from '../../machines/run/approvals.js';
+import { type Consent, undoCall } from '../../machines/run/approvals.js';
 import { takeGrant, withoutPending } from '../../machines/run/grants.js';
-import { findStep, type RunState, type ScriptState, type StepState, stepAt } from '../../machines/run/state.js';
+import {
+  currentSteps,
+  findStep,
+  isOver,
+  type RunState,
+  type ScriptState,
+  type StepState,
+  stepAt,
+} from '../../machines/run/state.js';
 import { pendingMark } from './guest.js';
-import { callOf, Replay } from './replay.js';
-import { type ScriptHost, stepFor } from './requests.js';
-import type { Request, Result, Turn } from './sandbox.js';
+import { Replay } from './replay.js';
+import { callOf, type ScriptHost, stepFor } from './requests.js';
+import type { Result } from './sandbox.js';
+import type { Request, Turn } from './turn.js';
 
 export interface RehearsalHost extends ScriptHost {
   /** How many tool calls the run may still make. */
@@ -23,6 +32,12 @@ export interface RehearsalHost extends ScriptHost {
   describe(call: Omit<Call, 'input'>, args: Json, input?: Json): Promise<Call | Extract<Result, { error: unknown }>>;
 }
 
+interface Rehearsed {
+  calls: Call[];
+  complete: boolean;
+  needed: number;
+}
+
 function pendingIn(value: Json, path: Path = []): string[] {
   if (typeof value === 'string') return value.includes(pendingMark) ? [pointerOf(path)] : [];
   if (typeof value !== 'object' || value === null) return [];
@@ -30,125 +45,186 @@ function pendingIn(value: Json, path: Path = []): string[] {
   return Object.entries(value).flatMap(([key, part]) => pendingIn(part, [...path, key]));
 }
 
-const pretended = { isPretended: true } as const;
+/** Nothing, where the rehearsal cannot go past a request. */
+type Answer = Promise<Result | undefined>;
 
-class Rehearsal {
-  readonly calls: Call[] = [];
-  /** The tool calls that the real run would make from here. */
-  needed = 0;
-  private readonly host: RehearsalHost;
-  private readonly run: RunState;
-  private grants: ScriptState['grants'];
-  private readonly reads = new Set<string>();
-  /** Reads that were made again, and branches that were guessed: signs that the rehearsal has left the real run's way. */
+const pretended = { isPretended: true } as const;
+const leftOut = { error: { message: 'A person left out this call.' } };
+
+const hasEnded = ({ ending }: Turn): boolean => ending?.kind === 'finished' || ending?.kind === 'returned';
+
+/** A step that has begun, and is not held, needed no approval. */
+function consentSoFar({ more, approved, attempts, phase }: StepState): Consent {
+  if (more.skipped) return 'skipped';
+  return approved || (attempts && phase !== 'unapproved') ? 'approved' : undefined;
+}
+
+/** So many reads in a row that were all made before are a wait for a change that was only pretended. */
+const rereadsInARow = 10;
+
+/** Tells when a rehearsal goes round in circles, as nothing that it does changes what it reads. */
+class Circles {
+  /** Branches that were guessed, and reads that were made again: signs that it has left the real run's way. */
+  guesses = 0;
   private rereads = 0;
-  private guesses = 0;
+  private streak = 0;
+  private readonly reads: Set<string>;
   private readonly changes = new Map<string, { doubts: number; distinct: number }>();
 
-  constructor(host: RehearsalHost, run: RunState) {
-    this.host = host;
-    this.run = run;
-    this.grants = (run.script as ScriptState).grants;
+  /** `made`: the keys of the calls that the script has really made. */
+  constructor(made: string[]) {
+    this.reads = new Set(made);
   }
 
-  note(turn: Turn): Turn {
-    this.guesses = turn.guesses ?? 0;
-    return turn;
-  }
-
-  isRealRead(step: ProposedStep | string, { args = null }: Request): step is ProposedStep {
-    if (typeof step === 'string' || step.builtin || step.inner || step.effect !== 'read' || step.risk === 'high')
-      return false;
-    return !pendingIn(args).length && this.needed < this.host.callsLeft;
-  }
-
-  read({ name = '', args = null }: Request): Promise<Result | undefined> {
-    const key = callKey(name, args);
-    if (this.reads.has(key)) this.rereads++;
+  /** As in `while (!(await status()).done)`. */
+  isPolling(key: string): boolean {
+    const isAgain = this.reads.has(key);
     this.reads.add(key);
-    this.needed++;
-    return this.host.read(name, args);
+    this.rereads += Number(isAgain);
+    this.streak = isAgain ? this.streak + 1 : 0;
+    return this.streak > rereadsInARow;
   }
 
-  /** Lists a call that is not really made. Resolves to nothing if the rehearsal cannot go past it. */
-  async pretend(
-    request: Request,
-    step: ProposedStep | string,
-    existing: StepState | undefined,
-  ): Promise<Result | undefined> {
-    const { kind, args = null } = request;
-    const pending = kind === 'call' && !existing ? pendingIn(args) : [];
-    if (typeof step === 'string' || kind === 'sleep' || pending.includes('') || ++this.needed > limits.rehearsedCalls)
-      return undefined;
-    const isHeld = existing?.phase === 'unapproved';
-    const risk = existing?.risk ?? step.risk;
-    if (step.effect === 'read' && risk !== 'high' && !step.undoes && !isHeld) return pretended;
-    const { tool } = step;
-    const written = step.undoes ? callOf(request).args : withoutPending(args, pending);
-    if (!existing && this.goesRound(callKey(tool, written), pending.length > 0)) return undefined;
-
-    // What an earlier approval covers, or left out, is not asked about again.
-    const grant = existing ? undefined : takeGrant(this.grants, tool, step.undoes ? written : args);
-    this.grants = grant?.left ?? this.grants;
-    if (grant?.consent === 'skipped' || existing?.more.skipped)
-      return { error: { message: 'A person left out this call.' } };
-    if (grant || existing?.approved || (existing?.attempts && !isHeld)) return pretended;
-
-    const about = { tool, risk, ...(existing && { stepId: existing.spec.id }), ...(step.line && { line: step.line }) };
-    const target = step.undoes && findStep(this.run, step.undoes);
-    const call = target
-      ? undoCall(target)
-      : pending.length
-        ? { ...about, input: written, pending }
-        : await this.host.describe(about, args, existing?.input);
-    if ('error' in call) return call;
-    this.calls.push(call);
-    return pretended;
-  }
-
-  /** Nothing was really changed, so a loop such as `while (true) { search; delete }` would see the same rows for ever. */
-  private goesRound(key: string, isPending: boolean): boolean {
+  /** As in `while (true) { search; delete }`, which sees the same rows for ever. */
+  isRepeating(key: string, isPending: boolean): boolean {
     const last = this.changes.get(key);
     const doubts = this.rereads + this.guesses;
+    this.streak = 0;
     this.changes.set(key, { doubts, distinct: this.changes.size + (last ? 0 : 1) });
     return !!last && last.doubts < doubts && (!isPending || last.distinct === this.changes.size);
   }
 }
 
+class Rehearsal {
+  private readonly calls: Call[] = [];
+  /** The tool calls that the real run would make from here. */
+  private needed = 0;
+  private readonly host: RehearsalHost;
+  private readonly run: RunState;
+  private readonly replay: Replay;
+  private readonly circles: Circles;
+  private grants: ScriptState['grants'];
+  /** By the number of the request: its step, and its read if that is under way. */
+  private readonly steps = new Map<number, ProposedStep | string>();
+  private readonly reading = new Map<number, Answer>();
+
+  constructor(host: RehearsalHost, run: RunState, replay: Replay) {
+    this.host = host;
+    this.run = run;
+    this.replay = replay;
+    this.grants = (run.script as ScriptState).grants;
+    const made = currentSteps(run).filter(isOver);
+    this.circles = new Circles(made.map(({ spec }) => callKey(spec.tool, spec.args ?? {})));
+  }
+
+  async play(): Promise<Rehearsed> {
+    let turn: Turn = this.replay.catchUp(this.run);
+    let isWhole = true;
+    for (const [op, request] of this.replay.progress.waiting) {
+      // Calls that the journal has already are listed even if the script cannot be followed further.
+      const hasFailed = turn.ending && !hasEnded(turn);
+      if (!this.journaled(op) && (!isWhole || hasFailed)) break;
+      if (!turn.ending) this.readAhead(op);
+      const result = await (this.reading.get(op) ??
+        (turn.ending ? this.pretend(op, request, false) : this.answer(op, request)));
+      this.reading.delete(op);
+      isWhole &&= result !== undefined;
+      if (result && isWhole && !turn.ending) turn = this.replay.deliver(op, result);
+      this.circles.guesses = turn.guesses ?? 0;
+    }
+    await Promise.all(this.reading.values());
+    return { calls: this.calls, complete: isWhole && hasEnded(turn) && !turn.isCutShort, needed: this.needed };
+  }
+
+  /** The step that the journal has for a request. */
+  private journaled(op: number): StepState | undefined {
+    const position = (this.run.script as ScriptState).first + op;
+    return position < this.run.steps.size ? stepAt(this.run, position) : undefined;
+  }
+
+  /** Nothing, for a request that would end the script with an error. */
+  private stepOf(op: number, request: Request): ProposedStep | undefined {
+    const step = this.steps.get(op) ?? stepFor(this.host, this.run, request);
+    this.steps.set(op, step);
+    if (typeof step === 'string') return undefined;
+    const isSecond = this.run.about.mode === 'incremental' && !step.builtin && !this.journaled(op) && this.needed > 0;
+    return isSecond ? undefined : step;
+  }
+
+  /** Whether a request is for a read that can be made now, as far as its risk is known. */
+  private isRead(op: number, request: Request): boolean {
+    const step = this.stepOf(op, request);
+    if (!step || step.builtin || step.inner || step.effect !== 'read' || step.risk === 'high') return false;
+    const isAffordable = this.needed < Math.min(this.host.callsLeft, limits.rehearsedCalls);
+    return isAffordable && !pendingIn(request.args ?? null).length && this.journaled(op)?.phase !== 'unapproved';
+  }
+
+  private async read(request: Request): Answer {
+    const { tool, args } = callOf(request);
+    this.needed++;
+    return this.circles.isPolling(callKey(tool, args)) ? undefined : this.host.read(tool, request.args ?? null);
+  }
+
+  /** Starts the reads from this request on, which overlap up to the first request that is no read. */
+  private readAhead(from: number): void {
+    for (let op = from; this.reading.size < this.host.policy.concurrency; op++) {
+      if (this.reading.has(op)) continue;
+      const request = this.replay.progress.waiting.get(op);
+      if (!request || !this.isRead(op, request) || !this.stepOf(op, request)?.known) return;
+      this.reading.set(op, this.read(request));
+    }
+  }
+
+  /** A read whose schema is asynchronous is looked at first, since its risk may depend on its input. */
+  private async answer(op: number, request: Request): Answer {
+    if (!this.isRead(op, request)) return this.pretend(op, request, false);
+    const call = await this.host.describe({ tool: request.name ?? '', risk: 'low' }, request.args ?? null);
+    if ('error' in call) return call;
+    return call.risk === 'high' ? this.pretend(op, request, true) : this.read(request);
+  }
+
+  /** Answers a request without making its call, and lists the call if a person should see it. */
+  private async pretend(op: number, request: Request, isRisky: boolean): Answer {
+    const { kind, args = null } = request;
+    const step = this.stepOf(op, request);
+    const existing = this.journaled(op);
+    const pending = kind === 'call' && !existing ? pendingIn(args) : [];
+    if (!step || kind === 'sleep' || pending.includes('') || this.needed >= limits.rehearsedCalls) return undefined;
+    if (!step.builtin) this.needed++;
+    const isHeld = existing?.phase === 'unapproved';
+    const risk = isRisky ? 'high' : (existing?.risk ?? step.risk);
+    if (step.effect === 'read' && risk !== 'high' && !step.undoes && !isHeld) return pretended;
+
+    const written = step.undoes ? callOf(request).args : args;
+    const known = withoutPending(written, pending);
+    if (this.circles.isRepeating(callKey(step.tool, known), pending.length > 0) && !existing) return undefined;
+    const consent = existing ? consentSoFar(existing) : this.takeConsent(step.tool, written);
+    if (consent) return consent === 'skipped' ? leftOut : pretended;
+
+    const { tool, line, undoes } = step;
+    const about = { tool, risk, ...(existing && { stepId: existing.spec.id }), ...(line && { line }) };
+    if (undoes) return this.list(undoCall(findStep(this.run, undoes) as StepState));
+    if (pending.length) return this.list({ ...about, input: known, pending });
+    const call = await this.host.describe(about, args, existing?.input);
+    return 'error' in call ? call : this.list(call);
+  }
+
+  private list(call: Call): Result {
+    this.calls.push(call);
+    return pretended;
+  }
+
+  /** What an earlier approval covers, or left out, is not asked about again. */
+  private takeConsent(tool: string, args: Json): Consent {
+    const { consent, left } = takeGrant(this.grants, tool, args);
+    this.grants = left;
+    return consent;
+  }
+}
+
 /** The changes and high-risk reads that the newest script would make from here, in order. */
-export async function rehearseScript(
-  host: RehearsalHost,
-  run: RunState,
-): Promise<{ calls: Call[]; complete: boolean; needed: number }> {
+export async function rehearseScript(host: RehearsalHost, run: RunState): Promise<Rehearsed> {
   const replay = new Replay(host, true);
   await host.hold(replay.prepare(run));
-  const rehearsal = new Rehearsal(host, run);
-  const { first } = run.script as ScriptState;
-  const reading = new Map<number, Promise<Result | undefined>>();
-  const steps = new Map<number, ProposedStep | string>();
-  const stepOf = (op: number, request: Request) =>
-    steps.get(op) ?? (steps.set(op, stepFor(host, run, request)).get(op) as ProposedStep | string);
-  let turn = rehearsal.note(replay.catchUp(run));
-  let isWhole = true;
-
-  for (const [op, request] of replay.waiting) {
-    const step = stepOf(op, request);
-    // Reads overlap, up to the first request that is no read.
-    for (let ahead = op; reading.size < host.policy.concurrency; ahead++) {
-      const next = replay.waiting.get(ahead);
-      if (reading.has(ahead)) continue;
-      if (!next || turn.ending || !rehearsal.isRealRead(stepOf(ahead, next), next)) break;
-      reading.set(ahead, rehearsal.read(next));
-    }
-    const existing = first + op < run.steps.size ? stepAt(run, first + op) : undefined;
-    const result = await (reading.get(op) ?? rehearsal.pretend(request, step, existing));
-    reading.delete(op);
-    isWhole &&= result !== undefined;
-    // Calls that are asked for already are listed even if the script cannot be followed further.
-    if (!result && (!existing || request.kind === 'sleep') && first + op >= run.steps.size) break;
-    if (result && isWhole && !turn.ending) turn = rehearsal.note(replay.deliver(op, result));
-    if (turn.ending && turn.ending.kind !== 'finished' && first + op + 1 >= run.steps.size) break;
-  }
-  const hasEnded = turn.ending?.kind === 'finished' || turn.ending?.kind === 'returned';
-  return { calls: rehearsal.calls, complete: isWhole && hasEnded && !turn.isCutShort, needed: rehearsal.needed };
+  return new Rehearsal(host, run, replay).play();
 }

@@ -1,7 +1,7 @@
 // Brings the engine to where the journal is. A live run and a resumed one take the same way: results in journal order.
-import { equal, isObject, type JsonObject } from '../../machines/json.js';
+import { equal } from '../../machines/json.js';
+import { limits } from '../../machines/limits.js';
 import { builtins, isBareName } from '../../machines/plan/script.js';
-import { literal } from '../../machines/plan/values.js';
 import { spread } from '../../machines/run/backoff.js';
 import { itemAt } from '../../machines/run/list.js';
 import {
@@ -17,17 +17,9 @@ import { brief, clip } from '../../machines/text.js';
 import { describeTools } from '../models/tool-search.js';
 import { compile } from './compile.js';
 import { parseScript, spelledKeys } from './parse.js';
-import type { ScriptHost } from './requests.js';
-import { type Request, type Result, Sandbox, type Turn } from './sandbox.js';
-
-/** The tool and arguments of the step that a request stands for. */
-export function callOf({ kind, name = '', args = null }: Request): { tool: string; args: JsonObject } {
-  if (kind === 'call') return { tool: name, args: literal(args) as JsonObject };
-  if (kind !== 'derive')
-    return { tool: builtins[kind], args: { [kind === 'sleep' ? 'ms' : 'stepId']: isObject(args) ? null : args } };
-  const [instruction = null, data = null] = Array.isArray(args) ? args : [];
-  return { tool: builtins.derive, args: { value: { $derive: instruction }, data: { $literal: data } } };
-}
+import { callOf, type ScriptHost } from './requests.js';
+import { type Result, Sandbox } from './sandbox.js';
+import { emptyTurn, type Request, type Turn } from './turn.js';
 
 function resultOf(step: StepState): Result {
   const error = step.phase === 'failed' && step.errors.at(-1);
@@ -36,30 +28,50 @@ function resultOf(step: StepState): Result {
     : { output: step.spec.builtin ? (outputOf(step) ?? undefined) : outputOf(step) };
 }
 
+const scriptAt = (run: RunState, number: number) => run.pastScripts[number] ?? (run.script as ScriptState);
+
+function mismatchOf(request: Request, { spec }: StepState): string | undefined {
+  const { tool, args } = callOf(request);
+  if (spec.tool === tool && equal(spec.args, args)) return undefined;
+  return `asked for ${clip(tool)} ${brief(args)}, where step "${spec.id}" is ${spec.tool} ${brief(spec.args)}`;
+}
+
+/** A sleep, or a call that was refused before it began, draws on no budget. */
+const costsNothing = ({ spec, phase, attempts }: StepState): boolean =>
+  spec.tool === builtins.sleep || (phase === 'failed' && !attempts);
+
 /** A script that passed a limit is not run again, and leaves no names. */
 export const leavesNames = ({ ending }: ScriptState): boolean => !(ending?.kind === 'failed' && ending.limit);
 
-export class Replay {
-  /** The newest script's requests that have no result yet, by their number. */
+/** How far the engine has got with one script. */
+class Progress {
+  /** Its requests that have no result yet, by their number. */
   readonly waiting = new Map<number, Request & { sentAt: number }>();
-  /** How many of its results it has had. */
+  /** How many requests it has made, and how many results it has had. */
+  asked = 0;
   heard = 0;
+  /** How many of its latest results cost nothing. */
+  idleSteps = 0;
+  logs = '';
+  isOver = false;
+}
+
+export class Replay {
+  /** Of the script that the engine is in. */
+  progress = new Progress();
   /** The field names that the scripts so far spell out. */
   readonly spelled = new Set<string>();
+  /** The scripts that have yet to start, by their number from 0. */
   private readonly code = new Map<number, string>();
   private readonly host: ScriptHost;
-  private readonly tools: ReadonlySet<string>;
   private readonly isRehearsal: boolean;
   private sandbox: Sandbox | undefined;
   private run!: RunState;
-  /** The script that the engine is in, by its number from 0, and how far it has got. */
+  /** The number of the script that the engine is in. */
   private number = -1;
-  private ops = 0;
-  private isOver = false;
 
   constructor(host: ScriptHost, isRehearsal: boolean) {
     this.host = host;
-    this.tools = new Set(Object.keys(host.policy.tools));
     this.isRehearsal = isRehearsal;
   }
 
@@ -70,18 +82,16 @@ export class Replay {
   /** Loads the engine, and compiles the scripts that it has yet to run. */
   async prepare(run: RunState): Promise<void> {
     if (!this.sandbox) this.number = -1;
-    const scripts = [...run.pastScripts, run.script as ScriptState];
-    for (let number = this.number + 1; number < scripts.length; number++) {
-      const parts = await parseScript((scripts[number] as ScriptState).source);
-      this.code.set(
-        number,
-        compile(parts, (name) => this.tools.has(name), this.isRehearsal),
-      );
+    const { tools } = this.host.policy;
+    const isTool = (name: string) => Object.hasOwn(tools, name);
+    for (let number = this.number + 1; number <= run.pastScripts.length; number++) {
+      const parts = await parseScript(scriptAt(run, number).source);
+      this.code.set(number, compile(parts, isTool, this.isRehearsal));
       for (const key of spelledKeys(parts)) this.spelled.add(key);
     }
     this.sandbox ??= await Sandbox.create({
       timeZone: run.about.timeZone ?? 'UTC',
-      bareNames: [...this.tools].filter(isBareName),
+      bareNames: Object.keys(tools).filter(isBareName),
       slack: this.isRehearsal ? 4 : 1,
       outputOf: (stepId) => this.outputOf(stepId),
       describeTools: (query) => describeTools(this.host.specs(), query),
@@ -91,84 +101,90 @@ export class Replay {
   /** Gives the scripts every result that the journal has for them. Returns what the newest did that is not in the journal. */
   catchUp(run: RunState): Turn {
     this.run = run;
-    const { pastScripts } = run;
-    for (let number = Math.max(this.number, 0); number < pastScripts.length; number++) {
-      const script = pastScripts[number] as ScriptState;
-      if (leavesNames(script) && this.sandbox) this.follow(script, number);
+    const newest = run.pastScripts.length;
+    for (let number = Math.max(this.number, 0); number < newest && this.sandbox; number++) {
+      if (leavesNames(scriptAt(run, number))) this.follow(number);
     }
-    const lost = { kind: 'limit', message: 'An earlier script could not be run again' } as const;
-    return this.sandbox
-      ? this.follow(run.script as ScriptState, pastScripts.length)
-      : { requests: [], misses: [], ending: lost };
+    if (this.sandbox) return this.follow(newest);
+    this.progress = new Progress();
+    return emptyTurn({ kind: 'limit', message: 'An earlier script could not be run again' });
   }
 
-  /** Settles one request of the newest script. */
+  /** Settles one request of the script that the engine is in. */
   deliver(op: number, result: Result): Turn {
     const sandbox = this.sandbox as Sandbox;
-    const request = this.waiting.get(op);
-    this.waiting.delete(op);
+    const { waiting } = this.progress;
+    const request = waiting.get(op);
+    waiting.delete(op);
     if (request?.kind === 'sleep') sandbox.now = Math.max(sandbox.now, request.sentAt + Number(request.args));
     return this.noted(sandbox.deliver(op, result));
   }
 
   private noted(turn: Turn): Turn {
-    for (const request of turn.requests)
-      this.waiting.set(this.ops++, Object.assign(request, { sentAt: this.sandbox?.now ?? 0 }));
-    this.isOver = turn.ending !== undefined;
+    const { progress } = this;
+    const sentAt = this.sandbox?.now ?? 0;
+    for (const request of turn.requests) progress.waiting.set(progress.asked++, { ...request, sentAt });
+    if (turn.logs) progress.logs = clip(progress.logs + turn.logs, limits.scriptLogChars);
+    progress.isOver = turn.ending !== undefined;
     // Its memory may be full, or its queue of jobs endless.
     if (turn.ending?.kind === 'limit') this.sandbox = undefined;
     return turn;
   }
 
-  private begin(script: ScriptState, number: number): Turn {
+  private begin(number: number): Turn {
     const sandbox = this.sandbox as Sandbox;
-    Object.assign(this, { number, heard: 0, ops: 0 });
-    this.waiting.clear();
-    sandbox.now = script.startedAt;
     const code = this.code.get(number) as string;
+    const seed = Math.floor(spread(`${this.run.about.nonce}/${number}`) * 2 ** 31);
     this.code.delete(number);
-    return this.noted(
-      sandbox.start(code, `script${number}`, Math.floor(spread(`${this.run.about.nonce}/${number}`) * 2 ** 31)),
-    );
+    this.number = number;
+    this.progress = new Progress();
+    sandbox.now = scriptAt(this.run, number).startedAt;
+    return this.noted(sandbox.start(code, `script${number}`, seed));
   }
 
-  private follow(script: ScriptState, number: number): Turn {
-    const journaled = (script.end ?? this.run.steps.size) - script.first;
-    const all: Turn = { requests: [], misses: [] };
-    const diverge = (message: string) => {
-      this.isOver = true;
-      return {
-        requests: [],
-        misses: [],
-        ending: { kind: 'threw', message: `When it was run again from the journal, the script ${message}` },
-      } satisfies Turn;
-    };
-    for (let turn = this.number === number ? undefined : this.begin(script, number); ; ) {
-      for (const [index, request] of turn?.requests.entries() ?? []) {
-        const op = this.ops - (turn as Turn).requests.length + index;
-        const { tool, args } = callOf(request);
-        const spec = op < journaled ? stepAt(this.run, script.first + op).spec : undefined;
-        if (!spec) all.requests.push(request);
-        else if (spec.tool !== tool || !equal(spec.args, args))
-          return diverge(
-            `asked for ${tool} ${brief(args)}, where step "${spec.id}" is ${spec.tool} ${brief(spec.args)}`,
-          );
-      }
-      if (turn) all.misses.push(...turn.misses);
-      if (turn) Object.assign(all, { ...turn, floating: turn.floating, requests: all.requests, misses: all.misses });
-      const position = itemAt(script.results, this.heard);
-      if (this.isOver || position === undefined) break;
-      if (!this.waiting.has(position - script.first)) break;
-      this.heard++;
-      turn = this.deliver(position - script.first, resultOf(stepAt(this.run, position)));
+  /** A script's turns, for as long as the journal has a result that it waits for. */
+  private *turns(number: number): Generator<Turn> {
+    if (this.number !== number) yield this.begin(number);
+    const { progress } = this;
+    const { first, results } = scriptAt(this.run, number);
+    while (!progress.isOver && progress.heard < results.size) {
+      const step = stepAt(this.run, itemAt(results, progress.heard) as number);
+      if (!progress.waiting.has(step.position - first)) return;
+      progress.heard++;
+      progress.idleSteps = costsNothing(step) ? progress.idleSteps + 1 : 0;
+      yield this.deliver(step.position - first, resultOf(step));
     }
-    if (this.ops >= journaled || all.ending?.kind === 'limit') return all;
-    return diverge(`did not ask for step "${stepAt(this.run, script.first + this.ops).spec.id}"`);
+  }
+
+  /** Takes a script through its turns, and holds each request against the step that the journal has for it. */
+  private follow(number: number): Turn {
+    const { first, end = this.run.steps.size } = scriptAt(this.run, number);
+    let news = emptyTurn();
+    const { requests, misses } = news;
+    for (const turn of this.turns(number)) {
+      let position = first + this.progress.asked - turn.requests.length;
+      for (const request of turn.requests) {
+        const mismatch = position < end && mismatchOf(request, stepAt(this.run, position));
+        if (mismatch) return this.diverge(mismatch);
+        if (position++ >= end) requests.push(request);
+      }
+      for (const miss of turn.misses) if (this.spelled.has(miss.key)) misses.push(miss);
+      news = { ...turn, requests, misses };
+    }
+    const next = first + this.progress.asked;
+    if (next >= end || news.ending?.kind === 'limit') return news;
+    return this.diverge(`did not ask for step "${stepAt(this.run, next).spec.id}"`);
+  }
+
+  private diverge(how: string): Turn {
+    this.progress.isOver = true;
+    this.progress.waiting.clear();
+    return emptyTurn({ kind: 'threw', message: `When it was run again from the journal, the script ${how}` });
   }
 
   private outputOf(stepId: string) {
     const step = findStep(this.run, stepId);
-    const { first } = this.run.pastScripts[this.number] ?? (this.run.script as ScriptState);
+    const { first } = scriptAt(this.run, this.number);
     const output =
       step && step.position < first && (isFinished(step) || step.phase === 'undone') ? outputOf(step) : undefined;
     if (!step || output === undefined) throw new Error(`No earlier plan has a finished step "${clip(stepId)}"`);

@@ -1,12 +1,12 @@
 // Makes steps of what a script asks for. Nothing from inside the engine is trusted.
 import * as z from 'zod';
-import { getOwn, isObject, type Json } from '../../machines/json.js';
+import { getOwn, isObject, type Json, type JsonObject } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import type { Validation } from '../../machines/plan/arguments.js';
 import { undoProblem } from '../../machines/plan/check.js';
 import { exceeds, higherRisk } from '../../machines/plan/plan.js';
 import { callOptions } from '../../machines/plan/schema.js';
-import type { ProposedStep } from '../../machines/plan/script.js';
+import { builtins, type ProposedStep } from '../../machines/plan/script.js';
 import { literal } from '../../machines/plan/values.js';
 import { asEarlier } from '../../machines/run/history.js';
 import type { Policy } from '../../machines/run/policy.js';
@@ -14,9 +14,7 @@ import { callerOf, findStep, type RunState } from '../../machines/run/state.js';
 import { brief, clip } from '../../machines/text.js';
 import type { ToolSpec } from '../models/roles.js';
 import { nearest } from '../tools/nearest.js';
-import { toJson } from '../tools/to-json.js';
-import { callOf } from './replay.js';
-import type { Request } from './sandbox.js';
+import type { Request } from './turn.js';
 
 /** What a script's runner needs of the agent. */
 export interface ScriptHost {
@@ -24,6 +22,15 @@ export interface ScriptHost {
   specs(): ToolSpec[];
   outputSchema(tool: string): Json | undefined;
   validate(tool: string, args: Json): Validation | Promise<Validation>;
+}
+
+/** The tool and arguments of the step that a request stands for. */
+export function callOf({ kind, name = '', args = null }: Request): { tool: string; args: JsonObject } {
+  if (kind === 'call') return { tool: name, args: literal(args) as JsonObject };
+  if (kind === 'sleep') return { tool: builtins.sleep, args: { ms: args } };
+  if (kind === 'undo') return { tool: builtins.undo, args: { stepId: args } };
+  const [instruction = null, data = null] = Array.isArray(args) ? args : [];
+  return { tool: builtins.derive, args: { value: { $derive: instruction }, data: { $literal: data } } };
 }
 
 /** Why a call at this risk may not be made in this run, if it may not. It carries on from "Line 3". */
@@ -40,8 +47,6 @@ function toolStep({ policy, validate }: ScriptHost, request: Request): ProposedS
     return `calls the tool "${clip(name)}", which does not exist.${near ? ` Did you mean "${near}"?` : ''}`;
   }
   if (!isObject(args)) return `gives ${name} ${brief(args, 40)}, but a tool takes one object of named arguments.`;
-  const { exceeded } = toJson(args, { chars: limits.planChars, depth: limits.outputDepth });
-  if (exceeded) return `gives ${name} an argument that ${exceeded}.`;
   // As in `ids.map(getOrder)`, a second argument that is no object was not meant as options.
   const options = isObject(request.options) ? callOptions.safeParse(request.options) : undefined;
   if (options?.error)
@@ -69,7 +74,7 @@ function builtinStep({ policy }: ScriptHost, run: RunState, request: Request): P
   const step: ProposedStep = { ...callOf(request), builtin: true, effect: 'read', risk: 'low' };
   if (kind === 'sleep') {
     const isFine = typeof args === 'number' && args >= 0 && args <= limits.sleepMs;
-    return isFine ? step : `calls sleep with ${brief(args, 40)}, but it takes milliseconds, from 0 up to a year.`;
+    return isFine ? step : `calls sleep with ${brief(args, 40)}, but it takes a number of milliseconds, up to a year.`;
   }
   if (kind === 'derive') {
     if (!policy.canDerive) return 'uses derive, but the agent has no model for it.';
@@ -84,11 +89,14 @@ function builtinStep({ policy }: ScriptHost, run: RunState, request: Request): P
   return { ...step, known: true, undoes: target.spec.id, risk: target.risk };
 }
 
+export const placeOf = (line: number | undefined): string => (line ? `Line ${line}` : 'The script');
+
 /** The step for a request, or what is wrong with it. */
 export function stepFor(host: ScriptHost, run: RunState, request: Request): ProposedStep | string {
-  const step = request.kind === 'call' ? toolStep(host, request) : builtinStep(host, run, request);
-  const line = Number.isInteger(request.line) ? request.line : undefined;
-  if (typeof step === 'string') return `${line ? `Line ${line}` : 'The script'} ${step}`;
+  const { kind, name = kind, line, exceeded } = request;
+  if (exceeded) return `${placeOf(line)} gives ${clip(name)} an argument that ${exceeded}.`;
+  const step = kind === 'call' ? toolStep(host, request) : builtinStep(host, run, request);
+  if (typeof step === 'string') return `${placeOf(line)} ${step}`;
   if (line) step.line = line;
   return step;
 }

@@ -3,38 +3,11 @@ import { Intrinsics, type JSValueHandle, QuickJS } from 'quickjs-wasi';
 import type { Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import type { Failure } from '../../machines/run/events.js';
+import { clip } from '../../machines/text.js';
 import { engineBinary } from './engine-binary.js';
 import { guestSource } from './guest.js';
-import { callLocale, zoneOffset } from './locale.js';
-
-/** Something that a script waits for. `name` is the tool of a call. */
-export interface Request {
-  kind: 'call' | 'sleep' | 'derive' | 'undo';
-  name?: string;
-  args?: Json;
-  options?: Json;
-  line?: number;
-}
-
-/** `op`: the request whose failure this is. */
-export type Thrown = { kind: 'threw'; message: string; line?: number; op?: number };
-/** `value` is JSON text. `stuck`: it waits for something that cannot come. */
-export type GuestEnding =
-  Thrown | { kind: 'finished' | 'returned'; value: string } | { kind: 'stuck' } | { kind: 'limit'; message: string };
-
-/** What a script did between one result and its next wait. */
-export interface Turn {
-  requests: Request[];
-  /** The fields that it read and did not find, each with the tool whose output it was. */
-  misses: [tool: string, key: string][];
-  ending?: GuestEnding;
-  /** A failure that nothing awaits. */
-  floating?: Thrown;
-  logs?: string;
-  /** In a rehearsal: how many branches were guessed so far, and whether a loop was left. */
-  guesses?: number;
-  isCutShort?: boolean;
-}
+import { callLocale, localTimeSource, zoneOffset } from './locale.js';
+import { emptyTurn, readTurn, type Turn } from './turn.js';
 
 export type Result = { output: Json | undefined } | { error: Failure & { stepId?: string } } | { isPretended: true };
 
@@ -54,12 +27,15 @@ const realNow = performance.now.bind(performance);
 let engine: Promise<WebAssembly.Module> | undefined;
 
 const overTime = `The script passed its limit of ${limits.scriptInstructions.toLocaleString('en-US')} instructions, or ${limits.scriptTurnMs / 1000} s, between two results. Look for an endless loop, or a pattern that backtracks`;
+const overMemory = `The script passed its limit of ${limits.scriptBytes / 2 ** 20} MB of memory`;
+const pastLimit = (message: string): Turn => emptyTurn({ kind: 'limit', message });
 
 export class Sandbox {
   /** What `Date.now()` gives. */
   now = 0;
   private vm!: QuickJS;
   private guest!: Record<'start' | 'deliver' | 'rejected' | 'drain', JSValueHandle>;
+  private memory!: WebAssembly.Memory;
   private pollsLeft = Infinity;
   private deadline = Infinity;
   private slack = 1;
@@ -78,12 +54,15 @@ export class Sandbox {
         if (!sandbox.isOverTime())
           vm.callFunction(guest.rejected, vm.undefined, promise, reason, isHandled ? vm.true : vm.false).dispose();
       },
-      wasi: (memory) => ({
-        clock_time_get(_clock: number, _precision: bigint, result: number) {
-          new DataView(memory.buffer).setBigUint64(result, BigInt(Math.round(sandbox.now)) * 1_000_000n, true);
-          return 0;
-        },
-      }),
+      wasi(memory) {
+        sandbox.memory = memory;
+        return {
+          clock_time_get(_clock: number, _precision: bigint, result: number) {
+            new DataView(memory.buffer).setBigUint64(result, BigInt(Math.round(sandbox.now)) * 1_000_000n, true);
+            return 0;
+          },
+        };
+      },
     });
     sandbox.install(options);
     return sandbox;
@@ -120,6 +99,7 @@ export class Sandbox {
     });
     const isPastDeadline = vm.newFunction('isPastDeadline', () => (this.isOverTime() ? vm.true : vm.false));
     const args = [host, isPastDeadline, vm.newString(JSON.stringify(bareNames)), vm.newNumber(limits.scriptLogChars)];
+    if (timeZone !== 'UTC') vm.evalCode(localTimeSource, 'planchart');
     const entries = vm.callFunction(vm.evalCode(guestSource, 'planchart'), vm.undefined, ...args);
     const [start, deliver, rejected, drain] = ['start', 'deliver', 'rejected', 'drain'].map((name) =>
       entries.getProp(name),
@@ -131,27 +111,38 @@ export class Sandbox {
     return this.pollsLeft < 0 || realNow() > this.deadline;
   }
 
-  private turn(begin: () => unknown): Turn {
+  /** With no memory left, the engine may fail to make the error that says so, or lose the job that would pass it on. */
+  private isOutOfMemory(message = ''): boolean {
+    const isNearlyFull = this.memory.buffer.byteLength > 0.9 * limits.scriptBytes;
+    return /^(InternalError: )?out of memory/.test(message) || (isNearlyFull && /^$|null/.test(message));
+  }
+
+  /** Runs the script until it has nothing left to do but wait. */
+  private settle(begin: () => unknown): Turn {
     const { vm } = this;
+    const text = vm.withScope(() => {
+      begin();
+      while (!this.isOverTime() && vm.executePendingJobs(16));
+      return this.isOverTime() ? undefined : vm.callFunction(this.guest.drain, vm.undefined).toString();
+    });
+    return text === undefined ? pastLimit(overTime) : readTurn(text);
+  }
+
+  private turn(begin: () => unknown): Turn {
     this.pollsLeft = (this.slack * limits.scriptInstructions) / instructionsPerPoll;
-    this.deadline = realNow() + this.slack * limits.scriptTurnMs;
-    let message = overTime;
+    this.deadline = realNow() + limits.scriptTurnMs;
     try {
-      const text = vm.withScope(() => {
-        begin();
-        while (!this.isOverTime() && vm.executePendingJobs(1000));
-        return this.isOverTime() ? '' : vm.callFunction(this.guest.drain, vm.undefined).toString();
-      });
-      const turn: Turn | undefined = text ? JSON.parse(text) : undefined;
-      if (turn && turn.ending?.kind !== 'limit') return turn;
+      const turn = this.settle(begin);
+      const { ending = turn.floating } = turn;
+      const isFull =
+        ending?.kind === 'stuck'
+          ? this.isOutOfMemory()
+          : ending?.kind === 'threw' && ending.op === undefined && this.isOutOfMemory(ending.message);
+      return isFull ? pastLimit(overMemory) : turn;
     } catch (error) {
-      const cause = (error as Error).message;
-      const isMemory = /out of memory/.test(cause);
-      if (!this.isOverTime())
-        message = isMemory
-          ? `The script passed its limit of ${limits.scriptBytes / 2 ** 20} MB of memory`
-          : `The script could not go on: ${cause}`;
+      const { message } = error as Error;
+      if (this.isOverTime()) return pastLimit(overTime);
+      return pastLimit(this.isOutOfMemory(message) ? overMemory : `The script could not go on: ${clip(message)}`);
     }
-    return { requests: [], misses: [], ending: { kind: 'limit', message } };
   }
 }

@@ -145,7 +145,7 @@ export function rehearsedScript(policy: Policy, run: RunState): Pick<Rehearsed, 
     const grant = step ? undefined : takeGrant(grants, tool, args);
     grants = grant?.left ?? grants;
     results.push({ op, hasFailed: grant?.consent === 'skipped' || !!step?.more.skipped });
-    if (grant || (step && !awaitsConsent(step)) || (effect === 'read' && !undoes)) continue;
+    if (grant?.consent || (step && !awaitsConsent(step)) || (effect === 'read' && !undoes)) continue;
     const isPending = !step && typeof request === 'object' && 'n' in request && request.n === 'last';
     if (undoes) calls.push(undoCall(findStep(run, undoes) as StepState));
     else if (isPending) calls.push({ tool, risk, input: {}, pending: ['n'] });
