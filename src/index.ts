@@ -37,7 +37,7 @@ export type { StreamOptions, StreamTarget } from './agent/stream.js';
 export { modelDeriver } from './models/derive.js';
 export { extractJson } from './models/extract.js';
 export { modelObserver, modelVerifier } from './models/judges.js';
-export type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest } from './models/model.js';
+export type { Model, ModelFile, ModelMessage, ModelProgress, ModelReply, ModelRequest } from './models/model.js';
 export { modelPlanner, type PlannerOptions } from './models/planner.js';
 export {
   type AskContext,

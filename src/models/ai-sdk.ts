@@ -5,6 +5,7 @@ import { providerMark } from './cache.js';
 import { type Dialect, type Format, formats, messagesOf } from './dialect.js';
 import { tryParseJson } from './extract.js';
 import { type CallFailure, callFailureOf } from './failure.js';
+import { aiSdkPart } from './files.js';
 import type { Model, ModelRequest } from './model.js';
 import { aPrice, type Price, pricing } from './prices.js';
 import { generateOver } from './transport.js';
@@ -82,10 +83,11 @@ export function aiSdkModel(model: AiSdkLanguageModel, options: AiSdkModelOptions
     ...settings,
     prompt: messagesOf(request, dialect).map((message) => {
       const { role, content } = message;
+      const files = message.files.map((file) => aiSdkPart(file, model.specificationVersion));
       const mark = dialect.cacheMarks && providerMark(provider, modelId, message);
       return {
         role,
-        content: role === 'system' ? content : [{ type: 'text', text: content }],
+        content: role === 'system' ? content : [...files, { type: 'text', text: content }],
         ...(mark && { providerOptions: mark }),
       };
     }),

@@ -3,6 +3,7 @@ import { isObject } from '../../machines/json.js';
 import { partMark } from './cache.js';
 import { type Dialect, messagesOf } from './dialect.js';
 import { StreamError } from './failure.js';
+import { completionPart } from './files.js';
 import type { ModelRequest } from './model.js';
 import type { Chunk } from './transport.js';
 import { outputWithThinking } from './usage.js';
@@ -37,9 +38,10 @@ export function completionBody(model: string, request: ModelRequest, dialect: Di
   const { format, stream, maxTokensField = 'max_tokens' } = dialect;
   return {
     messages: messagesOf(request, dialect).map((message) => {
-      const { role, content } = message;
+      const { role, content, files } = message;
       const mark = dialect.cacheMarks && partMark(model, message);
-      return { role, content: mark ? [{ type: 'text', text: content, ...mark }] : content };
+      const parts = [...files.map(completionPart), { type: 'text', text: content, ...mark }];
+      return { role, content: mark || files.length > 0 ? parts : content };
     }),
     ...(format === 'json_schema' && {
       response_format: { type: format, json_schema: { name: 'reply', strict: true, schema } },

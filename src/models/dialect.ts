@@ -1,6 +1,7 @@
 // Servers differ in what they take. A request starts in the best form, and gives up whatever the server objects to.
 import { type CallFailure, isFailedGeneration, isOverflow } from './failure.js';
-import type { ModelMessage, ModelRequest } from './model.js';
+import { textOfFile } from './files.js';
+import type { ModelFile, ModelMessage, ModelRequest } from './model.js';
 
 /** The ways to ask for JSON, best first. No one of them works on every server. */
 export const formats = ['json_schema', 'json_object', 'prompt'] as const;
@@ -15,6 +16,8 @@ export interface Dialect {
   stream: boolean;
   systemRole: boolean;
   cacheMarks: boolean;
+  /** Sends the images that tools returned. */
+  toolImages?: boolean;
   api?: (typeof apis)[number];
   /** Sends `stream_options`, without which most servers report no usage in a stream. */
   streamUsage?: boolean;
@@ -30,6 +33,7 @@ const named = {
   // Some providers of the AI SDK get JSON by forcing a call of a tool.
   format:
     /response.?(format|mime)|text\.format|json.?(object|mode)|structured.output|schema|grammar|tool.?(choice|config|use)/i,
+  images: /image|vision|multi.?modal|mmproj|content.* must be a string/i,
   stream: /\bstream(ing)?\b|ResponseStream/i,
   systemRole:
     /system (role|message|prompt|instruction)|developer instruction|role.*\bsystem\b|roles must alternate|only user and assistant/i,
@@ -43,6 +47,8 @@ export function fallbacks(sent: Dialect, failure: CallFailure): Partial<Dialect>
   const lacksRoute = status === 404 && !named.missingModel.test([...codes, message].join(' '));
   const format = formats[formats.indexOf(sent.format) + 1];
   const options: [applies: unknown, change: Partial<Dialect>][] = [
+    // llama.cpp answers 500 for a model that reads no images, and OpenRouter 404.
+    [sent.toolImages && objectsTo(named.images, 404, 500), { toolImages: false }],
     [sent.api === 'chat' && (lacksRoute || objectsTo(named.responses, 404, 405)), { api: 'responses' }],
     // Bedrock denies access to a feature that the model or the account lacks.
     [sent.cacheMarks && objectsTo(named.cacheMarks, 403), { cacheMarks: false }],
@@ -62,16 +68,29 @@ export function fallbacks(sent: Dialect, failure: CallFailure): Partial<Dialect>
 export interface Message {
   role: ModelMessage['role'] | 'system';
   content: string;
+  files: ModelFile[];
   /** A later request will start with everything up to the end of this message. */
   endsPrefix: boolean;
 }
 
+function withFiles({ content, files = [] }: ModelMessage, { toolImages }: Dialect) {
+  const sent = files.filter(({ fromTool }) => toolImages || !fromTool);
+  const texts = sent.map(textOfFile);
+  const note = sent.length < files.length ? '\nThe images were removed, as you cannot see them.\n' : '';
+  return { content: content + texts.join('') + note, files: sent.filter((_, i) => texts[i] === undefined) };
+}
+
 /** Every message of a request. Without a system role, the first of the user's starts with the system text. */
-export function messagesOf({ system, prompt, messages }: ModelRequest, { systemRole }: Dialect): Message[] {
-  const turns = (messages ?? [{ role: 'user', content: prompt }]).map(({ role, content }, index) => ({
-    role,
-    content: index === 0 && !systemRole ? `${system}\n\n${content}` : content,
-    endsPrefix: index + 1 === messages?.length,
-  }));
-  return systemRole ? [{ role: 'system', content: system, endsPrefix: true }, ...turns] : turns;
+export function messagesOf({ system, prompt, messages, files }: ModelRequest, dialect: Dialect): Message[] {
+  const { systemRole } = dialect;
+  const turns = (messages ?? [{ role: 'user', content: prompt, files }]).map((message, index) => {
+    const { content, files } = withFiles(message, dialect);
+    return {
+      role: message.role,
+      content: index === 0 && !systemRole ? `${system}\n\n${content}` : content,
+      files,
+      endsPrefix: index + 1 === messages?.length,
+    };
+  });
+  return systemRole ? [{ role: 'system', content: system, files: [], endsPrefix: true }, ...turns] : turns;
 }

@@ -1,9 +1,20 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelUsage } from '../../machines/run/events.js';
 
+/** An image or a file, as base64 or at a URL. */
+export interface ModelFile {
+  mediaType: string;
+  data?: string;
+  url?: string;
+  filename?: string;
+  /** A tool returned it, so a model that reads no images can go on without it. */
+  fromTool?: true;
+}
+
 export interface ModelMessage {
   role: 'user' | 'assistant';
   content: string;
+  files?: ModelFile[];
 }
 
 /** What one chunk of a reply added. A keep-alive adds nothing. */
@@ -21,6 +32,8 @@ export interface ModelRequest {
   prompt: string;
   /** What `prompt` holds, as turns that start and end with the user's. Later calls append to them. Send one of the two. */
   messages?: ModelMessage[];
+  /** What goes with `prompt`: the files of all the messages, in order. */
+  files?: ModelFile[];
   /** The JSON Schema of the reply, within the rules of strict structured output. Without it, the reply is plain text. */
   schema?: JsonObject;
   /** Given only when the model has its own cap, or the last reply was cut off. */

@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from '../../machines/json.js';
 import { partMark } from './cache.js';
 import { type Dialect, messagesOf } from './dialect.js';
 import { StreamError } from './failure.js';
+import { responsesPart } from './files.js';
 import type { ModelRequest } from './model.js';
 import type { Chunk } from './transport.js';
 
@@ -24,9 +25,10 @@ export function responsesBody(model: string, request: ModelRequest, dialect: Dia
     ...(effort !== undefined && { reasoning: { effort } }),
     ...rest,
     input: messagesOf(request, dialect).map((message) => {
-      const { role, content } = message;
+      const { role, content, files } = message;
       const mark = dialect.cacheMarks && partMark(model, message);
-      return { role, content: mark ? [{ type: 'input_text', text: content, ...mark }] : content };
+      const parts = [...files.map(responsesPart), { type: 'input_text', text: content, ...mark }];
+      return { role, content: mark || files.length > 0 ? parts : content };
     }),
     ...(Object.keys(text).length > 0 && { text }),
     ...(maxOutputTokens !== undefined && { max_output_tokens: maxOutputTokens }),

@@ -76,8 +76,11 @@ export function generateOver(transport: Transport): (request: ModelRequest) => P
     previous?: CallFailure,
   ): Promise<ModelReply> {
     const secrets = transport.secrets?.() ?? [];
-    const dialect: Dialect = { ...agreed, ...changes, ...(!request.schema && { format: 'prompt' }) };
+    // Tried afresh each time, as the server may have objected to one image only.
+    const toolImages = request.files?.some(({ fromTool }) => fromTool);
+    const dialect: Dialect = { ...agreed, toolImages, ...changes, ...(!request.schema && { format: 'prompt' }) };
     const received: Received = { text: '', reasoning: '', refusal: '', warnings: [] };
+    if (changes.toolImages === false) received.warnings.push("it refused a tool's images, so they were left out.");
     try {
       for await (const chunk of transport.send(request, dialect)) {
         add(received, chunk);
