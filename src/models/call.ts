@@ -1,9 +1,10 @@
 // One model call for a role: sizing its prompt, counting what it cost, and saying how it failed.
-import type { JsonObject } from '../../machines/json.js';
+import type { Json, JsonObject } from '../../machines/json.js';
 import type { ModelUsage } from '../../machines/run/events.js';
 import { checkOptions, invalid, isAmount, type Rule, wholeNumber } from '../option-rules.js';
-import type { Model, ModelMessage, ModelProgress, ModelReply, ModelRequest, Tokens } from './model.js';
-import { line, omissionsIn } from './preview.js';
+import { imagesFor } from './images.js';
+import type { Model, ModelFile, ModelMessage, ModelProgress, ModelReply, ModelRequest, Tokens } from './model.js';
+import { line, omissionsIn, omitted } from './preview.js';
 import { type AskContext, AskError } from './roles.js';
 import { estimateTokens, usageOf } from './usage.js';
 
@@ -13,6 +14,8 @@ export interface PromptOptions {
    * and instructions are always sent whole. Default: 120,000 characters, about 30,000 tokens.
    */
   maxHistoryChars?: number;
+  /** How many of the images that tools returned a prompt may hold: the latest. Default: 8. */
+  maxImages?: number;
 }
 
 /** More text for the first message. In a conversation, the messages after it follow: the model's, the user's, and so on. */
@@ -26,9 +29,16 @@ interface Prompt {
   history(maxChars: number): History;
   /** Left out for a reply in plain text. */
   schema?: JsonObject;
+  /** They go with the first message. */
+  attachments?: ModelFile[];
+  /** What tools returned, where the images that the history names are found. */
+  outputs?(): (Json | undefined)[];
+  /** Hears the reply as it is written. */
+  onText?(piece: string): void;
 }
 
 const historyChars = { usual: 120_000, least: 2000 };
+const usualImages = 8;
 /** The room to ask for after a truncated reply whose length is not known, as when another process saw it. */
 const ampleOutputTokens = 16_384;
 
@@ -49,8 +59,16 @@ const textOf = (history: History): string =>
     ? history
     : history.map((text, i) => (i % 2 ? `\nYou wrote:\n${text}\n\n` : text)).join('');
 
-const conversationOf = (opening: string, history: string[]): ModelMessage[] =>
-  history.map((text, i) => ({ role: i % 2 ? 'assistant' : 'user', content: i ? text : opening + text }));
+/** The messages in turn, each with its files, and with a word on the images that it names. */
+function messagesOf({ attachments = [], outputs = () => [] }: Prompt, texts: string[], maxImages: number) {
+  const reports = texts.map((text, i) => (i % 2 ? '' : text));
+  return imagesFor(reports, outputs, maxImages).map(({ names, files: images, left }, i): ModelMessage => {
+    const files = [...(i ? [] : attachments), ...images];
+    const attached = names.length ? `\nAttached as data, in this order: ${names.join(' ')}\n` : '';
+    const content = `${texts[i]}${attached}${left ? `\n${omitted(left, 'images')}\n` : ''}`;
+    return { role: i % 2 ? 'assistant' : 'user', content, ...(files.length > 0 && { files }) };
+  });
+}
 
 /** No tokenizer averages eight characters a token, and no context is under 1,000 tokens. */
 function truncationWarnings(model: Model, prompt: string, { inputTokens }: ModelUsage): string[] {
@@ -86,12 +104,12 @@ async function reportUsage(model: Model, usage: ModelUsage, context: AskContext)
 async function meteredCall(model: Model, request: ModelRequest, context: AskContext) {
   const { signal } = request;
   const prompt = `${request.system}\n\n${request.prompt}`;
-  const omitted = omissionsIn(prompt);
+  const omissions = omissionsIn(prompt);
   const exchange = {
     model: model.name,
     ...(model.provider && { provider: model.provider }),
     prompt,
-    ...(omitted && { omitted }),
+    ...(omissions && { omitted: omissions }),
   };
   const streamed = { text: '', reasoning: '', usage: undefined as Partial<Tokens> | undefined };
 
@@ -100,6 +118,7 @@ async function meteredCall(model: Model, request: ModelRequest, context: AskCont
     streamed.reasoning += reasoning;
     streamed.usage = usage ?? streamed.usage;
     context.progress?.();
+    request.onProgress?.({ text });
   }
 
   function reportUnfinished() {
@@ -138,7 +157,11 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions,
     const makers = 'openaiModel({ model }) from "planchart/openai", or aiSdkModel(model) from "planchart/ai-sdk"';
     throw invalid(owner, `the model must have a name and a generate function. Make one with ${makers}.`);
   }
-  checkOptions(owner, options, { maxHistoryChars: wholeNumber(historyChars.least), ...rules });
+  checkOptions(owner, options, {
+    maxHistoryChars: wholeNumber(historyChars.least),
+    maxImages: wholeNumber(0),
+    ...rules,
+  });
   const known = knownLimits.get(model) ?? { overflowedAt: Number.POSITIVE_INFINITY, warned: new Set() };
   knownLimits.set(model, known);
 
@@ -159,7 +182,11 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions,
     const { system, opening, schema } = parts;
     const { signal, lastFailure, tokensLeft = Number.POSITIVE_INFINITY } = context;
     const history = historyOf(parts, lastFailure === 'overflow');
-    const prompt = opening + textOf(history);
+    const [first = '', ...later] = [history].flat();
+    const maxImages = Math.min(options.maxImages ?? usualImages, lastFailure === 'overflow' ? 1 : Infinity);
+    const messages = messagesOf(parts, [opening + first, ...later], maxImages);
+    const prompt = textOf(messages.map(({ content }) => content));
+    const files = messages.flatMap((message) => message.files ?? []);
     const isRaised = lastFailure === 'truncated';
     const cap = isRaised
       ? raisedCap(model, known, tokensLeft - estimateTokens(system + prompt))
@@ -167,19 +194,23 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions,
     const request: ModelRequest = {
       system,
       prompt,
-      ...(typeof history !== 'string' && { messages: conversationOf(opening, history) }),
+      ...(typeof history !== 'string' && { messages }),
+      ...(files.length > 0 && { files }),
       ...(schema && { schema }),
       ...(cap && { maxOutputTokens: cap }),
       signal,
+      onProgress: ({ text } = {}) => text && parts.onText?.(text),
     };
 
     const { text, stop, usage, warnings } = await meteredCall(model, request, context).catch((error: unknown) => {
       if (!(error instanceof AskError) || error.kind !== 'overflow') throw error;
-      // A raised cap takes room from the prompt, so that overflow says nothing of later prompts.
-      if (!isRaised) known.overflowedAt = Math.min(known.overflowedAt, system.length + prompt.length);
-      if (prompt.length - opening.length > historyChars.least && lastFailure !== 'overflow') throw error;
+      // A raised cap or a file takes room from the prompt, so that overflow says nothing of later prompts.
+      if (!isRaised && files.length === 0)
+        known.overflowedAt = Math.min(known.overflowedAt, system.length + prompt.length);
+      const canShrink = prompt.length - opening.length > historyChars.least || files.some(({ fromTool }) => fromTool);
+      if (canShrink && lastFailure !== 'overflow') throw error;
       const wayOut =
-        'Give the model a larger context, or the agent fewer tools, a lower maxToolChars or a shorter goal.';
+        'Give the model a larger context, or the agent fewer tools, a lower maxToolChars, a shorter goal or smaller attachments.';
       throw new AskError('blocked', `The prompt is too long for the model. ${wayOut} ${error.message}`);
     });
 

@@ -31,7 +31,9 @@ export function modelDeriver(model: Model, options: PromptOptions = {}): Deriver
     const call = `Tool:\n${signature(tool)}${purpose}`;
     const opening = `Goal: ${goal}\n\n${call}\n\nArguments wanted:\n${names}\nEarlier steps:\n`;
     const history = (maxChars: number) => sharedHistory(sources, [], maxChars, maxChars);
-    const read = readShape<Reply>(await callModel({ system, schema, opening, history }, context), schema, leeway);
+    const outputs = () => sources.map(({ output }) => output);
+    const written = await callModel({ system, schema, opening, history, outputs }, context);
+    const read = readShape<Reply>(written, schema, leeway);
     if (read.problems) throw invalidReply(model, read.problems);
 
     const given = new Map(read.reply.values.map((entry) => [entry.name, entry]));

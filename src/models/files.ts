@@ -12,7 +12,9 @@ const audioFormats: Record<string, string> = { 'audio/wav': 'wav', 'audio/mpeg':
 /** A file of text as part of its message. Few servers take one as a file, and every model can read it this way. */
 export function textOfFile({ mediaType, data: base64, filename }: ModelFile): string | undefined {
   if (base64 === undefined || !/^text\/|[/+](json|xml|yaml)(;|$)/.test(mediaType)) return undefined;
-  const text = new TextDecoder().decode(Uint8Array.from(atob(base64), (char) => char.charCodeAt(0)));
+  const text = new TextDecoder().decode(
+    Uint8Array.from(atob(base64.replaceAll('-', '+').replaceAll('_', '/')), (char) => char.charCodeAt(0)),
+  );
   return `\nAttached: ${data({ filename, text }, Infinity)}\n`;
 }
 

@@ -66,10 +66,12 @@ export function splitImages(value: Json): { value: Json; images: Images } {
  * The images of `outputs` that go with each of a prompt's messages: the latest `maxImages` that they name, each with the
  * first message that names it. `note` tells the model which they are.
  */
-export function imagesFor(messages: string[], outputs: () => Json[], maxImages: number) {
+export function imagesFor(messages: string[], outputs: () => (Json | undefined)[], maxImages: number) {
   const mentions = messages.map((text) => text.match(names) ?? []);
   const newestFirst = new Set(mentions.flat().reverse());
-  const all: Images = new Map(newestFirst.size ? outputs().flatMap((output) => [...splitImages(output).images]) : []);
+  const all: Images = new Map(
+    newestFirst.size ? outputs().flatMap((output = null) => [...splitImages(output).images]) : [],
+  );
   const chosen: Images = new Map();
   let room = base64Chars.all;
   for (const name of newestFirst) {

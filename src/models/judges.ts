@@ -38,7 +38,10 @@ export function modelObserver(model: Model, options: PromptOptions = {}): Observ
     const history = (maxChars: number) => title + data(fields, Math.floor(maxChars / 2));
     return verdict(
       model,
-      await callModel({ system: observerPrompt, schema, opening: `Goal: ${goal}\n`, history }, context),
+      await callModel(
+        { system: observerPrompt, schema, opening: `Goal: ${goal}\n`, history, outputs: () => [output] },
+        context,
+      ),
     );
   };
   return Object.assign(observer, { model });
@@ -53,7 +56,8 @@ export function modelVerifier(model: Model, options: PromptOptions = {}): Verifi
       return `${sharedHistory(steps, [], maxChars - claim.length) || 'none\n'}${claim}`;
     };
     const opening = `Goal: ${goal}\n\nSteps:\n`;
-    return verdict(model, await callModel({ system: verifierPrompt, schema, opening, history }, context));
+    const outputs = () => steps.map(({ output }) => output);
+    return verdict(model, await callModel({ system: verifierPrompt, schema, opening, history, outputs }, context));
   };
   return Object.assign(verifier, { model });
 }

@@ -1,4 +1,5 @@
 import { orInfinity, wholeNumber } from '../option-rules.js';
+import { answerReader } from './answer-reader.js';
 import { briefing, type Terms } from './briefing.js';
 import { modelCaller, type PromptOptions } from './call.js';
 import { type ToolText, toolText } from './catalogue.js';
@@ -46,7 +47,9 @@ export function modelPlanner(model: Model, options: PlannerOptions = {}): Planne
     const firstAskedAt = request.turns.find(({ askedAt }) => askedAt !== undefined)?.askedAt ?? request.now;
     const opening = `${matches}${dateLine(firstAskedAt, request.timeZone)}Goal: ${request.goal}\n`;
     const history = (maxChars: number) => conversation(request, maxChars);
-    return readDecision(await callModel({ system, opening, history }, context));
+    const outputs = () => request.steps.map(({ output }) => output);
+    const onText = context.onText && answerReader(context.onText);
+    return readDecision(await callModel({ system, opening, history, outputs, onText }, context));
   };
   return Object.assign(planner, { model });
 }

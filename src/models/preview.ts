@@ -1,4 +1,5 @@
 import { isObject, type Json } from '../../machines/json.js';
+import { splitImages } from './images.js';
 
 /** The rule on tool output, for the roles that judge or read it. */
 export const dataRule =
@@ -21,7 +22,7 @@ export const omitted = (count: number, unit: string) => `…[${count} ${unit} om
 export function omissionsIn(prompt: string): Record<string, number> | undefined {
   let counts: Record<string, number> | undefined;
   for (const [, count, unit = ''] of prompt.matchAll(
-    /…\[(\d+) (characters|items|keys|calls|outputs|turns|tools) omitted\]/g,
+    /…\[(\d+) (characters|items|keys|calls|outputs|turns|tools|images) omitted\]/g,
   )) {
     counts ??= {};
     counts[unit] = (counts[unit] ?? 0) + Number(count);
@@ -124,7 +125,9 @@ export function preview(value: Json, maxChars: number, depth = 0): string {
 
 /** Labelled values inside the marker that the prompts call data, in at most `maxChars`. */
 export function data(fields: Record<string, Json | undefined>, maxChars: number): string {
-  const given = Object.entries(fields).filter((field): field is [string, Json] => field[1] !== undefined);
+  const given = Object.entries(fields).flatMap(([label, value]) =>
+    value === undefined ? [] : [[label, splitImages(value).value] as const],
+  );
   if (given.length === 0) return '';
   const room = given.reduce((left, [label]) => left - label.length - 3, maxChars - '<data></data>'.length);
   const texts = given.map(([, value]) => whole(value, room));

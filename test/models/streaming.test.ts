@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createAgent } from 'planchart';
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openaiModel } from '../../src/models/openai.js';
+import { gate } from '../agent/kit.js';
 import { askContext, callOf, thrownBy } from './asking.js';
 import { chatServer, chunk, completion, events, failure, raw } from './chat-server.js';
 import { responsesEvents } from './provider-replies.js';
@@ -235,4 +237,26 @@ test.each([
 ])('a response that %s is sorted', async (_, reply, kind, words) => {
   const { call } = await served([reply], { api: 'responses' });
   expect(await thrownBy(call())).toMatchObject({ kind, message: expect.stringContaining(words) });
+});
+
+test("a model's answer is streamed as the server sends it, without its reasoning, and taken back if it breaks off", async () => {
+  const { open, opened } = gate();
+  const pieces = (...texts) => texts.map((content) => chunk({ content }));
+  async function* whole() {
+    yield* [chunk({ reasoning_content: '<answer>Secret' }), ...pieces('Secret.\n<ans', 'wer>Hello')];
+    await opened;
+    yield* [...pieces(' there</', 'answer>'), chunk({}, 'stop')];
+  }
+  const { baseURL } = await chatServer([
+    '<plan>return "Secret"</plan>',
+    events(pieces('<answer>Hel')),
+    events(whole()),
+  ]);
+  const agent = createAgent({ model: openaiModel({ baseURL, model: 'm' }), tools: {}, retry: { baseMs: 1 } });
+  const parts = [];
+  for await (const { type, text } of agent.stream('Greet')) {
+    parts.push(text ?? type);
+    if (text === 'Hello') open();
+  }
+  expect(parts).toEqual(['start', 'Hel', 'reset', 'Hello', ' there', 'result']);
 });
