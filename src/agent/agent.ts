@@ -3,7 +3,7 @@ import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import type { StreamPart } from '../../machines/run/parts.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
-import { type EventsOptions, readEvents, readRun } from '../stores/read.js';
+import { type EventsOptions, listRuns, readEvents, readRun } from '../stores/read.js';
 import type { ListQuery, RunSummary, Store } from '../stores/store.js';
 import { checkId } from './admit.js';
 import { leaseSettled } from './claim.js';
@@ -103,7 +103,7 @@ export function createAgent(options: AgentOptions): Agent {
       await settled(id);
       return readRun(store, id);
     },
-    list: (query) => store.list(query),
+    list: (query) => listRuns(store, query),
     async *events(id, given = {}) {
       checkOptions('agent.events', given, eventsRules);
       await settled(id);

@@ -56,8 +56,8 @@ async function loadDriver(): Promise<typeof pg> {
   }
 }
 
-/** A server that is starting or stopping, a deadlock, a clash of transactions, or no connection to spare. */
-const passingState = /^(08...|40...|53300|57P0[123])$/;
+/** A server that is starting or stopping, a transaction that idled, deadlocked or clashed, or no connection to spare. */
+const passingState = /^(08...|25P03|40...|53300|57P0[123])$/;
 /** A rival took the thread, or deleted the run, while a statement ran. Sent again, the statement sees that. */
 const racedConstraints = ['thread_turns', 'steers_run_fkey'];
 /** No right to change the tables, or a server that takes no writes. */
@@ -147,7 +147,7 @@ function postgres(target: string | PostgresPool, options: Required<PostgresStore
     async upgrade() {
       const client = (await (await opened()).connect()).on('error', ignore);
       try {
-        await upgrade((sql, values) => send(client, sql, values), schema, retryMs);
+        await upgrade((sql, values) => send(client, sql, values), schema, leaseMs);
       } catch (cause) {
         const { code = '', message } = cause as NodeJS.ErrnoException;
         if (!refusedState.test(code)) throw cause;

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { inspect } from 'node:util';
 import pg from 'pg';
@@ -7,6 +8,7 @@ import { postgresStore } from '../../src/stores/postgres.js';
 import { batch, codeOf, driver, seed, start } from '../../src/testing/store-checks.js';
 import { describeStore } from '../../src/testing/store-contract.js';
 import { describeSharedDatabase, eventually } from '../stores/shared-database.js';
+import { describeUpgrade, expectOldRuns } from '../stores/upgrade.js';
 import { type PostgresServer, startPostgres } from './postgres-server.js';
 
 let server: PostgresServer;
@@ -32,6 +34,13 @@ function fresh() {
       return (await client.query(statements).finally(() => client.end())).rows;
     },
   };
+}
+
+async function old() {
+  const place = fresh();
+  const dump = readFileSync(new URL('../stores/fixtures/layout-1-meta.sql', import.meta.url), 'utf8');
+  await place.sql(dump.replaceAll('fixture', place.options.schema));
+  return { ...place, layout: async () => (await place.sql('select version from layout'))[0].version };
 }
 
 /** Stands before the server, and once cuts the connection in place of the reply to a statement that holds `cutAfter`. */
@@ -62,6 +71,7 @@ async function lossyLink() {
 
 describeStore('postgresStore', () => fresh().open(), { describe, test });
 describeSharedDatabase('postgresStore', fresh);
+describeUpgrade('postgresStore', old);
 
 describe('an outage', () => {
   test.each(['fast', 'immediate'])(
@@ -97,6 +107,18 @@ describe('an outage', () => {
     link.cutAfter = 'set lease = $1';
     await (await store.claim('a', driver)).append(batch(4));
     expect([link.cuts, await store.read('a')]).toEqual([3, batch(1, 4).events]);
+  });
+
+  test('a steer, or an upgrade, whose reply is lost is made once', async () => {
+    const link = await lossyLink();
+    // The server does not see the link break, so it ends the first upgrade only when that has been silent for a lease.
+    const store = (await old()).open({ leaseMs: 2000 }, link.url);
+    link.cutAfter = 'from unnest($1::bigint[]';
+    await store.steer('ada', 'First');
+    link.cutAfter = 'coalesce(max(number)';
+    expect(await store.steer('ada', 'Second')).toBe(2);
+    await expectOldRuns(store);
+    expect([link.cuts, (await store.claim('ada', driver)).steers]).toEqual([2, ['First', 'Second']]);
   });
 
   test('one that outlasts retryMs fails the append, and the run can be claimed afterwards', async () => {
@@ -138,6 +160,16 @@ describe('setting up', () => {
 
   test('nothing is made when create is false', async () => {
     await expect(fresh().open({ create: false }).list()).rejects.toThrow(/has no journal in the schema/);
+  });
+
+  test('a role that may only read sees the runs of layout 1, and is told who can upgrade them', async () => {
+    const place = await old();
+    const { schema } = place.options;
+    await place.sql(`create role reader; grant usage on schema ${schema} to reader;
+      grant select on all tables in schema ${schema} to reader`);
+    const store = place.open({}, `${server.url}?options=${encodeURIComponent('-c role=reader')}`);
+    await expectOldRuns(store);
+    await expect(store.claim('ada', driver)).rejects.toThrow(/must be upgraded.*the role that owns them/);
   });
 
   test('a newer layout is refused', async () => {

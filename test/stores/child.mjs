@@ -27,6 +27,18 @@ const scenes = {
   async race() {
     await cue(await codeOf(store.claim('a', driver)));
   },
+  async holdThread() {
+    const lease = await start(store, 'a', { thread: 'chat' });
+    await cue('holding');
+    return codeOf(lease.append(batch(2)));
+  },
+  async join() {
+    const isNew = !(await store.summary(argument));
+    await cue(
+      await codeOf(store.claim(argument, isNew ? { ...driver, create: { goal: '', thread: 'chat' } } : driver)),
+    );
+  },
+  steer: () => store.steer(argument ?? 'a', `From ${process.pid}`),
   async write() {
     for (let run = 0; run < 10; run++) {
       const lease = await start(store, `${argument}-${run}`);

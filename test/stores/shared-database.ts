@@ -8,7 +8,7 @@ import type { Store } from '../../src/stores/store.js';
 import { batch, codeOf, driver, event, seed, start } from '../../src/testing/store-checks.js';
 
 /** A database that is empty to begin with, and that many stores can open. */
-interface Place {
+export interface Place {
   target: string;
   options: object;
   /** The store is closed when the test ends. */
@@ -125,6 +125,65 @@ export function describeSharedDatabase(name: string, fresh: () => Place) {
       await sleep(200);
       await lease.append(batch(2));
       expect([await follower.next(), await follower.exited]).toEqual([2, [0, null]]);
+    });
+  });
+
+  describe(`${name} threads and steers across processes`, () => {
+    const joining = { ...driver, create: { goal: '', thread: 'chat' } };
+
+    test('of six processes that race for a thread, with old runs or new, one wins', async () => {
+      const place = fresh();
+      for (const id of 'abc') await seed(place.open(), id, { thread: 'chat' });
+      const children = await Promise.all([...'abcdef'].map((id) => child(place, ['join', id])));
+      const codes = await Promise.all(children.map(({ go }) => go()));
+      expect(codes.sort()).toEqual(['no error', ...Array(5).fill('run-busy')]);
+    });
+
+    test('of stores that race for a thread again and again, one wins each time', async () => {
+      const place = fresh();
+      const stores = Array.from({ length: 4 }, () => place.open());
+      for (const [i, store] of stores.entries()) await seed(store, `r${i}`, { thread: 'chat' });
+      for (let round = 0; round < 30; round++) {
+        const claims = stores.map((store, i) => store.claim(`r${i}`, driver));
+        expect((await Promise.all(claims.map(codeOf))).sort()).toEqual(['no error', ...Array(3).fill('run-busy')]);
+        await (await Promise.any(claims)).release();
+      }
+    });
+
+    test('a thread is freed at once by the death of its driver', async () => {
+      const place = fresh();
+      const owner = await child(place, ['holdThread'], { leaseMs: 600_000 });
+      await owner.go();
+      const store = place.open();
+      expect(await codeOf(store.claim('b', joining))).toBe('run-busy');
+      owner.kill('SIGKILL');
+      await owner.exited;
+      const lease = await store.claim('b', joining);
+      expect(await codeOf(store.claim('a', driver))).toBe('run-busy');
+      await lease.release();
+      expect(await store.claim('a', driver)).toMatchObject({ contested: false });
+    });
+
+    test('a frozen driver whose thread has moved on cannot append, and its run stays contested', async () => {
+      const place = fresh();
+      const owner = await child(place, ['holdThread'], { leaseMs: 1000 });
+      await owner.go();
+      owner.kill('SIGSTOP');
+      const store = place.open();
+      const lease = await eventually(() => store.claim('b', joining));
+      owner.kill('SIGCONT');
+      expect(await owner.go()).toBe('lease-lost');
+      await lease.release();
+      expect(await store.claim('a', driver)).toMatchObject({ contested: true });
+    });
+
+    test('steers from several processes all reach the driver', async () => {
+      const place = fresh();
+      const onSteer = vi.fn();
+      await place.open().claim('a', { ...driver, onSteer, create: { goal: '' } });
+      const children = await Promise.all([1, 2, 3].map(() => child(place, ['steer'])));
+      expect((await Promise.all(children.map(({ go }) => go()))).sort()).toEqual([1, 2, 3]);
+      await eventually(() => expect(new Set(onSteer.mock.lastCall?.[0]).size).toBe(3));
     });
   });
 

@@ -16,6 +16,7 @@ import { batch, codeOf, driver, event, seed, start } from '../../src/testing/sto
 import { describeStore } from '../../src/testing/store-contract.js';
 import { tempFolder } from '../temp-folder.js';
 import { child, describeSharedDatabase, eventually, threeRows } from './shared-database.js';
+import { describeUpgrade, expectOldRuns } from './upgrade.js';
 
 const root = tempFolder(afterAll);
 
@@ -55,10 +56,26 @@ async function expectRefusal(place, code) {
   expect(readdirSync(dirname(place.target))).toEqual(['runs.db']);
 }
 
+function copyOf(fixture) {
+  const place = fresh();
+  copyFileSync(new URL(`fixtures/${fixture}`, import.meta.url), place.target);
+  function layout() {
+    const db = new Libsql(place.target);
+    const [version] = db.prepare('pragma user_version').raw().get([]);
+    db.close();
+    return version;
+  }
+  return { ...place, layout };
+}
+
+// A write version above 2 in the header makes the file read-only, even to root.
+const setWriteVersion = (file, version) => writeFileSync(file, readFileSync(file).fill(version, 18, 19));
+
 const modes = (file) => ['', '-wal', '-shm'].map((suffix) => statSync(file + suffix).mode & 0o777);
 
 describeStore('sqliteStore', () => fresh().open(), { describe, test });
 describeSharedDatabase('sqliteStore', fresh);
+describeUpgrade('sqliteStore', () => copyOf('layout-1-meta.sqlite'));
 
 describe('the file', () => {
   test('is made with its folder, for its owner alone', async () => {
@@ -88,12 +105,27 @@ describe('the file', () => {
     expect(() => sqliteStore(file)).toThrow(/needs the path of a file/);
   });
 
-  test('of layout 1 always opens', async () => {
-    const place = fresh();
-    copyFileSync(new URL('fixtures/layout-1.sqlite', import.meta.url), place.target);
-    const store = place.open();
+  test.each([1, 2])('of layout %i always opens', async (layout) => {
+    const store = copyOf(`layout-${layout}.sqlite`).open();
     await (await store.claim('a', driver)).append(batch(7));
     expect(await store.read('a')).toEqual(batch(1, 7).events);
+  });
+
+  test('of layout 2 keeps its thread, meta and inbox', async () => {
+    const store = copyOf('layout-2.sqlite').open();
+    expect(await store.list({ thread: 'chat', meta: { user: 'ada' } })).toMatchObject([{ id: 'a' }]);
+    expect(await store.claim('a', driver)).toMatchObject({ steers: ['By train'] });
+  });
+
+  test('of layout 1 is read when it is read-only, and left untouched', async () => {
+    const place = copyOf('layout-1-meta.sqlite');
+    setWriteVersion(place.target, 3);
+    const before = readFileSync(place.target);
+    const store = place.open();
+    await expectOldRuns(store);
+    await expect(store.claim('ada', driver)).rejects.toThrow(/Make the file and its folder writable/);
+    await store.close();
+    expect(readFileSync(place.target).equals(before)).toBe(true);
   });
 
   test('cannot be a folder', async () => {
@@ -220,13 +252,11 @@ describe('a store that cannot be written to', () => {
 
   test('says that it is read-only, and works once it is not', async () => {
     const place = await written();
-    // A write version above 2 in the header makes the file read-only, even to root.
-    const setWriteVersion = (version) => writeFileSync(place.target, readFileSync(place.target).fill(version, 18, 19));
-    setWriteVersion(3);
+    setWriteVersion(place.target, 3);
     const store = place.open();
     expect(await store.read('a')).toHaveLength(6);
     await expect(store.claim('a', driver)).rejects.toThrow(/readonly database. Make the file and its folder writable/);
-    setWriteVersion(2);
+    setWriteVersion(place.target, 2);
     expect(await codeOf((await store.claim('a', driver)).append(batch(7)))).toBe('no error');
   });
 });
