@@ -21,6 +21,7 @@ import {
 import { isAmount } from '../option-rules.js';
 import { failureOf } from '../tools/faults.js';
 import { toJson } from '../tools/to-json.js';
+import { hold } from './scripts.js';
 import type { Session } from './session.js';
 import { Interruption, Task } from './task.js';
 
@@ -117,6 +118,7 @@ async function callRole<Result extends AskResult>(
         if (amount(cache[kind])) usage[kind] = amount(usage[kind]) + amount(cache[kind]);
     },
     progress: task.progress,
+    hold: (work) => hold(session.setup, work),
     reportExchange: (exchange) => void exchanges.push(exchange),
     lastFailure: (step ? step.more.modelFailures : session.run.planning.modelFailures)?.at(-1)?.kind,
     ...(tokensLeft < Infinity && { tokensLeft }),

@@ -43,13 +43,14 @@ export function modelPlanner(model: Model, options: PlannerOptions = {}): Planne
 
   const planner: Planner = async (request, context) => {
     const { system, shown } = prefixOf(request);
-    const matches = shown.forGoal ? await shown.forGoal(request.goal) : '';
+    const held = <T>(work: Promise<T>) => context.hold?.(work) ?? work;
+    const matches = shown.forGoal ? await held(shown.forGoal(request.goal)) : '';
     const firstAskedAt = request.turns.find(({ askedAt }) => askedAt !== undefined)?.askedAt ?? request.now;
     const opening = `${matches}${dateLine(firstAskedAt, request.timeZone)}Goal: ${request.goal}\n`;
     const history = (maxChars: number) => conversation(request, maxChars);
     const outputs = () => request.steps.map(({ output }) => output);
     const onText = context.onText && answerReader(context.onText);
-    return readDecision(await callModel({ system, opening, history, outputs, onText }, context));
+    return held(readDecision(await callModel({ system, opening, history, outputs, onText }, context)));
   };
   return Object.assign(planner, { model });
 }

@@ -77,6 +77,8 @@ export interface AskContext {
   progress?(): void;
   /** For a planner whose run is streamed: takes the answer's text, piece by piece, as it is written. */
   onText?(text: string): void;
+  /** Keeps a simulated clock still during real work, such as loading a module, so that it is not taken for silence. */
+  hold?<T>(work: Promise<T>): Promise<T>;
   reportExchange?(exchange: Exchange): void;
   /** How the previous try of this same ask failed, if it did. */
   lastFailure?: AskFailure['kind'];

@@ -35,6 +35,14 @@ const hints: Record<string, string> = {
 
 const isConditional = ({ type }: AnyNode) => /^(If|Switch|Conditional|Logical|Catch|Chain)|Function/.test(type);
 
+/** The top-level names of `scripts`. It reads them newest first, and only until it has found all that are `wanted`. */
+async function namesIn(scripts: string[], wanted: string[]): Promise<Set<string>> {
+  const names = new Set<string>();
+  for (let i = scripts.length - 1; i >= 0 && !wanted.every((name) => names.has(name)); i--)
+    for (const { name } of (await parseScript(scripts[i] as string)).flatMap(topLevelNames)) names.add(name);
+  return names;
+}
+
 class Check {
   readonly problems = new Set<string>();
   private readonly found: Survey;
@@ -45,9 +53,11 @@ class Check {
     this.checking = checking;
   }
 
-  /** Names that exist nowhere. `earlier` are those that the run's earlier scripts left. */
-  names(earlier: string[]): void {
+  /** Names that exist nowhere, not even among those that the run's earlier scripts left. */
+  async names(): Promise<void> {
     const { bindings, names, imports } = this.found;
+    const isFree = (name: string) => !bindings.has(name) && !scriptGlobals.has(name) && !this.isBareTool(name);
+    const earlier = await namesIn(this.checking.earlier, names.map(({ node }) => node.name).filter(isFree));
     const seen = new Set([...bindings.keys(), ...earlier]);
     const variables = [...seen];
     for (const node of imports) this.complain(node, 'imports, but a script reaches nothing but its tools.');
@@ -170,9 +180,8 @@ export async function scriptProblems(script: string, checking: ScriptChecking): 
   );
   if (parts instanceof Error) return [parts.message];
   if (parts.every(({ tree }) => !tree.body.length)) return ['The script is empty. Call tools, or give an answer.'];
-  const earlier = (await Promise.all(checking.earlier.map(parseScript))).flat().flatMap(topLevelNames);
   const check = new Check(survey(parts), checking);
-  check.names(earlier.map(({ name }) => name));
+  await check.names();
   check.hiding();
   check.awaits();
   check.numbers();
