@@ -18,7 +18,7 @@ export default defineConfig({
         if (id !== `\0${recordingsId}`) return undefined;
         const file = resolve(import.meta.dirname, 'record.ts');
         const { module } = await runnerImport<typeof import('./record.js')>(file, { resolve: project.resolve });
-        return `export default ${JSON.stringify(await module.record())};`;
+        return `export default ${JSON.stringify(module.recordings)};`;
       },
     },
   ],

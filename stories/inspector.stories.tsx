@@ -22,3 +22,4 @@ export const Travel = recorded('travel');
 export const FlakyTest = recorded('flaky-test');
 export const CodeChange = recorded('code-change');
 export const Research = recorded('research');
+export const Refunds = recorded('refunds');
