@@ -53,6 +53,7 @@ const reviewing = (mayBeApproved: boolean) =>
       input,
       onDone: [
         ignoreForged,
+        { guard: 'planBorrowsSteps', target: '#observing', actions: 'inheritSteps' },
         { guard: 'choiceFailed', target: '#observing', actions: 'blockOnChoice' },
         { guard: 'plannerGaveUp', target: '#observing', actions: 'abortAsImpossible' },
         { guard: 'plannerAsks', target: 'closing', actions: ['askQuestion', 'wait'] },
@@ -81,6 +82,7 @@ const story = chart.createStateConfig({
     reported: [ignoreForged, { actions: 'recordReport' }],
     scripted: [ignoreForged, { guard: 'scriptIsRunning', actions: ['noteHeard', 'followScript'] }],
     interrupted: [ignoreForged, { guard: 'canAbort', target: '.observing', actions: 'abortRun' }],
+    steered: [ignoreForged, { guard: 'canSteer', target: '.observing', actions: 'steerRun' }],
     limited: [ignoreForged, { actions: 'setCeiling' }],
     attached: [ignoreForged, { guard: 'isMidRun', target: '.observing.opening' }, { actions: 'noteAttached' }],
     failed: [ignoreForged, { actions: 'throwError' }],
@@ -140,6 +142,7 @@ const story = chart.createStateConfig({
           always: [
             { guard: 'hasNextStep', target: '#executing', actions: 'startStep' },
             { guard: 'hasStepsInHand', target: '#executing', description: 'next step' },
+            { guard: 'timeIsUp', target: 'pausing' },
             { guard: 'hasUndoInHand', target: '#undoing', description: 'effects to undo' },
             { guard: 'onlyBackoffLeft', target: '#retrying', description: 'failed, may retry' },
             { guard: 'abortMustUndo', target: '#undoing', actions: 'listEffects' },
@@ -152,7 +155,9 @@ const story = chart.createStateConfig({
             { guard: 'triggerIsFatal', actions: 'abortAsFailed' },
             { guard: 'hasPlanToReview', target: '#planning.reviewing' },
             { guard: 'reuseHidesChange', actions: 'failReuse' },
+            { guard: 'answerIsUnchecked', target: 'checkingAnswer' },
             { guard: 'hasFinalAnswer', target: 'closing', actions: 'endRun' },
+            { guard: 'isPastPause', target: 'pausing' },
             { guard: 'replansSpent', actions: 'abortForReplans' },
             { guard: 'askIsOverBudget', actions: 'abortForModelBudget' },
             { guard: 'hasTrigger', target: '#replanning', actions: ['startReplan', 'askPlanner'] },
@@ -172,6 +177,23 @@ const story = chart.createStateConfig({
         rehearsing: {
           description: 'Lists the calls that the plan would go on to make, to ask about them together.',
           invoke: { src: 'rehearse', input, onDone: [ignoreForged, { target: 'deciding', actions: 'askAboutCalls' }] },
+        },
+        checkingAnswer: {
+          description: 'Holds the answer to the schema of the output.',
+          invoke: {
+            src: 'checkAnswer',
+            input,
+            onDone: [
+              ignoreForged,
+              { guard: 'answerFits', target: 'deciding', actions: 'acceptAnswer' },
+              { guard: 'misfitsSpent', target: 'deciding', actions: 'abortAsInvalid' },
+              { target: 'deciding', actions: 'refuseAnswer' },
+            ],
+          },
+        },
+        pausing: {
+          description: 'Its time is up and nothing is in flight, so the caller stops the actor.',
+          entry: 'rest',
         },
         verifying: {
           description: 'Has the answer judged against the goal.',
@@ -214,6 +236,7 @@ const story = chart.createStateConfig({
       description: 'Takes effects back one at a time, newest first.',
       tags: ['busy'],
       always: [
+        { guard: 'timeIsUp', target: 'observing' },
         { guard: 'undoIsDue', actions: 'startUndo' },
         { guard: 'canRetryUndo', actions: 'scheduleUndo' },
         { guard: 'undoFailed', actions: 'giveUpUndo' },

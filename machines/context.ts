@@ -10,6 +10,7 @@ import type { Answer, Command } from './run/opening.js';
 import type { Policy } from './run/policy.js';
 import type { Review } from './run/review.js';
 import type { RunState } from './run/state.js';
+import type { InheritedStep } from './run/thread.js';
 
 export type { Answer };
 
@@ -20,10 +21,26 @@ export interface StartInput {
   plan?: Plan;
   /** Kept in the journal for the app's own use. The planner never sees it. */
   meta?: Json;
+  /** Joins the conversation with this name. */
+  thread?: string;
+  /** Images and files for the model. `data` is bytes, base64 or a data URL. */
+  attachments?: {
+    mediaType?: string;
+    data?: Uint8Array | ArrayBuffer | string | URL;
+    url?: string | URL;
+    filename?: string;
+  }[];
 }
 
-/** A new run, or one to carry on: if need be by answering a request, or by cancelling it. */
-export type AgentInput = StartInput | { resume: string; respond?: Answer; cancel?: boolean };
+/** A new run, from the point in the run `fork` just before its step `before`. */
+export interface ForkInput extends Pick<StartInput, 'id' | 'plan'> {
+  fork: string;
+  before: string;
+}
+
+/** A new run, or one to carry on: if need be by answering a request, cancelling it or reading its inbox. */
+export type AgentInput =
+  StartInput | ForkInput | { resume: string; respond?: Answer; cancel?: boolean; steer?: boolean };
 
 /** What an app may send. */
 export type AgentEvent = ({ type: 'respond' } & Answer) | { type: 'resume' } | { type: 'cancel' };
@@ -47,6 +64,8 @@ export type ExecutorEvent =
   /** Only the planner's own actor sends drafts, which go to the check. */
   | { type: 'reported'; report: Report | AskEnded }
   | ({ type: 'scripted' } & Scripted)
+  /** The whole inbox of the run. */
+  | { type: 'steered'; inbox: readonly string[] }
   | { type: 'interrupted'; cause: 'cancel' | 'deadline' }
   /** An outer run has this much left for this one, counted from this run's start. */
   | { type: 'limited'; ceiling: Budget }
@@ -67,6 +86,8 @@ export interface AgentContext {
   /** The fold of the journal. Only `record` changes it, and only by appending events. */
   run: RunState;
   attached: boolean;
+  /** Nothing starts after this time. */
+  pauseAt: number | undefined;
   /** How far the script's engine has got. Nothing starts while it has a result to react to. */
   script: Pick<Scripted, 'plan' | 'heard'> | undefined;
   /** The response or resume being applied, and those sent since. */
@@ -75,7 +96,7 @@ export interface AgentContext {
   cancelling: boolean;
   /** Why the last `respond`, `resume` or `cancel` sent to a waiting run was refused. */
   error: { code: ErrorCode; message: string } | undefined;
-  /** The run is waiting, and `onRequest` has no answer to give. */
+  /** The run is waiting, and `onRequest` has no answer to give; or its time is up. */
   resting: boolean;
 }
 
@@ -86,7 +107,7 @@ export interface RunInput {
 
 export interface OpenInput {
   sessionId: string;
-  target: StartInput | { resume: string };
+  target: AgentInput;
   answer: Answer | undefined;
   cancel: boolean;
 }
@@ -97,6 +118,7 @@ export interface Opened extends Time {
   run: RunState;
   /** The events that begin this session. None if there is nothing to do, and then no lease is held. */
   opening: EventBody[];
+  pauseAt?: number | undefined;
   /** Another process has asked for the run to be cancelled. */
   cancel: boolean;
 }
@@ -115,4 +137,7 @@ export interface Rehearsed extends Time {
 }
 
 /** `failure`: the app's `choose` could not pick among the candidates. */
-export type Reviewed = (Review | { failure: string }) & Time & { previews?: Record<string, string> };
+export type Reviewed = (Review | { failure: string } | { inherited: InheritedStep[] }) &
+  Time & { previews?: Record<string, string> };
+
+export type AnswerChecked = ({ value: Json } | { problems: string[] }) & Time;

@@ -1,6 +1,15 @@
 // What each transition writes in the journal. Each is a pure function from the context to an event.
 
-import type { AgentContext, ExecutorEvent, Opened, Rehearsed, Reported, Reviewed, Scripted } from './context.js';
+import type {
+  AgentContext,
+  AnswerChecked,
+  ExecutorEvent,
+  Opened,
+  Rehearsed,
+  Reported,
+  Reviewed,
+  Scripted,
+} from './context.js';
 import { getOwn } from './json.js';
 import type { CheckedStep } from './plan/plan.js';
 import { builtins, type ProposedStep } from './plan/script.js';
@@ -8,7 +17,8 @@ import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
 import { backoffMs } from './run/backoff.js';
 import { repeatOf, reuseProblem } from './run/changes.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
-import { factsOf } from './run/policy.js';
+import { steerEvents } from './run/opening.js';
+import { factsOf, retryOf } from './run/policy.js';
 import { effectsInPlace } from './run/result.js';
 import {
   currentSteps,
@@ -94,8 +104,9 @@ function backoff(
   failures: number,
   retryAfterMs = 0,
 ): EventBody {
+  const retry = retryOf(policy, of === 'ask' ? undefined : findStep(run, stepId ?? ''));
   const seed = `${run.about.nonce}${run.seq}`;
-  const dueAt = run.at + (failures ? backoffMs(policy.retry, failures, seed, retryAfterMs) : retryAfterMs);
+  const dueAt = run.at + (failures ? backoffMs(retry, failures, seed, retryAfterMs) : retryAfterMs);
   return { type: 'backoff.started', of, ...(stepId !== undefined && { stepId }), dueAt };
 }
 
@@ -114,9 +125,9 @@ const failure = ({ run }: AgentContext, { spec }: StepState, why: Trigger, messa
   message,
 });
 
-/** Gives a script's steps their ids: `s1` for the run's first tool call, and so on. */
+/** Gives a script's steps their ids: `s1` for the first tool call of the run, or of its thread, and so on. */
 function named({ run }: AgentContext, steps: ProposedStep[]): CheckedStep[] {
-  let calls = run.steps.size - run.builtins;
+  let calls = (run.about.thread?.turns.at(-1)?.calls[1] ?? 0) + run.steps.size - run.builtins;
   return steps.map((step, index) => {
     let id = step.builtin ? `${step.tool.slice(1)}${run.steps.size + index + 1}` : `s${++calls}`;
     while (findStep(run, id)) id += '.2';
@@ -339,6 +350,10 @@ export const reactions = {
     return [...called, { type: 'script.ended', ending: { ...ending, kind, ...(isDraft && { draft: true }) } }];
   },
 
+  steerRun: ({ run }, { inbox }: Sent<'steered'>) => steerEvents(run, inbox),
+  inheritSteps: (_, { inherited: steps }: Found<'inherited'>) => ({ type: 'steps.inherited', steps }),
+  acceptAnswer: (_, { value }: Extract<AnswerChecked, { value: unknown }>) => ({ type: 'answer.checked', value }),
+  refuseAnswer: (_, { problems }: Found<'problems'>) => ({ type: 'answer.refused', problems }),
   acceptPlan: ({ run }, { plan }: Found<'plan'>) => ({
     type: 'plan.accepted',
     plan,

@@ -1,11 +1,23 @@
 // Every decision of the chart, one named predicate each. A guard may count on those before it in its state being false.
-import type { AgentContext, Opened, Reported, Reviewed, Scripted } from './context.js';
+
+import type { AgentContext, AnswerChecked, Opened, Reported, Reviewed, Scripted } from './context.js';
 import { limits } from './limits.js';
 import { keysOf, partlyMade, repeatOf, reuseProblem } from './run/changes.js';
 import type { Reason } from './run/events.js';
 import { lastProgress } from './run/history.js';
-import { factsOf } from './run/policy.js';
-import { answerOf, findStep, isScriptRunning, isUnderWay, type StepState, stepToUndo } from './run/state.js';
+import { steerEvents } from './run/opening.js';
+import { factsOf, retryOf } from './run/policy.js';
+import {
+  answerOf,
+  findStep,
+  hasTurns,
+  isScriptRunning,
+  isUnderWay,
+  onlyWaits,
+  type StepState,
+  stepToUndo,
+  wakeTime,
+} from './run/state.js';
 import {
   awaitsDerive,
   awaitsScript,
@@ -14,6 +26,7 @@ import {
   exhausted,
   exhaustedFor,
   faultOf,
+  isPastPause,
   isWorthAsking,
   modelFailuresOf,
   nextStep,
@@ -58,8 +71,8 @@ function isRetryable(step: StepState | undefined): boolean {
   return step.effect !== 'write' && (fault.kind === 'lost' || fault.transient === true);
 }
 
-const attemptsSpent = ({ attempts, more }: StepState, { policy }: AgentContext): boolean =>
-  attempts - (more.excused ?? 0) >= policy.retry.maxAttempts;
+const attemptsSpent = (step: StepState, { policy }: AgentContext): boolean =>
+  step.attempts - (step.more.excused ?? 0) >= retryOf(policy, step).maxAttempts;
 
 const findingsOf = (context: AgentContext, kind: string): number =>
   currentStep(context)?.more.findings?.filter((finding) => finding.kind === kind).length ?? 0;
@@ -67,7 +80,11 @@ const findingsOf = (context: AgentContext, kind: string): number =>
 const canReconcile: Guard = (context) => {
   const facts = factsOf(context.policy, currentStep(context) as StepState);
   const isHopeless = findingsOf(context, 'unsure') > 0 || findingsOf(context, 'early') > 1;
-  return !!facts?.reconcilable && !isHopeless && findingsOf(context, 'unreachable') < context.policy.retry.maxAttempts;
+  return (
+    !!facts?.reconcilable &&
+    !isHopeless &&
+    findingsOf(context, 'unreachable') < retryOf(context.policy, currentStep(context)).maxAttempts
+  );
 };
 
 /** The run must stop, and nobody has been asked yet. What is in doubt is settled first. */
@@ -158,6 +175,15 @@ export const guards = {
 
   // What comes next.
   hasStepsInHand: (context) => context.run.inbox.length > 0 || !nothingInFlight(context),
+  /** There is more to start, and it is too late for that, or will be by the time that it is due. */
+  timeIsUp(context) {
+    const { run, pauseAt } = context;
+    if (pauseAt === undefined || run.undoing?.phase === 'calling' || run.undoing?.phase === 'faulted') return false;
+    if (run.undoing?.phase !== 'due' && onlyWaits(run) && (wakeTime(run) ?? 0) > pauseAt) return true;
+    return isPastPause(context) && (!!run.undoing || onlyWaits(run) || (hasTurns(run) && !run.halting));
+  },
+  isPastPause,
+  answerIsUnchecked: ({ run }) => !!run.about.output && !run.planning.checked && answerOf(run)?.value !== undefined,
   hasUndoInHand: ({ run }) => run.undoing !== undefined,
   abortMustUndo(context) {
     const { abort } = context.run;
@@ -183,8 +209,8 @@ export const guards = {
     if (!triggers.length || run.planning.waived || triggers[0]?.trigger === 'steered') return false;
     const since = run.about.mode === 'incremental' ? lastProgress(run) : -1;
     return (
-      replans.slice(run.allowance.replans).filter(({ position }) => position > since).length >=
-      (policy.budget.replans ?? Infinity)
+      replans.slice(run.allowance.replans).filter(({ position, trigger }) => position > since && trigger !== 'steered')
+        .length >= (policy.budget.replans ?? Infinity)
     );
   },
   askIsOverBudget: (context) => !!exhausted(context, awaitsVerifier(context) ? context.policy.verifier : 'model'),
@@ -200,8 +226,9 @@ export const guards = {
     const isSafe = undoing.fault?.kind === 'refused' || stepToUndo(run, undoing).effect === 'idempotent';
     const wasTurnedAway = isSafe && undoing.fault?.transient;
     // Nothing interrupts an undo, so it does not wait out a Retry-After of hours.
-    const isSoon = (undoing?.fault?.retryAfterMs ?? 0) <= Math.max(policy.retry.maxMs, limits.undoWaitMs);
-    return !!wasTurnedAway && isSoon && undoing.attempts < policy.retry.maxAttempts;
+    const retry = retryOf(policy, stepToUndo(run, undoing));
+    const isSoon = (undoing?.fault?.retryAfterMs ?? 0) <= Math.max(retry.maxMs, limits.undoWaitMs);
+    return !!wasTurnedAway && isSoon && undoing.attempts < retry.maxAttempts;
   },
   undoFailed: ({ run }) => run.undoing?.phase === 'faulted',
   undoIsOver: ({ run }) => run.undoing === undefined,
@@ -211,6 +238,7 @@ const repairsSpent: Guard = ({ run, policy }) =>
   !policy.hasPlanner || (run.planning.repair?.count ?? 0) >= limits.repairs;
 
 const reviewGuards = {
+  planBorrowsSteps: (_, review) => 'inherited' in review,
   choiceFailed: (_, review) => 'failure' in review,
   plannerGaveUp: (_, review) => 'impossible' in review,
   plannerAsks: (_, review) => 'question' in review,
@@ -239,7 +267,12 @@ export const outputGuards = {
   callReturned: (_: AgentContext, { report }: Reported) =>
     report.type === 'attempt.ended' && report.outcome.kind === 'returned' && report.outcome.objection === undefined,
   scriptIsRunning: ({ run }: AgentContext, { plan }: Scripted) => isScriptRunning(run) && plan === run.plans.length,
+  canSteer: ({ run }: AgentContext, { inbox }: { inbox: readonly string[] }) =>
+    run.status === 'running' && steerEvents(run, inbox).length > 0,
+  answerFits: (_: AgentContext, checked: AnswerChecked) => 'value' in checked,
+  misfitsSpent: ({ run, policy }: AgentContext) => !policy.hasPlanner || (run.planning.misfits ?? 0) >= limits.repairs,
   nothingToDrive: (_: AgentContext, { opening }: Opened) => opening.length === 0,
-  isNewRun: ({ cancelling }: AgentContext, { run, cancel }: Opened) => !run.seq && !cancel && !cancelling,
+  isNewRun: ({ cancelling }: AgentContext, { opening, run, cancel }: Opened) =>
+    !run.seq && opening.length === 1 && !cancel && !cancelling,
   ...reviewGuards,
 };

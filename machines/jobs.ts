@@ -49,6 +49,8 @@ export function jobsOf(event: RunEvent, run: RunState): readonly Job[] {
       return event.stepId ? stepJob(event.role === 'derive' ? 'derive' : 'observe', run, event.stepId) : noJobs;
     case 'backoff.started':
       return [{ type: 'wake', stepId: event.stepId, dueAt: event.dueAt }];
+    case 'attempt.suspended':
+      return event.dueAt === undefined ? noJobs : [wake(findStep(run, event.stepId))];
     case 'run.resumed':
       return [...backoffsOf(run), ...scriptJobs(run)];
     case 'script.called':

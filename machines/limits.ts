@@ -28,6 +28,11 @@ export const limits = {
   idleSteps: 5000,
   /** Calls that one rehearsal follows. */
   rehearsedCalls: 20_000,
+  /** What a run is told of its thread: the latest turns, so many steps of each, in so many characters. */
+  turns: 20,
+  turnSteps: 20,
+  threadChars: 32_000,
+  attachmentChars: 28_000_000,
   /** Problems listed in one repair. */
   problems: 100,
 } as const;

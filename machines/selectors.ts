@@ -11,7 +11,6 @@ import {
   answerOf,
   changedSomething,
   currentSteps,
-  hasEffect,
   isFinished,
   isScriptRunning,
   isUnderWay,
@@ -54,6 +53,8 @@ export function faultOf(step: StepState | undefined): Fault | undefined {
 export const modelFailuresOf = (context: AgentContext): readonly AskFailure[] =>
   currentStep(context)?.more.modelFailures ?? context.run.planning.modelFailures;
 
+export const isPastPause = ({ run, pauseAt = Infinity }: AgentContext): boolean => run.at >= pauseAt;
+
 /** The script has a result that it has yet to react to. It may not catch a failure, and then nothing more must start. */
 export const awaitsScript = ({ run, script }: AgentContext): boolean =>
   isScriptRunning(run) && (script?.plan !== run.plans.length || script.heard !== run.script?.results.size);
@@ -61,7 +62,7 @@ export const awaitsScript = ({ run, script }: AgentContext): boolean =>
 /** The step whose turn it is to start, if there is room for one. A plan's undo comes before any. */
 export function nextStep(context: AgentContext): StepState | undefined {
   const { run, policy } = context;
-  if (awaitsScript(context)) return undefined;
+  if (awaitsScript(context) || isPastPause(context)) return undefined;
   if (run.inbox.length || run.busy >= policy.concurrency || run.undoing || run.halting) return undefined;
   const position = itemAt(run.due.items, run.due.head) ?? itemAt(run.ready.items, run.ready.head);
   if (position === undefined) return undefined;
@@ -95,7 +96,12 @@ export const isConcluding = ({ run }: AgentContext): boolean =>
 /** The effects that stand and whose tools can take them back. An undo that has failed is not tried again. */
 export const undoableSteps = ({ run, policy }: AgentContext): StepState[] =>
   itemsOf(run.steps).filter(
-    (step) => isFinished(step) && changedSomething(step) && !step.more.undoFailure && factsOf(policy, step)?.undoable,
+    (step) =>
+      isFinished(step) &&
+      changedSomething(step) &&
+      !step.spec.inherited &&
+      !step.more.undoFailure &&
+      factsOf(policy, step)?.undoable,
   );
 
 /** The effects that an abort would take back, also those that have yet to be judged and those of inner runs under way. */
@@ -111,7 +117,8 @@ export const reversibleEffects = ({ run, policy }: AgentContext): Outstanding[] 
 
 /** Whether a run that must stop for this reason has effects that a person should decide on. */
 export const isWorthAsking = (context: AgentContext, { code }: Reason): boolean =>
-  reversibleEffects(context).length > 0 || (code === 'budget' && itemsOf(context.run.steps).some(hasEffect));
+  reversibleEffects(context).length > 0 ||
+  (code === 'budget' && itemsOf(context.run.steps).some((step) => effectsOf(step).length > 0));
 
 /** How much longer, after the last look, the provider may take to commit a call whose outcome is unknown. */
 export function unsettledMs({ policy }: AgentContext, step: StepState): number {

@@ -14,6 +14,7 @@ import type {
   AgentContext,
   AgentEvent,
   AgentInput,
+  AnswerChecked,
   Offered,
   Opened,
   OpenInput,
@@ -127,6 +128,7 @@ export const chart = setup({
     plan: unprovided<Decision | undefined>('plan'),
     check: unprovided<Reviewed>('check'),
     rehearse: unprovided<Rehearsed>('rehearse'),
+    checkAnswer: unprovided<AnswerChecked>('checkAnswer'),
     verify: unprovided<Reported>('verify'),
     close: unprovided<Time>('close'),
     offer: unprovided<Offered, RunInput & { skip: boolean }>('offer'),
@@ -148,10 +150,17 @@ export const chart = setup({
     // Made once: XState warns if `emit` is called while an inner run's action is under way.
     announce: emit<AgentContext, ChartEvent, RunEvent, ChartEvent, RunEvent>((_, event) => event),
     advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
-    adoptRun: update((_, { policy, run }: Opened) => ({ policy, run, command: undefined, script: undefined })),
+    adoptRun: update((_, { policy, run, pauseAt }: Opened) => ({
+      policy,
+      run,
+      pauseAt,
+      command: undefined,
+      script: undefined,
+    })),
     noteHeard: update((_, { plan, heard }: Scripted) => ({ script: { plan, heard } })),
     setCeiling: update((_, { ceiling }: { ceiling: Budget }) => ({ ceiling })),
     noteAttached: update(() => ({ attached: true })),
+    rest: update(() => ({ resting: true })),
     noteCancel: update(() => ({ cancelling: true })),
     queueResponse: update((context, { requestId, response }: Answer) => queue(context, { requestId, response })),
     queueOffered: update((context, { answer }: Offered) =>
@@ -177,7 +186,7 @@ export const chart = setup({
 
 export function initialContext(input: AgentInput, sessionId: string): AgentContext {
   const { respond: answer, cancel: cancelling = false } = input && 'resume' in input ? input : {};
-  const idle = { attached: false, script: undefined, queued: [], error: undefined, resting: false };
+  const idle = { attached: false, pauseAt: undefined, script: undefined, queued: [], error: undefined, resting: false };
   return {
     sessionId,
     input,

@@ -30,7 +30,7 @@ export const sentence = (text: string): string => (/[.!?…]$/.test(text) ? text
 export const plainText = (text: string): string =>
   text.replace(/[\t\n\r\u2028\u2029]+/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 
-function shortened(value: Json, chars: number): Json {
+export function shortened(value: Json, chars: number): Json {
   if (typeof value === 'string') return clip(value, chars);
   if (isObject(value)) return mapValues(value, (field) => shortened(field, chars));
   if (!Array.isArray(value)) return value;

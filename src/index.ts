@@ -16,6 +16,7 @@ export type {
 } from '../machines/plan/plan.js';
 export type { Budget, Usage } from '../machines/run/budget.js';
 export type {
+  Attachment,
   Outstanding,
   Reason,
   Replan,
@@ -28,8 +29,10 @@ export { explain } from '../machines/run/explain.js';
 export type { StreamPart, StreamResult, StreamStep } from '../machines/run/parts.js';
 export { type RunResult, type RunStatus, resultOf, type StepResult } from '../machines/run/result.js';
 export { savedPlan } from '../machines/run/saved.js';
-export { type Agent, createAgent, type DriveOptions, type RunOptions } from './agent/agent.js';
+export type { ThreadTurn } from '../machines/run/thread.js';
+export { type Agent, createAgent } from './agent/agent.js';
 export { type AgentToolOptions, agentTool } from './agent/agent-tool.js';
+export type { DriveOptions, ForkOptions, RunOptions } from './agent/call-options.js';
 export type { Clock } from './agent/clock.js';
 export type { DryRun, DryRunOptions } from './agent/dry-run.js';
 export type { AgentOptions, Candidate } from './agent/options.js';
@@ -55,4 +58,4 @@ export type { EventsOptions } from './stores/read.js';
 export type { Batch, ClaimOptions, Lease, ListQuery, RunSummary, Store } from './stores/store.js';
 export { defineTool, type ToolDefinition } from './tools/define.js';
 export { NoEffectError } from './tools/faults.js';
-export type { Tool, ToolContext } from './tools/tool.js';
+export type { CallContext, Tool, ToolContext } from './tools/tool.js';

@@ -27,6 +27,7 @@ export interface ToolFacts {
   undoableInside?: string[];
   timeoutMs: number;
   settleMs: number;
+  retry?: { maxAttempts?: number; baseMs?: number; maxMs?: number };
 }
 
 export interface Checking {

@@ -71,6 +71,8 @@ export interface CheckedStep extends Step {
   line?: number;
   builtin?: true;
   undoes?: string;
+  /** Another run made the call: an earlier `turn` of the thread, or the original, before the `fork` or `later`. */
+  inherited?: { runId: string; stepId: string; key: string; kind: 'turn' | 'fork' | 'later' };
 }
 
 /** A plan that passed the check, each step listed after those that it needs. */

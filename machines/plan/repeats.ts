@@ -19,6 +19,8 @@ export interface Change {
   reusable: boolean;
   /** It failed, but may have had part of its effect. */
   partial: boolean;
+  /** The original of this fork made it, after the point of the fork. */
+  later?: boolean;
 }
 
 export type Repeat = { reuses: Change; problem?: undefined } | { reuses?: undefined; problem: string };
@@ -45,7 +47,7 @@ export function judgeRepeat(
  * the plan's first new change, a call of `nextTool`, or at its end. Returns the problem, if there is one.
  */
 export function hiddenChange(reused: readonly Change[], newestFirst: Iterable<Change>, nextTool?: string) {
-  // A call that failed half way may have overwritten what its tool did before, unless that tool has been called since.
+  // A call that failed half way, or that a fork has left behind, may have overwritten what its tool did before, unless that tool has been called since.
   const calledSince = new Set([nextTool]);
   let left = reused.length;
   for (const change of left ? newestFirst : []) {
@@ -56,7 +58,7 @@ export function hiddenChange(reused: readonly Change[], newestFirst: Iterable<Ch
       continue;
     }
     const isOverwritten = ({ tool }: Change) => tool === change.tool && !calledSince.has(tool);
-    const stale = change.partial ? reused.slice(0, left).findLast(isOverwritten) : last;
+    const stale = change.partial || change.later ? reused.slice(0, left).findLast(isOverwritten) : last;
     if (!stale) continue;
     return (
       `The plan repeats the call that "${stale.id}" already made, but "${change.id}" (${change.tool}) may have changed things since. ` +

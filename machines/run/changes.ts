@@ -24,19 +24,23 @@ export function keysOf(run: RunState, step: StepState): string[] {
   return knownKeys.get(step) ?? (knownKeys.set(step, make()).get(step) as string[]);
 }
 
+/** To ask for the same thing in another turn of a conversation is no repeat. */
+const isOfAnotherTurn = ({ spec }: StepState) => spec.inherited?.kind === 'turn';
+
 const asChange = (run: RunState, step: StepState): Change => ({
   id: step.spec.id,
   tool: step.spec.tool,
   keys: keysOf(run, step),
   reusable: step.phase === 'succeeded' && step.more.undoFailure?.certain !== false,
   partial: step.more.partial === true,
+  later: step.spec.inherited?.kind === 'later',
 });
 
 /** Files a change under its keys, and under those of the calls that its inner run left in effect. */
 function addChange(index: Map<string, number[]>, run: RunState, step: StepState): Map<string, number[]> {
   const inner = (step.more.effects ?? []).map(({ tool, input }) => callKey(tool, input));
   // Also one that was undone: the index is shared with earlier states of the run, in which it stands.
-  const isFiled = (hasEffect(step) || step.phase === 'undone') && !step.more.partial;
+  const isFiled = (hasEffect(step) || step.phase === 'undone') && !step.more.partial && !isOfAnotherTurn(step);
   for (const key of isFiled ? [...keysOf(run, step), ...inner] : []) {
     if (!index.get(key)?.push(step.position)) index.set(key, [step.position]);
   }
@@ -83,7 +87,7 @@ export function changeFinder(
 export function* changesBefore(run: RunState, end: number): Generator<Change> {
   for (let position = end - 1; position >= 0; position--) {
     const step = stepAt(run, position);
-    if (hasEffect(step)) yield asChange(run, step);
+    if (hasEffect(step) && !isOfAnotherTurn(step)) yield asChange(run, step);
   }
 }
 

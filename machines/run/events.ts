@@ -1,7 +1,8 @@
 import { PlanchartError } from '../errors.js';
-import type { Json } from '../json.js';
+import type { Json, JsonObject } from '../json.js';
 import type { Call, CheckedPlan, CheckedStep, Effect, Plan, Risk, Scope, Value } from '../plan/plan.js';
 import type { Budget, Usage } from './budget.js';
+import type { InheritedStep, ThreadTurn } from './thread.js';
 
 /** The version of the journal's format, written in `run.started`. */
 export const journalFormat = 2;
@@ -50,6 +51,8 @@ export type RunRequest = { id: string; message: string; stepId?: string; tool?: 
   | { kind: 'doubt'; stepId: string; tool: string; input: Json }
   | { kind: 'question' }
   | { kind: 'blocked' }
+  /** `dueAt`: when the wait times out, in epoch ms. */
+  | { kind: 'result'; stepId: string; tool: string; input: Json; dueAt?: number }
   | { kind: 'halted'; reason: Reason; effects: (Outstanding & { undoable: boolean })[] }
 );
 
@@ -62,8 +65,16 @@ export type RunResponse =
   | { type: 'not-happened' }
   | { type: 'answer'; text: string }
   | { type: 'continue'; feedback?: string }
+  | { type: 'result'; output?: Json }
+  | { type: 'error'; message: string }
   | { type: 'keep' }
   | { type: 'undo' };
+
+/** An image or a file for the model. `data` is base64. */
+export type Attachment = { mediaType: string; filename?: string } & (
+  | { data: string; url?: undefined }
+  | { url: string; data?: undefined }
+);
 
 export interface Failure {
   message: string;
@@ -177,8 +188,8 @@ export type Report =
   | { type: 'attempt.ended'; stepId: string; outcome: Outcome; excused?: true; effects?: Outstanding[]; input?: Json }
   /** An inner run spent something or moved on. `usage` is its total so far. `idle`: it only waits out a backoff. */
   | { type: 'attempt.progressed'; stepId: string; message: string; usage: Usage; idle?: true }
-  /** An inner run waits on these requests, which show no plan but its own. */
-  | { type: 'attempt.suspended'; stepId: string; requests: RunRequest[]; effects?: Outstanding[] }
+  /** A call or an inner run waits on these requests, which show no plan but its own; or was paused, until `dueAt`. */
+  | { type: 'attempt.suspended'; stepId: string; requests: RunRequest[]; effects?: Outstanding[]; dueAt?: number }
   | { type: 'reconcile.ended'; stepId: string; finding: Finding }
   | { type: 'undo.ended'; stepId: string; fault?: Fault; effects?: Outstanding[] }
   /** Without `stepId`, the wait was the planner's or the verifier's. */
@@ -215,6 +226,11 @@ export type Ruling =
       meta?: Json;
       /** The zone that the planner is told of, and that scripts run in. */
       timeZone?: string;
+      thread?: { id: string; turns: ThreadTurn[] };
+      forkOf?: { id: string; before: string };
+      /** The JSON Schema of the answer. */
+      output?: JsonObject;
+      attachments?: Attachment[];
       /** The run that this is an inner run of. */
       parent?: string;
       /** For an inner run: what inner runs that failed before it have left in effect. */
@@ -222,9 +238,14 @@ export type Ruling =
     }
   /**
    * `contested`: the last lease ran out, so its calls may still be running. `revert`: undo a done run.
-   * `relook`: ask `reconcile` again about the doubts that time may have settled.
+   * `relook`: ask `reconcile` again about the doubts that time may have settled. `expire`: end the waits that are overdue.
    */
-  | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true; relook?: true }
+  | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true; relook?: true; expire?: true }
+  | { type: 'run.steered'; text: string }
+  | { type: 'steps.inherited'; steps: InheritedStep[] }
+  /** The answer fits `output`, which makes this of it; or it does not, and a repair follows. */
+  | { type: 'answer.checked'; value: Json }
+  | { type: 'answer.refused'; problems: string[] }
   /** `lingering`: steps whose calls had not ended when the run was let go of. */
   | { type: 'run.paused'; lingering?: string[] }
   | { type: 'run.waiting' }

@@ -41,6 +41,10 @@ function describeResponse(response: RunResponse): string {
       return response.skip?.length ? `Approved, but for ${counted(response.skip.length, 'call')}.` : 'Approved.';
     case 'continue':
       return response.feedback ? `Told to continue: ${quote(response.feedback)}` : 'Told to continue.';
+    case 'result':
+      return `The result came: ${show(response.output)}.`;
+    case 'error':
+      return `The call was reported to have failed: ${quote(response.message)}`;
     case 'keep':
     case 'undo':
       return `Told to abort, and to ${response.type} the effects.`;
@@ -86,6 +90,8 @@ function tell(event: RunEvent, run: RunState): string | undefined {
   const step = `${state?.spec.id} (${state?.spec.tool})`;
   switch (event.type) {
     case 'run.started':
+      if (event.forkOf)
+        return `The run started as a fork of "${event.forkOf.id}", from before step ${event.forkOf.before}.`;
       return `The run started, with the goal: ${quote(event.goal)}`;
     case 'run.resumed':
       return event.revert ? 'The outer run began to undo this one.' : 'The run resumed.';
@@ -93,6 +99,16 @@ function tell(event: RunEvent, run: RunState): string | undefined {
       return 'The run was paused.';
     case 'run.waiting':
       return `The run waits on ${counted(run.requests.length, 'request')}.`;
+    case 'run.steered':
+      return `A person steered the run: ${quote(event.text)}`;
+    case 'steps.inherited':
+      return event.steps.length
+        ? `Steps of another run were taken over: ${listed(event.steps.map(({ spec }) => spec.id))}.`
+        : undefined;
+    case 'answer.refused':
+      return `The answer went back for repair: ${quote(event.problems.join(' '))}`;
+    case 'attempt.suspended':
+      return state?.more.suspended ? `Step ${step} waits for its result.` : undefined;
     case 'run.halting':
       return `The run must stop: ${quote(event.reason.message)}`;
     case 'script.called': {

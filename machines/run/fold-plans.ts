@@ -1,4 +1,5 @@
 // What each event about a plan does to the run.
+
 import { equal, getOwn, type Json } from '../json.js';
 import { knownInput } from '../plan/calls.js';
 import { type CheckedStep, plainPlan } from '../plan/plan.js';
@@ -7,7 +8,18 @@ import { describeScope, proposalOf } from './approvals.js';
 import { type EventOf, type Replan, type RunEvent, triggers } from './events.js';
 import { appended, emptyList } from './list.js';
 import { must, note, release, stopPlan } from './phases.js';
-import { findStep, hasTurns, isFinished, outputsOf, type Planning, type RunState, type StepState } from './state.js';
+import {
+  answerOf,
+  findStep,
+  hasTurns,
+  isFinished,
+  outputsOf,
+  type Planning,
+  type RunState,
+  type StepState,
+} from './state.js';
+import { phases } from './step-chart.js';
+import type { InheritedStep } from './thread.js';
 
 /** Each handler changes `run`, the fold's own fresh copy. */
 export type Handlers = { [Type in RunEvent['type']]: (run: RunState, event: EventOf<Type>, before: RunState) => void };
@@ -80,7 +92,48 @@ const isIdle = (run: RunState): boolean =>
 
 export const mustBeIdle = (run: RunState): void => must(isIdle(run), 'steps are still under way');
 
+/** Steps that come from now on are not the script's. */
+function closeScript(run: RunState): void {
+  if (run.script && run.script.end === undefined)
+    run.script = { ...run.script, end: run.steps.size, builtinsAfter: run.builtins };
+}
+
 export const planHandlers = {
+  'steps.inherited'(run, { steps: inherited }) {
+    mustBeIdle(run);
+    closeScript(run);
+    addSteps(
+      run,
+      inherited.map(({ spec }) => spec),
+    ).forEach((step, index) => {
+      const { phase, outcome, errors = none, effects, undoFailure } = inherited[index] as InheritedStep;
+      must(step.spec.inherited && phases[phase].over, 'only a step that is over can be inherited');
+      // Its life was lived in another run. Of two, the later is undone first.
+      Object.assign(step, { phase, outcome, errors, finishedAt: index - inherited.length });
+      note(step, {
+        ...(effects && { effects }),
+        ...(undoFailure?.certain === false && { undoFailure }),
+        partial: phase === 'failed',
+      });
+      if (step.spec.builtin) run.builtins++;
+      else if (phase === 'failed') run.partials = [...run.partials, step.position];
+    });
+    updatePlanning(run, { hasBorrowed: true });
+  },
+
+  'answer.checked'(run, { value }) {
+    must(answerOf(run)?.value !== undefined, 'there is no answer');
+    updatePlanning(run, { checked: { value } });
+  },
+
+  'answer.refused'(run, { problems }) {
+    const { value: answer } = answerOf(run) ?? {};
+    must(answer !== undefined, 'there is no answer');
+    const misfits = (run.planning.misfits ?? 0) + 1;
+    updatePlanning(run, { misfits, repair: { count: 0, problems, repeated: false, refused: { steps: [], answer } } });
+    stopPlan(run);
+  },
+
   'plan.refused'(run, { problems, repeated = false }) {
     const [draft] = run.planning.drafts ?? [];
     must(draft, 'there is no plan to refuse');
@@ -112,10 +165,13 @@ export const planHandlers = {
     must(!run.abort && !run.requests.length, 'the run is aborting or waiting');
     must(approved === (run.planning.approved ?? false), 'nobody approved the plan');
     must(drafts || (approved && equal(plan as unknown as Json, proposal as unknown as Json)), 'it was not reviewed');
-    const { replans, answers, reason, consents = {} } = run.planning;
+    const { replans, answers, reason, misfits, consents = {} } = run.planning;
     const first = run.steps.size;
-    run.plans = [...run.plans, { plan, first, replaces: reason === 'replan' || (approved && !proposal) }];
-    if (run.script) run.pastScripts = [...run.pastScripts, { ...run.script, end: first }];
+    const replaces =
+      reason === 'replan' || (approved && !proposal) || !!misfits || (!!run.about.forkOf && !run.plans.length);
+    run.plans = [...run.plans, { plan, first, replaces }];
+    closeScript(run);
+    if (run.script) run.pastScripts = [...run.pastScripts, run.script];
     const { script: source } = plan;
     run.script =
       source === undefined
@@ -136,7 +192,14 @@ export const planHandlers = {
     }
     release(run, first);
     queueUndo(run, plan.undo ?? []);
-    run.planning = { reason: 'continue', modelFailures: none, triggers: none, replans, answers };
+    run.planning = {
+      reason: 'continue',
+      modelFailures: none,
+      triggers: none,
+      replans,
+      answers,
+      ...(misfits && { misfits }),
+    };
   },
 
   'plan.failed'(run, { trigger, stepId, message }) {
@@ -147,7 +210,13 @@ export const planHandlers = {
     mustBeIdle(run);
     must(run.planning.triggers[0]?.trigger === trigger, 'no such trigger was recorded');
     const replan = { trigger, ...(stepId !== undefined && { stepId }), message, position: run.steps.size };
-    const replans = [...run.planning.replans, replan];
+    // What a person said is never lost behind another trigger.
+    const steers = run.planning.triggers.slice(1).filter((other) => other.trigger === 'steered');
+    const replans = [
+      ...run.planning.replans,
+      replan,
+      ...steers.map((steer) => ({ ...steer, position: replan.position })),
+    ];
     updatePlanning(run, {
       reason: 'replan',
       triggers: none,

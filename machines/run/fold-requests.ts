@@ -12,13 +12,17 @@ import { effectsInPlace } from './result.js';
 import { currentSteps, isUnderWay, type RunState, type StepState } from './state.js';
 import type { Phase } from './step-chart.js';
 
+/** An undo that has begun is carried through; whether the rest follow is decided afresh. */
+function dropUndos(run: RunState): void {
+  const { undoing } = run;
+  run.undoing = undoing?.attempts ? { ...undoing, queue: undoing.queue.slice(0, undoing.head + 1) } : undefined;
+}
+
 export function abort(run: RunState, reason: Reason, effects?: 'keep' | 'undo'): void {
   run.abort = { reason, effects };
   run.halting = undefined;
   updatePlanning(run, { drafts: undefined, proposal: undefined, modelCall: undefined, triggers: [] });
-  // An undo that has begun is carried through; whether the rest follow is decided afresh.
-  const { undoing } = run;
-  run.undoing = undoing?.attempts ? { ...undoing, queue: undoing.queue.slice(0, undoing.head + 1) } : undefined;
+  dropUndos(run);
   stopPlan(run);
 }
 
@@ -59,7 +63,7 @@ function renewAllowance(run: RunState): void {
   run.allowance = { usage: { ...run.usage }, replans: run.planning.replans.length, position: run.steps.size };
 }
 
-function carryOn(run: RunState, { message }: RunRequest, feedback: string | undefined): void {
+function carryOn(run: RunState, message: string, feedback: string | undefined): void {
   const { answers, drafts, triggers, reason } = run.planning;
   // A plan that only did not fit goes ahead, and so does an edit that a fatal trigger overtook.
   const isKept = !feedback && (run.halting?.code === 'budget' || run.halting?.code === 'failed');
@@ -68,6 +72,7 @@ function carryOn(run: RunState, { message }: RunRequest, feedback: string | unde
   updatePlanning(run, {
     ...(!isKept && { drafts: undefined, proposal: undefined }),
     repair: undefined,
+    misfits: 0,
     modelCall: undefined,
     modelFailures: [],
     waived: triggers.length > 0 || (isKept && !!drafts),
@@ -84,13 +89,13 @@ function answer(run: RunState, request: RunRequest, response: RunResponse, step:
     case 'approve':
       return approve(run, request as Approval, response);
     case 'continue':
-      return carryOn(run, request, response.feedback?.trim());
+      return carryOn(run, request.message, response.feedback?.trim());
     case 'keep':
     case 'undo':
       return abort(run, run.halting as Reason, response.type);
     case 'edit': {
       const drafts = [{ decision: response.plan as unknown as Json }];
-      updatePlanning(run, { proposal: undefined, drafts, approved: true, consents: {} });
+      updatePlanning(run, { proposal: undefined, drafts, approved: true, consents: {}, hasBorrowed: false });
       return stopPlan(run);
     }
     case 'reject': {
@@ -107,11 +112,34 @@ function answer(run: RunState, request: RunRequest, response: RunResponse, step:
     default:
       must(step, 'the doubt is about no step');
       if (response.type === 'not-happened') return clear(run, step);
-      return settle(run, step, { kind: 'returned', output: response.output ?? null });
+      return settle(run, step, {
+        kind: 'returned',
+        output: 'output' in response && response.output !== undefined ? response.output : null,
+      });
   }
 }
 
 export const requestHandlers = {
+  'run.steered'(run, { text }) {
+    must(!run.abort && typeof text === 'string', 'the run is aborting, or there is no text');
+    run.steers++;
+    // It takes the place of any answer about the plan or the run as a whole. What a step waits for, it still waits for.
+    const question = run.requests.find(({ kind, stepId }) => kind === 'question' && stepId === undefined);
+    run.requests = run.requests.filter(({ stepId }) => stepId !== undefined);
+    if (question) answer(run, question, { type: 'answer', text }, undefined);
+    if (run.halting) carryOn(run, '', undefined);
+    updatePlanning(run, {
+      drafts: undefined,
+      proposal: undefined,
+      approved: false,
+      repair: undefined,
+      modelCall: undefined,
+      modelFailures: [],
+    });
+    dropUndos(run);
+    addTrigger(run, { trigger: 'steered', message: text });
+  },
+
   'request.opened'(run, event) {
     const { requestId: id, message, stepId } = event;
     must(!run.abort, 'the run is aborting');

@@ -106,11 +106,12 @@ export const stepHandlers = {
     note(step, { usage, progress: message || step.more.progress });
   },
 
-  'attempt.suspended'(run, { stepId, requests, effects }) {
+  'attempt.suspended'(run, { stepId, requests, effects, dueAt }) {
     const step = take(run, stepId);
-    note(step, { response: undefined });
+    note(step, { suspended: !step.spec.inner, response: undefined });
     noteEffects(step, effects);
     move(run, step, 'suspend');
+    if (dueAt !== undefined && !run.abort) return move(run, Object.assign(step, { dueAt }), 'scheduleRetry');
     if (run.abort || !requests.length) return wake(run, step);
     run.requests = [...run.requests, ...requests.map((request) => ({ ...request, stepId }))];
   },
@@ -118,6 +119,7 @@ export const stepHandlers = {
   'attempt.ended'(run, { stepId, outcome, excused, effects, input }) {
     const step = take(run, stepId, 'calling');
     if (input !== undefined) Object.assign(step, { input, approved: false });
+    if (step.more.suspended) note(step, { suspended: false, response: undefined });
     if (excused) note(step, { excused: (step.more.excused ?? 0) + 1 });
     noteEffects(step, effects);
     settle(run, step, outcome);

@@ -36,7 +36,7 @@ export const workHandlers = {
       mustBeIdle(run);
       const modelFailures = 'failure' in result ? [...run.planning.modelFailures, result.failure] : [];
       updatePlanning(run, { modelFailures, modelCall: modelFailures.length ? 'failed' : undefined });
-      if ('drafts' in result) updatePlanning(run, { drafts: result.drafts, approved: false });
+      if ('drafts' in result) updatePlanning(run, { drafts: result.drafts, approved: false, hasBorrowed: false });
       if (!('verdict' in result)) return;
       if (result.verdict === true) return updatePlanning(run, { verified: true });
       return addTrigger(run, { trigger: 'observer-dissent', message: result.verdict });

@@ -1,18 +1,21 @@
 import { PlanchartError } from '../errors.js';
-import { getOwn } from '../json.js';
+import { getOwn, setFields } from '../json.js';
 import { type Fault, type RunEvent, refuseNewer } from './events.js';
 import { type Handlers, mustBeIdle, planHandlers, updatePlanning } from './fold-plans.js';
 import { abort, requestHandlers } from './fold-requests.js';
 import { scriptHandlers } from './fold-scripts.js';
 import { settle, stepHandlers } from './fold-steps.js';
 import { workHandlers } from './fold-work.js';
+import { overdue } from './opening.js';
 import { edit, move, must, note, take, wake } from './phases.js';
 import {
   answerOf,
   currentSteps,
   emptyRun,
+  findStep,
   hasEnded,
   isOver,
+  isUnderWay,
   passingDoubts,
   type RunState,
   steadyTime,
@@ -30,7 +33,7 @@ function recover(run: RunState, contested: boolean, lastSeen: number): void {
   for (const before of currentSteps(run)) {
     if (before.phase === 'pending' || before.phase === 'ready' || isOver(before)) continue;
     const step = edit(run, before.position);
-    if (step.phase === 'calling' && !step.spec.inner) {
+    if (step.phase === 'calling' && !isUnderWay(step)) {
       settle(run, step, died);
       note(step, { crashedAfter: lastSeen });
     } else if (phases[step.phase].busy || blocked.has(step.spec.id)) {
@@ -63,27 +66,31 @@ const handlers: Handlers = {
   ...workHandlers,
   ...requestHandlers,
 
-  'run.started'(run, { id, goal, mode, nonce, meta, parent, earlier, timeZone, budget, plan }) {
+  'run.started'(
+    run,
+    { id, goal, mode, nonce, budget, plan, meta, parent, earlier, timeZone, thread, forkOf, output, attachments },
+  ) {
     must(typeof id === 'string' && typeof goal === 'string' && typeof nonce === 'string', 'it lacks a field');
     run.about = {
       id,
       goal,
       mode,
       nonce,
-      ...(meta !== undefined && { meta }),
-      ...(parent && { parent }),
-      ...(earlier && { earlier }),
-      ...(timeZone && { timeZone }),
+      ...setFields({ meta, parent, earlier, timeZone, thread, forkOf, output, attachments }),
     };
     run.budget = budget;
     if (plan !== undefined) updatePlanning(run, { drafts: [{ decision: plan }] });
   },
 
-  'run.resumed'(run, { budget, contested = false, revert, relook }, before) {
+  'run.resumed'(run, { budget, contested = false, revert, relook, expire }, before) {
     run.status = 'running';
     run.budget = budget;
     recover(run, contested, steadyTime(before));
     if (relook) lookAgain(run);
+    for (const { stepId } of expire ? overdue(run, run.at) : []) {
+      run.requests = run.requests.filter((request) => request.stepId !== stepId);
+      if (findStep(run, stepId ?? '')?.phase === 'suspended') wake(run, take(run, stepId));
+    }
     if (revert) abort(run, { code: 'cancelled', message: 'The outer run undid this one.' });
   },
 

@@ -46,3 +46,9 @@ export const defaultPolicy: Policy = {
 };
 
 export const factsOf = (policy: Policy, step: StepState): ToolFacts | undefined => getOwn(policy.tools, step.spec.tool);
+
+/** A tool's own settings come before the agent's. */
+export const retryOf = (policy: Policy, step: StepState | undefined): RetryPolicy => ({
+  ...policy.retry,
+  ...(step && factsOf(policy, step)?.retry),
+});

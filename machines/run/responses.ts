@@ -8,6 +8,7 @@ const fitting: Record<RunRequest['kind'], RunResponse['type'][]> = {
   doubt: ['happened', 'not-happened'],
   question: ['answer'],
   blocked: [],
+  result: ['result', 'error'],
   halted: ['continue', 'keep', 'undo'],
 };
 
@@ -17,6 +18,8 @@ const fields: Partial<Record<RunResponse['type'], string[]>> = {
   reject: ['feedback'],
   happened: ['output'],
   answer: ['text'],
+  result: ['output'],
+  error: ['message'],
   continue: ['feedback'],
 };
 
@@ -42,6 +45,7 @@ export function responseProblem(request: RunRequest, response: unknown): string 
   if (stray !== undefined)
     return `"${type}" takes ${fields[type]?.join(' and ') ?? 'no other field'}, not "${clip(stray)}"`;
   if (type === 'edit' && !isObject(response.plan)) return '"edit" needs the edited plan in "plan"';
+  if (type === 'error' && typeof response.message !== 'string') return '"error" needs a string in "message"';
   if (type === 'answer' && typeof response.text !== 'string') return '"answer" needs a string in "text"';
   if (typeof (response.feedback ?? '') !== 'string') return '"feedback" must be a string';
   return request.kind === 'approval' ? approvalProblem(request.calls, response) : undefined;

@@ -2,7 +2,18 @@ import { clone, type Json } from '../json.js';
 import type { Usage } from './budget.js';
 import type { Failure, Outstanding, Reason, Replan, RunRequest } from './events.js';
 import { itemsOf } from './list.js';
-import { answerOf, callerOf, hasEffect, isUnderWay, outputOf, type RunState, type StepState } from './state.js';
+import {
+  answerOf,
+  callerOf,
+  hasEffect,
+  hasTurns,
+  isUnderWay,
+  onlyWaits,
+  outputOf,
+  type RunState,
+  type StepState,
+  wakeTime,
+} from './state.js';
 
 export type StepStatus =
   'pending' | 'running' | 'succeeded' | 'unexpected' | 'failed' | 'unknown' | 'dropped' | 'undone';
@@ -23,6 +34,8 @@ export interface StepResult {
   reused?: string;
   /** The line of the script that asked for it. */
   line?: number;
+  /** In a fork: the run that made the call. */
+  inheritedFrom?: string;
   /** It failed, but may have had part of its effect. */
   partial?: true;
 }
@@ -30,9 +43,14 @@ export interface StepResult {
 /** `paused`: nobody drives the run, and `resume` does. */
 export type RunStatus = 'done' | 'aborted' | 'waiting' | 'paused' | 'running';
 
-export type RunResult = {
+export type RunResult<Answer = Json> = {
   id: string;
   goal: string;
+  meta?: Json;
+  thread?: string;
+  forkOf?: { id: string; before: string };
+  /** Of a run that is paused or waiting: when it has something to do by itself, in epoch ms. */
+  resumeAt?: number;
   /** What a waiting run needs. */
   requests: RunRequest[];
   steps: StepResult[];
@@ -41,7 +59,7 @@ export type RunResult = {
   outstanding: Outstanding[];
   usage: Usage;
 } & (
-  | { status: 'done'; answer: Json; reason?: undefined }
+  | { status: 'done'; answer: Answer; reason?: undefined }
   | { status: 'aborted'; reason: Reason; answer?: undefined }
   | { status: 'waiting' | 'paused' | 'running'; answer?: undefined; reason?: undefined }
 );
@@ -70,12 +88,15 @@ export function stepResult(run: RunState, step: StepState, isDriven = true): Ste
   if (line !== undefined) result.line = line;
   if (expect !== undefined) result.expect = expect;
   if (step.more.reuses !== undefined) result.reused = callerOf(run, step).spec.id;
+  if (step.spec.inherited) result.inheritedFrom = step.spec.inherited.runId;
   if (step.more.partial) result.partial = true;
   return result;
 }
 
 export function effectsOf(step: StepState): Outstanding[] {
-  const { id: stepId, tool } = step.spec;
+  const { id: stepId, tool, inherited } = step.spec;
+  // What another run did is that run's to account for, unless this one set out to undo it.
+  if (inherited && !step.more.undoFailure) return [];
   const certain = outputOf(step) !== undefined && step.more.undoFailure?.certain !== false;
   if (step.more.effects)
     return step.more.effects.map((effect) => ({ ...effect, stepId: `${stepId}/${effect.stepId}` }));
@@ -96,7 +117,14 @@ export const replansOf = (run: RunState): Replan[] => run.planning.replans.map((
 /** A run as callers see it. `isDriven` says whether anybody holds a run that the journal leaves running. */
 export function resultOf(run: RunState, isDriven = true): RunResult {
   const status = run.status === 'running' && !isDriven ? 'paused' : run.status;
+  const { id, goal, meta, thread, forkOf } = run.about;
+  const isTimed = status === 'waiting' || (status === 'paused' && onlyWaits(run) && !hasTurns(run));
+  const resumeAt = isTimed ? wakeTime(run) : undefined;
   const common = {
+    ...(meta !== undefined && { meta: clone(meta) }),
+    ...(thread && { thread: thread.id }),
+    ...(forkOf && { forkOf: { ...forkOf } }),
+    ...(resumeAt !== undefined && { resumeAt }),
     requests: run.requests.map(clone),
     steps: itemsOf(run.steps)
       .filter(({ spec }) => !spec.builtin)
@@ -105,7 +133,6 @@ export function resultOf(run: RunState, isDriven = true): RunResult {
     outstanding: clone(outstandingOf(run)),
     usage: { ...run.usage },
   };
-  const { id, goal } = run.about;
   if (status === 'done') return { id, goal, status, answer: clone(answerOf(run)?.value ?? null), ...common };
   if (status === 'aborted') return { id, goal, status, reason: { ...(run.abort?.reason as Reason) }, ...common };
   return { id, goal, status, ...common };

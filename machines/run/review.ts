@@ -6,10 +6,15 @@ import type { Draft } from './events.js';
 import { asEarlier, repeatsDeadPlan, repeatsDeadScript } from './history.js';
 import type { Policy } from './policy.js';
 import { findStep, type RunState } from './state.js';
+import { type Borrowing, borrowingsOf } from './thread.js';
 
-/** What the check made of a planner's decision. `repeated`: its only fault is that it repeats a dead plan. */
+/** What the check made of a planner's decision. `repeated`: its only fault is that it repeats a dead plan. `borrowings`: it cannot be checked until those are fetched. */
 export type Review =
-  { plan: CheckedPlan } | { problems: string[]; repeated?: true } | { question: string } | { impossible: string };
+  | { plan: CheckedPlan }
+  | { problems: string[]; repeated?: true }
+  | { borrowings: Borrowing[] }
+  | { question: string }
+  | { impossible: string };
 
 const deadPlan =
   'This plan makes exactly the calls that an earlier plan failed at, and nothing has changed since. ' +
@@ -23,6 +28,8 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
   if ('question' in decision) return { question: decision.question };
   if ('impossible' in decision) return { impossible: decision.impossible };
 
+  const borrowings = borrowingsOf(run, decision);
+  if (borrowings.length) return { borrowings };
   if (decision.script !== undefined) {
     const { issues } = yield { script: decision.script };
     if (issues) return { problems: issues.map(({ message }) => message) };

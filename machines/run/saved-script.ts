@@ -65,7 +65,8 @@ function codeOfList(run: RunState, steps: StepState[], later: Later): string {
   const lines = steps.flatMap((step) => {
     const caller = callerOf(run, step);
     const { id, tool, written, args = {} } = step.spec;
-    if (!isFinished(step) || !isFinished(caller) || (caller !== step && isListed(caller))) return [];
+    if (step.spec.builtin || !isFinished(step) || !isFinished(caller) || (caller !== step && isListed(caller)))
+      return [];
     if (later.has(caller.position) || needsOf(step.spec).some((need) => leftOut.has(need))) {
       leftOut.add(id);
       return [];

@@ -18,7 +18,9 @@ export function savedPlan(events: Iterable<RunEvent>): Plan {
   const run = fold(events);
   if (run.script || run.pastScripts.length) return { script: savedScript(run) };
   const callerId = (id: string) => callerOf(run, findStep(run, id) as StepState).spec.id;
-  const kept = itemsOf(run.steps).filter((step) => isFinished(step) && step.more.reuses === undefined);
+  const kept = itemsOf(run.steps).filter(
+    (step) => isFinished(step) && !step.spec.builtin && step.more.reuses === undefined,
+  );
   const keptIds = new Set(kept.map(({ spec }) => spec.id));
   const { steps: plain = [] } = plainPlan({
     steps: kept.map(({ spec }) => ({ ...spec, args: (spec.written as Step['args']) ?? spec.args })),

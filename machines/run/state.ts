@@ -65,6 +65,8 @@ export interface StepDetails {
   lookedAt?: number;
   /** A person left out this call, or one that it needs. */
   skipped?: boolean;
+  /** Its call goes on elsewhere, and has yet to end. */
+  suspended?: boolean;
   /** Why it failed, for a script that may yet catch that. */
   failure?: { trigger: Trigger; message: string };
   /** An attempt may still be running in another process. */
@@ -101,6 +103,7 @@ export interface ScriptState {
   end?: number;
   /** How many builtin steps came before it. */
   builtinsBefore: number;
+  builtinsAfter?: number;
   /** The positions of its steps, in the order that their results reach it. */
   results: List<number>;
   grants: readonly Grants[];
@@ -144,6 +147,11 @@ export interface Planning {
   modelCall?: 'failed' | 'backoff' | undefined;
   dueAt?: number;
   verified?: boolean;
+  /** The answer as `output` has passed it, and how many answers that has turned down. */
+  checked?: { value: Json };
+  misfits?: number;
+  /** The steps of earlier turns that the drafts need have been fetched. */
+  hasBorrowed?: boolean;
   /** Recorded, and not yet taken up by a replan. */
   triggers: readonly Replan[];
   /** `position`: how many steps the run had by then. */
@@ -159,7 +167,21 @@ export interface Queue {
 
 /** A run's state: `fold(events)`. Immutable, and plain data. */
 export interface RunState {
-  about: Pick<EventOf<'run.started'>, 'id' | 'goal' | 'mode' | 'nonce' | 'meta' | 'parent' | 'earlier' | 'timeZone'>;
+  about: Pick<
+    EventOf<'run.started'>,
+    | 'id'
+    | 'goal'
+    | 'mode'
+    | 'nonce'
+    | 'meta'
+    | 'parent'
+    | 'earlier'
+    | 'timeZone'
+    | 'thread'
+    | 'forkOf'
+    | 'output'
+    | 'attachments'
+  >;
   seq: number;
   at: number;
   /** The sum of the clock's jumps. */
@@ -168,6 +190,8 @@ export interface RunState {
   /** The limits of the last session, for display. */
   budget: Budget;
   usage: Usage;
+  /** How many texts of its inbox it has taken. */
+  steers: number;
   /** Where the run stood when a person last said to continue. Budgets count from there. */
   allowance: { usage: Usage; replans: number; position: number };
   planning: Planning;
@@ -223,6 +247,7 @@ export const emptyRun: RunState = {
   status: 'running',
   budget: {},
   usage: noUsage,
+  steers: 0,
   allowance: { usage: noUsage, replans: 0, position: -1 },
   planning: { reason: 'start', modelFailures: [], triggers: [], replans: [], answers: [] },
   plans: [],
@@ -286,16 +311,16 @@ export const currentSteps = (run: RunState): StepState[] => itemsOf(run.steps, r
  * step is added once. It may also hold steps that came after this state of the run.
  */
 export function stepIndex<Value>(add: (index: Map<string, Value>, run: RunState, step: StepState) => void) {
-  const caches = new WeakMap<PlanRecord, { index: Map<string, Value>; size: number }>();
+  const caches = new WeakMap<object, { index: Map<string, Value>; size: number }>();
   return (run: RunState, end: number): Map<string, Value> | undefined => {
-    const plan = run.plans.at(-1);
-    if (!plan) return undefined;
+    // Steps that are inherited can come before any plan.
+    const plan = run.plans.at(-1) ?? run.about;
     let cache = caches.get(plan);
     if (!cache) {
       const heir = run.plans.findLast((earlier) => caches.has(earlier));
       cache = heir && caches.get(heir);
       if (heir) caches.delete(heir);
-      if (!cache || cache.size > plan.first) cache = { index: new Map(), size: 0 };
+      if (!cache || cache.size > (run.plans.at(-1)?.first ?? 0)) cache = { index: new Map(), size: 0 };
       caches.set(plan, cache);
     }
     while (cache.size < end) add(cache.index, run, stepAt(run, cache.size++));
@@ -324,13 +349,26 @@ export const changedSomething = (step: StepState): boolean =>
 
 /** Its effect stands, or may. */
 export function hasEffect(step: StepState): boolean {
-  const { effects, partial, unknown } = step.more;
+  const { effects, partial, unknown, suspended } = step.more;
   if (step.phase === 'undone' || !changedSomething(step)) return false;
-  return outputOf(step) !== undefined || !!effects || !!partial || !!unknown;
+  return outputOf(step) !== undefined || !!effects || !!partial || !!unknown || !!suspended;
 }
 
-/** An inner run that has begun and not ended. Nothing drops it: it is driven to its end, or cancelled. */
-export const isUnderWay = (step: StepState): boolean => step.spec.inner === true && step.attempts > 0;
+/** An inner run that has begun, or a suspended call. Nothing drops it: it is seen to its end, or cancelled. */
+export const isUnderWay = (step: StepState): boolean =>
+  (step.spec.inner === true && step.attempts > 0) || step.more.suspended === true;
+
+/** When the first of the backoffs and sleeps ends that a run is waiting out, or of its waits for a result. */
+export function wakeTime(run: RunState): number | undefined {
+  const { planning, undoing, requests } = run;
+  const times = [
+    planning.modelCall === 'backoff' ? planning.dueAt : undefined,
+    undoing?.phase === 'sleeping' ? undoing.dueAt : undefined,
+    ...(run.sleeping ? currentSteps(run) : []).map(({ phase, dueAt }) => (phases[phase].backoff ? dueAt : undefined)),
+    ...requests.map((request) => (request.kind === 'result' ? request.dueAt : undefined)),
+  ];
+  return times.reduce((first, time) => (time === undefined ? first : Math.min(time, first ?? time)), undefined);
+}
 
 /** The steps in doubt only because their provider could not be reached, or their call was still running. */
 export function passingDoubts(run: RunState): StepState[] {
@@ -350,6 +388,7 @@ export const isScriptRunning = ({ script, stopped }: RunState): boolean => !!scr
 
 /** The newest plan's answer, if it has one and has not been halted. */
 export function answerOf(run: RunState): Resolved | undefined {
+  if (run.planning.checked) return run.stopped ? undefined : run.planning.checked;
   const ending = run.script?.ending;
   if (ending?.kind === 'finished') return ending.draft || run.stopped ? undefined : { value: ending.value };
   const answer = run.plans.at(-1)?.plan.answer;
@@ -358,4 +397,5 @@ export function answerOf(run: RunState): Resolved | undefined {
 }
 
 /** The same over every attempt and restart of a step; different between steps and runs. */
-export const keyOf = (run: RunState, step: StepState): string => `${run.about.nonce}-${step.position + 1}`;
+export const keyOf = (run: RunState, step: StepState): string =>
+  step.spec.inherited?.key ?? `${run.about.nonce}-${step.position + 1}`;

@@ -61,9 +61,9 @@ export const stepChart = {
       on: { return: { target: 'returned' }, fault: { target: 'faulted' }, suspend: { target: 'suspended' } },
     },
     suspended: {
-      description: 'Its inner run waits for a person, or was paused.',
+      description: 'Its call waits for a result, or its inner run waits for a person or was paused.',
       tags: ['parked'],
-      on: { resume: { target: 'ready' } },
+      on: { resume: { target: 'ready' }, scheduleRetry: { target: 'retrying' } },
     },
     returned: {
       description: 'The call has an output, which is yet to be judged.',

@@ -13,27 +13,21 @@ import { currentSteps, findStep, isOver, isUnderWay, type RunState, stepAt } fro
 import { clip, listed } from '../../machines/text.js';
 import { invalid } from '../option-rules.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
+import { attachmentsOf } from './attachments.js';
 import { hostTimeZone } from './clock.js';
+import { checkId, isName } from './ids.js';
 import { innerOf } from './inner-setup.js';
 import { draftOf } from './model-calls.js';
 import { needsPlanner, type Setup } from './options.js';
 import { validating } from './review.js';
 
-export function checkId(id: unknown, maxChars = Infinity): asserts id is string {
-  if (typeof id === 'string' && id.trim() && id.length <= maxChars && !/\p{Cc}|\p{Cs}/u.test(id)) return;
-  throw invalid(
-    '"id"',
-    `a run's id must be a string of 1 to ${limits.idChars} characters, with no control characters.`,
-  );
-}
-
 /** The first event of a new run. */
-export function startEvent(setup: Setup, input: StartInput, parent: string | undefined) {
+export function startEvent(setup: Setup, input: StartInput, parent: string | undefined, output = setup.output) {
   if (!isObject(input) || typeof input.goal !== 'string' || !input.goal.trim()) {
     throw invalid('"goal"', 'a run needs a goal, as a string that is not empty; or { resume: id } to carry one on.');
   }
   const nonce = crypto.randomUUID();
-  const { goal, id = crypto.randomUUID().slice(-12), plan, meta } = input as StartInput;
+  const { goal, id = crypto.randomUUID().slice(-12), plan, meta, thread, attachments } = input as StartInput;
   if (goal.length > limits.goalChars) {
     throw invalid(
       '"goal"',
@@ -41,6 +35,9 @@ export function startEvent(setup: Setup, input: StartInput, parent: string | und
     );
   }
   checkId(id, parent === undefined ? limits.idChars : Infinity);
+  if (thread !== undefined && !isName(thread, limits.idChars)) {
+    throw invalid('"thread"', `it must be a string of 1 to ${limits.idChars} characters, with no control characters.`);
+  }
   const draft = plan === undefined ? undefined : draftOf(plan);
   if (draft && 'problems' in draft) throw invalid('"plan"', draft.problems.join(' '));
   const { mode, budget, hasPlanner } = setup.policy;
@@ -54,6 +51,8 @@ export function startEvent(setup: Setup, input: StartInput, parent: string | und
     nonce,
     budget,
     timeZone: setup.timeZone ?? hostTimeZone(),
+    ...(output && { output: output.jsonSchema }),
+    ...(attachments !== undefined && { attachments: attachmentsOf(attachments) }),
     ...(draft && { plan: draft.decision }),
     ...(meta !== undefined && { meta: toJson(meta, outputBounds).json }),
     ...(parent !== undefined && { parent }),
@@ -100,7 +99,7 @@ export async function admitResponse(setup: Setup, run: RunState, answer: Answer)
   const response = json as RunResponse;
 
   const step = request.stepId === undefined ? undefined : findStep(run, request.stepId);
-  if (step && isUnderWay(step)) {
+  if (step?.spec.inner && isUnderWay(step)) {
     checkTools(setup, run);
     const inner = innerOf(setup, run, step);
     return inner ? admitResponse(inner.setup, fold(await setup.store.read(inner.id)), answer) : response;
@@ -109,10 +108,10 @@ export async function admitResponse(setup: Setup, run: RunState, answer: Answer)
   if (response.type !== 'edit' && response.type !== 'reject') checkTools(setup, run);
   if (response.type === 'edit') {
     const review = await validating(setup, run, reviewDraft(draftOf(response.plan), run, setup.policy, true));
-    if (!('plan' in review))
+    if (!('plan' in review || 'borrowings' in review))
       throw refuse(`the edited plan is not valid. ${'problems' in review ? review.problems.join(' ') : ''}`);
   }
-  if (response.type === 'happened' && response.output !== undefined && step) {
+  if (step && (response.type === 'result' || (response.type === 'happened' && response.output !== undefined))) {
     const given = (answer.response as { output: Json }).output;
     const issues = (await setup.tools.get(step.spec.tool)?.output?.validate(given))?.issues;
     if (issues) throw refuse(`the output does not fit the tool's schema: ${describeIssues(issues)}`);

@@ -1,41 +1,54 @@
-import type { AgentInput, StartInput } from '../../machines/context.js';
+import type { AgentInput } from '../../machines/context.js';
+import type { Json } from '../../machines/json.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import type { StreamPart } from '../../machines/run/parts.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
-import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
+import { aBoolean, aSignal, checkOptions, type Rule, wholeNumber } from '../option-rules.js';
 import { type EventsOptions, listRuns, readEvents, readRun } from '../stores/read.js';
 import type { ListQuery, RunSummary, Store } from '../stores/store.js';
-import { checkId } from './admit.js';
+import {
+  type DriveOptions,
+  driveRules,
+  type ForkOptions,
+  forkRules,
+  inputOf,
+  type RunOptions,
+  runRules,
+} from './call-options.js';
 import { leaseSettled } from './claim.js';
 import { type DryRun, type DryRunOptions, dryRunOf, unapproved } from './dry-run.js';
+import { checkId } from './ids.js';
 import { type AgentMachine, provide } from './machine.js';
-import { type AgentOptions, resolveOptions, type Setup } from './options.js';
-import { type Controls, runActor } from './run-actor.js';
+import { type AgentOptions, outputSchema, resolveOptions, type Setup } from './options.js';
+import { type Running, runActor } from './run-actor.js';
 import type { Link } from './session.js';
+import { steer } from './steer.js';
 import { checkTarget, type StreamOptions, type StreamTarget, streamRun } from './stream.js';
 
-export interface DriveOptions extends Controls {
-  /** Hears each event of this run once it is stored. */
-  onEvent?(event: RunEvent, runId: string): unknown;
-}
-
-export type RunOptions = DriveOptions & Omit<StartInput, 'goal'>;
-
-export interface Agent {
+export interface Agent<Answer = Json> {
   /** Starts a run; resolves when it ends, must wait or is paused. */
-  run(goal: string, options?: RunOptions): Promise<RunResult>;
+  run<T = Answer>(goal: string, options?: RunOptions<T>): Promise<RunResult<T>>;
   /** Like `run`, `resume` or `respond`, but yields what a user may see as it happens. It starts when it is first read. */
-  stream(goal: string, options?: RunOptions & StreamOptions): AsyncIterable<StreamPart>;
-  stream(target: StreamTarget, options?: DriveOptions & StreamOptions): AsyncIterable<StreamPart>;
+  stream(goal: string, options?: RunOptions<unknown> & StreamOptions): AsyncIterable<StreamPart>;
+  stream(target: StreamTarget, options?: DriveOptions<unknown> & StreamOptions): AsyncIterable<StreamPart>;
   /** Plans and checks, but changes nothing and stores nothing. */
-  dryRun(goal: string, options?: DriveOptions & DryRunOptions): Promise<DryRun>;
+  dryRun(goal: string, options?: DriveOptions<unknown> & DryRunOptions): Promise<DryRun>;
   /** Carries on after a pause, a crash or a block. On a run that has ended, returns its result. */
-  resume(id: string, options?: DriveOptions): Promise<RunResult>;
+  resume<T = Answer>(id: string, options?: DriveOptions<T>): Promise<RunResult<T>>;
   /** Answers a request and carries on. A stale, repeated or ill-fitting response rejects and changes nothing. */
-  respond(id: string, requestId: string, response: RunResponse, options?: DriveOptions): Promise<RunResult>;
+  respond<T = Answer>(
+    id: string,
+    requestId: string,
+    response: RunResponse,
+    options?: DriveOptions<T>,
+  ): Promise<RunResult<T>>;
+  /** Tells the planner something new. Carries the run on if nobody drives it, and else resolves once its driver has heard. */
+  steer<T = Answer>(id: string, text: string, options?: DriveOptions<T>): Promise<RunResult<T>>;
+  /** Starts a new run from just before one of this run's steps. */
+  fork<T = Answer>(id: string, options: ForkOptions<T>): Promise<RunResult<T>>;
   /** Aborts the run, also one that another process drives; resolves when it has ended. */
-  cancel(id: string, options?: DriveOptions): Promise<RunResult>;
-  get(id: string): Promise<RunResult>;
+  cancel(id: string, options?: DriveOptions<Answer>): Promise<RunResult<Answer>>;
+  get(id: string): Promise<RunResult<Answer>>;
   /** Newest first. */
   list(query?: ListQuery): Promise<RunSummary[]>;
   events(id: string, options?: EventsOptions): AsyncIterable<RunEvent>;
@@ -47,28 +60,29 @@ export interface Agent {
 /** The setup behind each agent's machine, for `agentTool`. */
 export const setups = new WeakMap<AgentMachine, Setup>();
 
-const driveRules = {
-  signal: aSignal,
-  onEvent: aFunction,
-  inspect: ['a function or an observer', (value) => Object(value) === value],
-} satisfies Record<string, Rule>;
-const runRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...driveRules };
 const eventsRules = { after: wholeNumber(0), follow: aBoolean, signal: aSignal };
 
 /** Makes an agent. Throws a `PlanchartError` that names any bad option or tool. */
-export function createAgent(options: AgentOptions): Agent {
-  const setup = resolveOptions(options);
-  const { store } = setup;
+export function createAgent<Context = undefined, Answer = Json>(options: AgentOptions<Context, Answer>): Agent<Answer> {
+  const setup = resolveOptions(options as AgentOptions);
+  const { store, clock } = setup;
   const machine = provide(setup);
   setups.set(machine, setup);
 
-  const go = (input: AgentInput, { onEvent, ...controls }: DriveOptions, other?: Setup) =>
-    runActor(machine, input, { onEvent, setup: other }, controls).run;
-
-  async function carryOn(method: string, input: AgentInput, given: DriveOptions = {}): Promise<RunResult> {
-    checkOptions(`agent.${method}`, given, driveRules);
-    return resultOf(await go(input, given), false);
+  /** Checks a call's options. What it gives starts the machine. */
+  function driver<Given extends DriveOptions<unknown>>(
+    method: string,
+    given: Given,
+    rules: Record<string, Rule> = driveRules,
+  ) {
+    checkOptions<DriveOptions<unknown>>(`agent.${method}`, given, rules as typeof driveRules);
+    const { onEvent, pauseAfterMs } = given;
+    const pauseAt = pauseAfterMs === undefined ? undefined : clock.now() + pauseAfterMs;
+    const link = { onEvent, pauseAt, output: outputSchema(`agent.${method}`, given.output) };
+    return (input: AgentInput, more?: Link) => runActor(machine, input, { ...link, ...more }, given);
   }
+
+  const result = async <T>({ run }: Running) => resultOf(await run, false) as RunResult<T>;
 
   async function settled(id: string): Promise<void> {
     checkId(id);
@@ -78,30 +92,40 @@ export function createAgent(options: AgentOptions): Agent {
   return {
     machine,
     store,
-    async run(goal, given = {}) {
-      checkOptions('agent.run', given, runRules);
-      return resultOf(await go({ goal, id: given.id, plan: given.plan, meta: given.meta }, given), false);
-    },
-    async *stream(target: string | StreamTarget, given: RunOptions & StreamOptions = {}) {
+    run: async (goal, given = {}) => result(driver('run', given, runRules)({ ...inputOf(given), goal })),
+    async *stream(target: string | StreamTarget, given: RunOptions<unknown> & StreamOptions = {}) {
       const isNew = typeof target === 'string';
       if (!isNew) checkTarget(target);
-      checkOptions<StreamOptions>('agent.stream', given, { ...(isNew ? runRules : driveRules), stepOutputs: aBoolean });
-      const { stepOutputs, onEvent, signal, inspect, ...start } = given;
-      const input = isNew ? { goal: target, ...start } : (target as AgentInput);
-      const drive = (onText: Link['onText']) => runActor(machine, input, { onEvent, onText }, { signal, inspect });
-      yield* streamRun(store, isNew ? undefined : target, drive, { stepOutputs, signal });
+      const drive = driver('stream', given, { ...(isNew ? runRules : driveRules), stepOutputs: aBoolean });
+      const { stepOutputs, ...start } = inputOf(given);
+      const input = isNew ? { ...start, goal: target } : (target as AgentInput);
+      yield* streamRun(store, isNew ? undefined : target, (onText) => drive(input, { onText }), {
+        stepOutputs,
+        signal: given.signal,
+      });
     },
     async dryRun(goal, given = {}) {
-      checkOptions('agent.dryRun', given, { plan: checkedLater, rehearse: aBoolean, ...driveRules });
-      return dryRunOf(setup, await go({ goal, plan: given.plan }, given, unapproved(setup)), given);
+      const { id, thread, ...rules } = runRules;
+      const drive = driver('dryRun', given, { ...rules, rehearse: aBoolean });
+      const { session, run } = drive({ ...inputOf(given), goal }, { setup: unapproved(setup) });
+      const planned = await run;
+      return dryRunOf({ ...setup, context: session.setup.context }, planned, given);
     },
-    resume: (id, given) => carryOn('resume', { resume: id }, given),
-    respond: (id, requestId, response, given) =>
-      carryOn('respond', { resume: id, respond: { requestId, response } }, given),
-    cancel: (id, given) => carryOn('cancel', { resume: id, cancel: true }, given),
+    resume: async (id, given = {}) => result(driver('resume', given)({ resume: id })),
+    respond: async (id, requestId, response, given = {}) =>
+      result(driver('respond', given)({ resume: id, respond: { requestId, response } })),
+    async steer<T>(id: string, text: string, given: DriveOptions<T> = {}) {
+      const drive = driver('steer', given);
+      await settled(id);
+      return (await steer(setup, id, text, given.signal, () =>
+        result(drive({ resume: id, steer: true })),
+      )) as RunResult<T>;
+    },
+    fork: async (id, given) => result(driver('fork', given, forkRules)({ ...inputOf(given), fork: id })),
+    cancel: async (id, given = {}) => result(driver('cancel', given)({ resume: id, cancel: true })),
     async get(id) {
       await settled(id);
-      return readRun(store, id);
+      return (await readRun(store, id)) as RunResult<Answer>;
     },
     list: (query) => listRuns(store, query),
     async *events(id, given = {}) {

@@ -9,8 +9,10 @@ import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
 import { badArguments, liveInput } from './input.js';
 import type { Setup } from './options.js';
+import { undoneElsewhere } from './other-runs.js';
 import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
+import { failureAfterWait, Suspension } from './suspension.js';
 import { attempt, Interruption, Task, type TaskGroup } from './task.js';
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
@@ -80,7 +82,16 @@ const changedInput: Fault = {
   error: { message: "The tool's schema no longer makes the same input of the arguments, so the call was not made." },
 };
 
-type Ended = { outcome: Outcome; input?: Json };
+/** What every function of a tool is told of whom it works for. */
+const runFor = ({ setup, run }: Pick<Session, 'setup' | 'run'>, stepId: string) => ({
+  context: setup.context,
+  runId: run.about.id,
+  stepId,
+});
+
+const suspend = <Output>(options?: Suspension['options']) => new Suspension(options) as Output;
+
+type Ended = { outcome: Outcome | Suspension; input?: Json };
 
 async function execute(session: Session, tool: Tool, step: StepState, task: Task): Promise<Ended> {
   // The intent is stored first, so that a crash leaves evidence that the tool may have run.
@@ -98,9 +109,19 @@ async function execute(session: Session, tool: Tool, step: StepState, task: Task
   return changed === undefined ? { outcome } : { outcome, input: changed };
 }
 
-async function callTool(session: Session, tool: Tool, step: StepState, task: Task, input: unknown): Promise<Outcome> {
+async function callTool(
+  session: Session,
+  tool: Tool,
+  step: StepState,
+  task: Task,
+  input: unknown,
+): Promise<Outcome | Suspension> {
   let replan: string | undefined;
   const context: ToolContext = {
+    context: session.setup.context,
+    runId: session.run.about.id,
+    stepId: step.spec.id,
+    suspend,
     key: keyOf(session.run, step),
     attempt: step.attempts,
     get signal() {
@@ -125,6 +146,7 @@ async function callTool(session: Session, tool: Tool, step: StepState, task: Tas
     if (step.effect === 'read') return { ...fault, kind: 'refused' };
     return step.more.wasUnknown ? { ...fault, kind: fault.transient ? 'lost' : 'threw' } : fault;
   }
+  if (value instanceof Suspension) return value;
   const isJudged = tool.output || tool.check;
   // A task of its own: a pause that cut the check short would make a good output look wrong.
   const outcome = isJudged
@@ -133,14 +155,25 @@ async function callTool(session: Session, tool: Tool, step: StepState, task: Tas
   return replan === undefined ? outcome : { ...outcome, replan };
 }
 
+/** Ends a call that was suspended: with the result that came, or for want of one. */
+export async function endSuspended(session: Session, tool: Tool, step: StepState): Promise<Report> {
+  const report = { type: 'attempt.ended', stepId: step.spec.id } as const;
+  const response = step.more.response?.response;
+  if (response?.type !== 'result') return { ...report, outcome: failureAfterWait(session.run, step) };
+  const task = new Task(session.setup.clock, false);
+  const { input } = await liveInput(tool, session.run, step, task);
+  return { ...report, outcome: await judgeOutput(tool, clone(response.output ?? null), input, task) };
+}
+
 export async function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
   const task = new Task(session.setup.clock, step.effect !== 'read');
   session.tasks.running.add(task);
-  const ended = await execute(session, tool, step, task);
+  const { outcome, ...changed } = await execute(session, tool, step, task);
   session.tasks.running.delete(task);
-  const report: Report = { type: 'attempt.ended', stepId: step.spec.id, ...ended };
+  if (outcome instanceof Suspension) return outcome.report(session.run, step, session.setup.clock.now());
+  const report: Report = { type: 'attempt.ended', stepId: step.spec.id, outcome, ...changed };
   const isCutShort = session.stopped || (task.stopped && !session.run.abort);
-  return isCutShort && ended.outcome.kind !== 'returned' ? { ...report, excused: true } : report;
+  return isCutShort && outcome.kind !== 'returned' ? { ...report, excused: true } : report;
 }
 
 async function look(session: Session, tool: Tool, step: StepState): Promise<Finding> {
@@ -157,7 +190,9 @@ async function look(session: Session, tool: Tool, step: StepState): Promise<Find
     const { input, changed } = await liveInput(tool, session.run, step, new Task(clock, false));
     if (changed !== undefined) return { kind: 'unsure', error: changedInput.error };
     const asking = attempt(() =>
-      overdue?.returned ? undefined : tool.reconcile?.(input, { key, signal: task.signal }),
+      overdue?.returned
+        ? undefined
+        : tool.reconcile?.(input, { ...runFor(session, step.spec.id), key, signal: task.signal }),
     );
     const found = await task.watch(asking, tool.timeoutMs, 'reconcile');
     const proof = overdue?.returned ?? (found?.happened === true && { value: found.output });
@@ -184,10 +219,17 @@ export async function undo(session: Session, tool: Tool, step: StepState): Promi
   const report = { type: 'undo.ended', stepId: step.spec.id } as const;
   if (!(await session.cleared())) return undefined;
   const { input, changed } = await liveInput(tool, session.run, step, new Task(session.setup.clock, false));
+  const elsewhere = await undoneElsewhere(session.setup, session.run, step);
+  if (elsewhere) return { ...report, ...elsewhere };
   if (changed !== undefined) return { ...report, fault: { ...changedInput, transient: false } };
   while (!session.journal?.held()) if (!(await session.journal?.renew())) return undefined;
   const task = new Task(session.setup.clock, false);
-  const context = { input, key: `${keyOf(session.run, step)}-undo`, signal: task.signal };
+  const context = {
+    ...runFor(session, step.spec.id),
+    input,
+    key: `${keyOf(session.run, step)}-undo`,
+    signal: task.signal,
+  };
   try {
     await task.watch(
       attempt(() => tool.undo?.(clone((step.outcome as Returned).whole ?? outputOf(step)), context)),
@@ -213,6 +255,8 @@ export async function readNow(setup: Setup, tool: Tool, args: Json, run: RunStat
     .catch(() => undefined);
   if (!valid || valid.issues) return valid && { error: { message: describeIssues(valid.issues) } };
   const context = {
+    ...runFor({ setup, run }, 'rehearsal'),
+    suspend,
     key: `${run.about.nonce}-rehearsal-${crypto.randomUUID()}`,
     attempt: 1,
     signal: task.signal,
@@ -226,6 +270,7 @@ export async function readNow(setup: Setup, tool: Tool, args: Json, run: RunStat
       tool.timeoutMs,
       'The call',
     );
+    if (value instanceof Suspension) return undefined;
     const { output, objection } = await judgeOutput(tool, value, valid.value, task);
     return objection === undefined ? { output } : undefined;
   } catch (thrown) {

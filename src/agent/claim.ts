@@ -17,6 +17,7 @@ export class Claim {
   onStored: (() => void) | undefined;
   openings = 0;
   cancelWanted = false;
+  inbox: readonly string[] = [];
   private readonly store: Store;
 
   constructor(store: Store) {

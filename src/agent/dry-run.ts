@@ -17,7 +17,7 @@ export type DryRun = Pick<RunResult, 'goal' | 'reason' | 'requests' | 'usage'> &
   complete?: boolean;
 };
 
-export interface DryRunOptions extends Pick<StartInput, 'plan'> {
+export interface DryRunOptions extends Pick<StartInput, 'plan' | 'meta' | 'attachments'> {
   /** Runs a script as far as it can be: its reads are really made, and everything else is pretended. Default: false. */
   rehearse?: boolean;
 }

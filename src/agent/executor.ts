@@ -3,7 +3,7 @@ import type { Report } from '../../machines/run/events.js';
 import { findStep, isOver, type StepState } from '../../machines/run/state.js';
 import { phases } from '../../machines/run/step-chart.js';
 import type { Tool } from '../tools/tool.js';
-import { call, missing, reconcile, undo } from './calls.js';
+import { call, endSuspended, missing, reconcile, undo } from './calls.js';
 import { callInner, undoInner } from './inner.js';
 import { innerOf } from './inner-setup.js';
 import { prepare } from './input.js';
@@ -30,6 +30,7 @@ function doEffect(session: Session, type: 'call' | 'undo', step: StepState): Pro
   const inner = step.spec.inner && innerOf(session.setup, session.run, step);
   if (!tool || (step.spec.inner && !inner) || (type === 'undo' && !tool.undo)) return withoutTool(type, step);
   if (type === 'undo') return inner ? undoInner(session, step, inner) : undo(session, tool, step);
+  if (step.more.suspended) return endSuspended(session, tool, step);
   return inner ? callInner(session, tool, step, inner) : call(session, tool, step);
 }
 

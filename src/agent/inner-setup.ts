@@ -27,6 +27,7 @@ export function innerOf(outer: Setup, run: RunState, step: StepState): { id: str
     ...inner,
     store: outer.store,
     clock: outer.clock,
+    context: outer.context,
     timeZone: inner.timeZone ?? run.about.timeZone,
     specs: () => specs,
     policy: { ...inner.policy, mode: inner.mode ?? 'incremental', maxRisk, approval, undoOnAbort },

@@ -50,7 +50,12 @@ const leftByInnerRuns = (run: RunState) => () => [
 async function runInner(session: Session, step: StepState, { setup }: Inner, input: AgentInput, revert = false) {
   const pause = new AbortController();
   const outer = { id: session.run.about.id, revert, earlier: leftByInnerRuns(session.run) };
-  const { session: inner, run } = runActor(session.machine, input, { setup, outer }, { signal: pause.signal });
+  const { session: inner, run } = runActor(
+    session.machine,
+    input,
+    { setup, outer, pauseAt: session.link.pauseAt },
+    { signal: pause.signal },
+  );
   const task = { stop: () => (session.stopped || !session.run.abort ? pause.abort() : inner.interrupt('cancel')) };
   function limit(): void {
     const ceiling = ceilingOf(session, step);
@@ -119,7 +124,9 @@ export async function callInner(
     : startProblem(session, step, inner);
   if (message) return { type: 'attempt.ended', stepId, outcome: { kind: 'refused', error: { message } } };
   const cancel = session.run.abort !== undefined;
-  const input = exists ? { resume: id, cancel, respond: step.more.response } : { id, goal: goalOf(step) };
+  const input = exists
+    ? { resume: id, cancel, respond: step.more.response }
+    : { id, goal: goalOf(step), meta: session.run.about.meta };
   const run = await runInner(session, step, inner, input).catch((error) => {
     // The response reached the inner run before a crash.
     if (!(error instanceof PlanchartError) || error.code !== 'stale-request') throw error;
@@ -133,7 +140,8 @@ export async function callInner(
       ...request,
       message: `Inside step "${stepId}": ${request.message}`,
     }));
-    return { type: 'attempt.suspended', stepId, requests, effects: effectsInPlace(run) };
+    const dueAt = run.status === 'paused' && !session.run.halting ? resultOf(run).resumeAt : undefined;
+    return { type: 'attempt.suspended', stepId, requests, effects: effectsInPlace(run), ...(dueAt && { dueAt }) };
   }
   return {
     type: 'attempt.ended',

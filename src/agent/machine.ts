@@ -4,6 +4,7 @@ import type { Reported, RunInput } from '../../machines/context.js';
 import type { Job } from '../../machines/jobs.js';
 import type { Decision } from '../../machines/plan/plan.js';
 import { causeOf } from '../../machines/setup.js';
+import { checkAnswer } from './answer.js';
 import { isForged } from './channel.js';
 import { execute } from './executor.js';
 import { callPlanner, callVerifier, reportOfActor } from './model-calls.js';
@@ -56,7 +57,11 @@ export function provide(setup: Setup): AgentMachine {
         return undefined;
       }),
       check: trusted((session, { run }) => review(session.setup, run)),
-      rehearse: trusted((session, { run }) => rehearse(session.setup, run, session.left('toolCalls'), session.tasks)),
+      checkAnswer: trusted(({ link, setup }, { run }) => checkAnswer(run, link.output ?? setup.output)),
+      rehearse: trusted((session, { run }) => {
+        session.tasks.isStopping = false;
+        return rehearse(session.setup, run, session.left('toolCalls'), session.tasks);
+      }),
       verify: trusted<Pick<Reported, 'report'>>(async (session) => ({ report: await callVerifier(session) })),
       close: trusted((session) => session.close().then(() => ({}))),
       offer: trusted(async (...args: Parameters<typeof offer>) => ({ answer: await offer(...args) })),

@@ -1,5 +1,5 @@
 // One call of the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
-import { clone } from '../../machines/json.js';
+import { clone, setFields } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import { plainPlan } from '../../machines/plan/plan.js';
 import { pointerOf } from '../../machines/plan/pointer.js';
@@ -93,7 +93,7 @@ function failureFrom(error: unknown, role: Role): Failed {
 
 /** An answer that may yet be overruled is not shown while it is written. */
 const streamsAnswer = ({ link, setup, run }: Session): boolean =>
-  link.onText !== undefined && !setup.verifier && (run.planning.calls ?? 1) === 1;
+  link.onText !== undefined && !setup.verifier && !run.about.output && (run.planning.calls ?? 1) === 1;
 
 /** Runs one call under its deadline, and gathers what it reports of its cost. */
 async function callRole<Result extends AskResult>(
@@ -168,15 +168,17 @@ async function callRole<Result extends AskResult>(
 /** What the planner is told of the run's scripts. Their steps are counted as it sees them, without the builtin ones. */
 function scriptsOf(run: RunState): Pick<PlanRequest, 'scripts' | 'returned' | 'draft' | 'logs'> {
   const all = [...run.pastScripts, ...(run.script ? [run.script] : [])];
-  const scripts = all.map(({ source: script, first, end = run.steps.size, builtinsBefore, ending }, index) => {
-    const builtins = (all[index + 1]?.builtinsBefore ?? run.builtins) - builtinsBefore;
-    return {
-      script,
-      firstStep: first - builtinsBefore,
-      stepCount: end - first - builtins,
-      ...(ending && { ending: copyOf(ending) }),
-    };
-  });
+  const scripts = all.map(
+    ({ source: script, first, end = run.steps.size, builtinsBefore, builtinsAfter = run.builtins, ending }) => {
+      const builtins = builtinsAfter - builtinsBefore;
+      return {
+        script,
+        firstStep: first - builtinsBefore,
+        stepCount: end - first - builtins,
+        ...(ending && { ending: copyOf(ending) }),
+      };
+    },
+  );
   const ending = run.script && scripts.at(-1)?.ending;
   return {
     scripts,
@@ -206,6 +208,9 @@ function planRequest({ setup, run }: Session): PlanRequest {
     turns: itemsOf(run.turns).map(copyOf),
     canDerive: setup.policy.canDerive,
     now: run.at,
+    ...clone(
+      setFields({ thread: run.about.thread?.turns, output: run.about.output, attachments: run.about.attachments }),
+    ),
     timeZone: run.about.timeZone ?? 'UTC',
     ...scriptsOf(run),
     isObserved: setup.observer !== undefined,

@@ -1,15 +1,19 @@
-import type { Opened, OpenInput, StartInput, Time } from '../../machines/context.js';
+import type { ForkInput, Opened, OpenInput, StartInput, Time } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
-import { isObject } from '../../machines/json.js';
+import { isObject, setFields } from '../../machines/json.js';
+import { stamp } from '../../machines/record.js';
 import type { EventBody } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
-import { resumeEvents } from '../../machines/run/opening.js';
+import { resumeEvents, steerEvents } from '../../machines/run/opening.js';
 import { emptyRun, type RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
 import { refusal } from '../stores/refusals.js';
 import type { ClaimOptions, Lease } from '../stores/store.js';
-import { admitResponse, checkId, checkPrices, checkTools, startEvent } from './admit.js';
+import { admitResponse, checkPrices, checkTools, startEvent } from './admit.js';
 import { leaseSettled } from './claim.js';
+import { checkId } from './ids.js';
+import { forRun, type Setup } from './options.js';
+import { forkOf, turnsOf } from './other-runs.js';
 import type { Session } from './session.js';
 
 /** How often a cancel looks whether the holder of the lease has died. */
@@ -21,46 +25,79 @@ const claim = (session: Session, id: string, create?: ClaimOptions['create']): P
   session.setup.store.claim(id, {
     ...(create && { create }),
     onCancel: () => session.interrupt('cancel'),
+    onSteer: (inbox) => session.steer(inbox),
     onLost: () => session.fail(refusal('lease-lost', id)),
   });
 
 const needsPrices = (session: Session): boolean => session.left('usd') < Infinity;
 
-async function start(session: Session, input: StartInput, isStale: () => boolean): Promise<Claimed> {
+async function forkEvents({ setup, link }: Session, input: ForkInput) {
+  const { about, events } = await forkOf(setup.store, input);
+  const { goal, meta, attachments, output, timeZone } = about;
+  const own = startEvent(setup, { goal, meta, attachments, id: input.id, plan: input.plan }, undefined, link.output);
+  const point = { id: input.fork, before: input.before };
+  return { event: { ...(output && { output }), ...own, ...(timeZone && { timeZone }), forkOf: point }, rest: events };
+}
+
+/** Lets go of the run if this fails. */
+const releasing = <T>(lease: Lease, work: Promise<T>): Promise<T> =>
+  work.catch((error) => lease.release().then(() => Promise.reject(error)));
+
+async function start(session: Session, input: StartInput | ForkInput, isStale: () => boolean): Promise<Claimed> {
   const { setup, link } = session;
-  const event = startEvent(setup, input, link.outer?.id);
+  const isFork = isObject(input) && 'fork' in input;
+  const { event, rest } = isFork
+    ? await forkEvents(session, input as ForkInput)
+    : { event: startEvent(setup, input as StartInput, link.outer?.id, link.output), rest: [] };
   // Also lets React's StrictMode stop the actor that it starts on trial, before that one has made a run.
   await session.claim.creating(event.id);
   if (isStale()) return { run: emptyRun, opening: [] };
   if (needsPrices(session)) await checkPrices(setup);
-  const lease = await claim(session, event.id, {
-    goal: event.goal,
-    ...(event.parent !== undefined && { parent: event.parent }),
-  });
-  const earlierEffects = link.outer?.earlier() ?? [];
-  return { run: emptyRun, opening: [earlierEffects.length ? { ...event, earlier: earlierEffects } : event], lease };
+  const { goal, parent, meta } = event;
+  const { thread: name } = input as StartInput;
+  const lease = await claim(session, event.id, { goal, ...setFields({ parent, meta, thread: name }) });
+  const earlier = link.outer?.earlier() ?? [];
+  // Read under the lease, which keeps the thread's other runs still.
+  const turns = name === undefined ? [] : await releasing(lease, turnsOf(setup.store, name));
+  const first = {
+    ...event,
+    ...(earlier.length > 0 && { earlier }),
+    ...(name !== undefined && { thread: { id: name, turns } }),
+  };
+  return { run: emptyRun, opening: [first, ...rest], lease };
 }
 
 /** The events that would carry a run on as asked; none if there is nothing to do. */
-async function intend(session: Session, run: RunState, { answer, cancel }: OpenInput): Promise<EventBody[]> {
+async function intend(session: Session, run: RunState, { target, answer, cancel }: OpenInput): Promise<EventBody[]> {
   const { setup, link } = session;
   const { id, parent } = run.about;
   if (parent !== link.outer?.id)
     throw invalid(`Run "${id}"`, `it is part of the run "${parent}". Drive that one instead.`);
   const response = answer && !cancel ? await admitResponse(setup, run, answer) : undefined;
   const command = { answer: answer && response && { ...answer, response }, cancel, revert: link.outer?.revert };
-  const events = resumeEvents(run, setup.policy, command);
+  const steer = 'steer' in target && target.steer;
+  const events = resumeEvents(run, setup.policy, { ...command, steer, now: setup.clock.now() });
   if (!events.length || cancel) return events;
-  if (!response) checkTools(setup, run);
+  if (!response && !steer) checkTools(setup, run);
   if (needsPrices(session)) await checkPrices(setup);
   return events;
 }
 
-async function awaitHolder({ setup: { store, clock } }: Session, run: RunState): Promise<void> {
+/** Waits for the run's next event, or for a moment, after which whoever holds it may have died. */
+export async function awaitNews({ store, clock }: Setup, run: RunState): Promise<void> {
   const patience = new AbortController();
   const timer = clock.setTimeout(() => patience.abort(), cancelPollMs);
   await store.changed(run.about.id, run.seq, patience.signal).finally(() => clock.clearTimeout(timer));
 }
+
+/** A response may end the run, so what the inbox holds is taken with it only if the run can go on. */
+const steersAfter = (run: RunState, opening: EventBody[], { steers = [] }: Lease): EventBody[] =>
+  steers.length > run.steers
+    ? steerEvents(
+        opening.reduce((before, body) => stamp(before, body, run).run, run),
+        steers,
+      )
+    : [];
 
 /** Reads before it claims: a call that is refused, or has nothing to do, writes nothing and gets in nobody's way. */
 async function carryOn(session: Session, id: string, input: OpenInput, isStale: () => boolean): Promise<Claimed> {
@@ -80,14 +117,18 @@ async function carryOn(session: Session, id: string, input: OpenInput, isStale: 
       const missed = await store.read(id, run.seq);
       run = fold(missed, run);
       if (missed.length) opening = await intend(session, run, input);
-      return { run, opening, lease };
+      return {
+        run,
+        opening: opening.length && !input.cancel ? [...opening, ...steersAfter(run, opening, lease)] : opening,
+        lease,
+      };
     } catch (error) {
       await lease?.release();
       if (!input.cancel || !(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
     }
     if (!hasAsked) await store.requestCancel(id);
     hasAsked = true;
-    await awaitHolder(session, run);
+    await awaitNews(session.setup, run);
     // A stopped session's own release waits for this function.
     if (session.stopped || session.link.signal?.aborted) return { run, opening: [] };
   }
@@ -102,8 +143,13 @@ async function claimAndFold(
   const { policy } = session.setup;
   const isNew = !isObject(target) || !('resume' in target);
   const { run, opening, lease } = await (isNew
-    ? start(session, target as StartInput, isStale)
+    ? start(session, target as StartInput | ForkInput, isStale)
     : carryOn(session, target.resume as string, input, isStale));
+  const { context, instructions } = session.setup.perRun;
+  if (lease && opening[0] && (context || typeof instructions === 'function')) {
+    const { meta } = opening[0].type === 'run.started' ? opening[0] : run.about;
+    session.setup = await releasing(lease, forRun(session.setup, meta));
+  }
   if (!lease || !opening.length || isStale()) {
     await lease?.release();
     return { policy, run, opening: [], cancel: false };
@@ -115,6 +161,7 @@ async function claimAndFold(
     run,
     opening: lease.contested ? opening.map(mark) : opening,
     cancel: lease.cancelRequested,
+    pauseAt: session.link.pauseAt,
   };
 }
 

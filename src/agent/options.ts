@@ -1,5 +1,5 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { isObject, mapValues, setFields } from '../../machines/json.js';
+import { clone, isObject, type Json, mapValues, setFields } from '../../machines/json.js';
 import { longestDelayMs } from '../../machines/limits.js';
 import type { Plan, Scope } from '../../machines/plan/plan.js';
 import type { RetryPolicy } from '../../machines/run/backoff.js';
@@ -14,7 +14,7 @@ import {
   aFunction,
   anAmount,
   anObject,
-  aString,
+  checkedLater,
   checkOptions,
   invalid,
   oneOf,
@@ -25,7 +25,8 @@ import {
 import { memoryStore } from '../stores/memory.js';
 import type { Store } from '../stores/store.js';
 import { isTool } from '../tools/define.js';
-import { highestRisk, type Tool } from '../tools/tool.js';
+import { type SchemaSource, toSchema } from '../tools/schema.js';
+import { highestRisk, type Schema, type Tool } from '../tools/tool.js';
 import { type Clock, systemClock } from './clock.js';
 
 /** A plan that passed the check, among several asked for at once. */
@@ -34,15 +35,19 @@ export interface Candidate {
   scope: Scope;
 }
 
-export interface AgentOptions {
+export interface AgentOptions<Context = unknown, Answer = Json> {
   /** Short for `planner: modelPlanner(model)`. It also serves `$derive`. */
   model?: Model;
   /** With neither, the agent runs only the plans that it is given. */
   planner?: Planner;
   /** By name, each made with `defineTool`. */
-  tools: Record<string, Tool>;
-  /** The app's own guidance for the planner. */
-  instructions?: string;
+  tools: Record<string, Tool<unknown, unknown, NoInfer<Context>>>;
+  /** Makes what the tools of one run need, such as its user's credentials, whenever the run is driven. It is never stored. */
+  context?(meta: Json | undefined): Context | Promise<Context>;
+  /** The schema of every run's answer. */
+  output?: SchemaSource<Answer>;
+  /** The app's own guidance for the planner; as a function, for each run. */
+  instructions?: string | { of(meta: Json | undefined): string | Promise<string> }['of'];
   /** `incremental` asks the planner for one step at a time. Default: `plan`. */
   mode?: Policy['mode'];
   /** Which plans need a person's approval. Default: `risky`, those with a high-risk step. */
@@ -80,11 +85,13 @@ export interface AgentOptions {
 
 /** An agent's options, checked and with every default filled in. */
 export interface Setup
-  extends Pick<
-    AgentOptions,
-    'instructions' | 'onRequest' | 'onEvent' | 'observer' | 'verifier' | 'choose' | 'mode' | 'timeZone'
-  > {
+  extends Pick<AgentOptions, 'onRequest' | 'onEvent' | 'observer' | 'verifier' | 'choose' | 'mode' | 'timeZone'> {
   policy: Policy;
+  /** These two are those of one run, once `forRun` has made them. */
+  instructions: string | undefined;
+  context?: unknown;
+  perRun: Pick<AgentOptions, 'context' | 'instructions'>;
+  output: Schema | undefined;
   tools: ReadonlyMap<string, Tool>;
   /** Made on first use, as turning schemas into JSON Schema is slow. */
   specs(): ToolSpec[];
@@ -119,7 +126,12 @@ const rules: Record<keyof AgentOptions, Rule> = {
   model: [aModel, isModel],
   planner: ['a function; for a model, use the "model" option', aFunction[1]],
   tools: ['an object of tools by name, as in { search, book }', isObject],
-  instructions: aString,
+  instructions: [
+    "a string, or a function of the run's meta that returns one",
+    (value) => typeof value === 'string' || typeof value === 'function',
+  ],
+  context: aFunction,
+  output: checkedLater,
   mode: oneOf(['plan', 'incremental']),
   approval: oneOf(['risky', 'always', 'never']),
   onRequest: aFunction,
@@ -200,6 +212,24 @@ const noPlanner: Planner = ({ reason, steps }) => {
 
 const playedBy = (role: Observer | Verifier | undefined) => (role ? (role.model ? 'model' : 'function') : 'none');
 
+/** An answer is written as a tool's arguments are, so the planner is shown the side of the schema that goes in. */
+export function outputSchema(owner: string, source: unknown): Schema | undefined {
+  try {
+    return source === undefined ? undefined : toSchema(source, 'input');
+  } catch (error) {
+    throw invalid(owner, `"output" ${(error as Error).message}.`);
+  }
+}
+
+/** The setup with what the app makes for a run with this `meta`. An inner agent with no `context` has that of the outer run. */
+export async function forRun(setup: Setup, meta: Json | undefined): Promise<Setup> {
+  const { context, instructions } = setup.perRun;
+  const text = typeof instructions === 'function' ? await instructions(clone(meta)) : instructions;
+  if (text !== undefined && typeof text !== 'string')
+    throw invalid('createAgent', '"instructions" must return a string.');
+  return { ...setup, instructions: text, context: context ? await context(clone(meta)) : setup.context };
+}
+
 export function resolveOptions(options: AgentOptions): Setup {
   checkOptions('createAgent', options, rules);
   const { model, retry = {}, budget = {}, observer, verifier } = options;
@@ -225,20 +255,28 @@ export function resolveOptions(options: AgentOptions): Setup {
     verifier: playedBy(verifier),
     canDerive: derive !== undefined,
     maxRisk: defaultPolicy.maxRisk,
-    tools: mapValues(options.tools, ({ effect, risk, concurrent, reconcile, undo, execute, timeoutMs, settleMs }) => ({
-      effect,
-      risk: typeof risk === 'function' ? 'low' : risk,
-      concurrent,
-      reconcilable: reconcile !== undefined,
-      undoable: undo !== undefined,
-      inner: innerSetups.has(execute),
-      ...(innerSetups.has(execute) && { undoableInside: undoableTools(execute) }),
-      timeoutMs,
-      settleMs: settleMs ?? timeoutMs,
-    })),
+    tools: mapValues(
+      options.tools,
+      ({ effect, risk, concurrent, reconcile, undo, execute, timeoutMs, settleMs, retry }) => ({
+        effect,
+        risk: typeof risk === 'function' ? 'low' : risk,
+        concurrent,
+        reconcilable: reconcile !== undefined,
+        undoable: undo !== undefined,
+        inner: innerSetups.has(execute),
+        ...(innerSetups.has(execute) && { undoableInside: undoableTools(execute) }),
+        timeoutMs,
+        ...(retry && { retry: setFields(retry) }),
+        settleMs: settleMs ?? timeoutMs,
+      }),
+    ),
   };
   return {
     ...options,
+    instructions: typeof options.instructions === 'string' ? options.instructions : undefined,
+    context: undefined,
+    perRun: { context: options.context, instructions: options.instructions },
+    output: outputSchema('createAgent', options.output),
     policy,
     tools,
     specs: () => (specs ??= [...tools].map(specOf)),

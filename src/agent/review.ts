@@ -8,6 +8,7 @@ import { failureOf } from '../tools/faults.js';
 import type { Tool } from '../tools/tool.js';
 import { validateArguments } from './input.js';
 import type { Candidate, Setup } from './options.js';
+import { borrow } from './other-runs.js';
 import { previewsOf } from './rehearse.js';
 import { checkScript } from './scripts.js';
 
@@ -62,6 +63,8 @@ async function pick(setup: Setup, run: RunState, reviews: Review[]): Promise<Rev
 /** Checks what the planner or a person proposed, and picks among the candidates if there are several. */
 export async function review(setup: Setup, run: RunState) {
   const reviews = await validating(setup, run, reviewDrafts(run, setup.policy));
+  const borrowings = reviews.flatMap((one) => ('borrowings' in one ? one.borrowings : []));
+  if (borrowings.length) return { inherited: await borrow(setup.store, run, borrowings) };
   const picked = await pick(setup, run, reviews);
   const mayBeShown = 'plan' in picked && !run.planning.approved && setup.policy.approval !== 'never';
   const previews = mayBeShown ? await previewsOf(setup, run, picked.plan) : undefined;

@@ -1,5 +1,5 @@
 import { type AnyActorRef, type AnyStateMachine, createActor } from 'xstate';
-import type { Private, Time } from '../../machines/context.js';
+import type { ExecutorEvent, Private, Time } from '../../machines/context.js';
 import { pauseMachine } from '../../machines/pause.js';
 import type { Written } from '../../machines/record.js';
 import type { Budget } from '../../machines/run/budget.js';
@@ -7,6 +7,7 @@ import type { Outstanding, Report, RunEvent } from '../../machines/run/events.js
 import { emptyRun, onlyWaits, type RunState, steadyTime } from '../../machines/run/state.js';
 import { remaining, type Spend } from '../../machines/selectors.js';
 import type { Lease } from '../stores/store.js';
+import type { Schema } from '../tools/tool.js';
 import { Channel } from './channel.js';
 import { Claim } from './claim.js';
 import { alarm, breathe, systemClock } from './clock.js';
@@ -21,16 +22,20 @@ import { Timers } from './timers.js';
 export interface Link {
   setup?: Setup;
   signal?: AbortSignal;
-  onEvent?(event: RunEvent, runId: string): unknown;
+  /** The schema of this run's answer, in place of the agent's. */
+  output?: Schema | undefined;
+  /** Nothing starts after this time, in epoch ms. */
+  pauseAt?: number | undefined;
   /** Hears the answer as the planner writes it. */
   onText?(text: string): void;
+  onEvent?(event: RunEvent, runId: string): unknown;
   /** For an inner run: the outer run, whether to undo a done run, and what inner runs before it have left in effect. */
   outer?: { id: string; revert: boolean; earlier(): Outstanding[] };
 }
 
 /** Ties one started actor to what it holds outside its context, and lets go of those in order when it stops. */
 export class Session {
-  readonly setup: Setup;
+  setup: Setup;
   readonly link: Link;
   readonly machine: AnyStateMachine;
   readonly channel: Channel;
@@ -72,7 +77,6 @@ export class Session {
   /** Begins to write a run, under a lease that the session now owns. */
   attach(lease: Lease, run: RunState): void {
     this.timers.reset(run.skewMs);
-    this.tasks.isStopping = false;
     this.journal = new Journal(lease, run, { stored: (events) => this.stored(events), failed: (e) => this.fail(e) });
   }
 
@@ -82,6 +86,7 @@ export class Session {
     this.journal?.write(event, run);
     if (owner && !this.stopped) this.timers.watch(this.activeMsLeft, this.onDeadline);
     if (isFirst && this.claim.cancelWanted) this.interrupt('cancel');
+    if (isFirst && this.claim.inbox.length > run.steers) queueMicrotask(() => this.steer(this.claim.inbox));
     for (const watch of this.watchers) watch(event);
   }
 
@@ -109,11 +114,20 @@ export class Session {
 
   interrupt(cause: 'cancel' | 'deadline'): void {
     this.claim.cancelWanted ||= cause === 'cancel';
+    this.breakIn({ type: 'interrupted', cause });
+  }
+
+  private breakIn(event: ExecutorEvent): void {
     if (!this.owner || this.stopped) return;
     // With no step in flight, any task is the planner or the verifier, whose cost must be recorded before the run can end.
     if (!this.run.busy && !this.run.undoing) this.tasks.stop('The run was interrupted.');
-    this.channel.send({ type: 'interrupted', cause });
+    this.channel.send(event);
     queueMicrotask(() => this.stopIfOrphaned());
+  }
+
+  steer(inbox: readonly string[]): void {
+    this.claim.inbox = inbox;
+    if (inbox.length > this.run.steers && !this.run.abort) this.breakIn({ type: 'steered', inbox });
   }
 
   /** Ends the run's part in this session. Rejects if the journal could not be stored. */

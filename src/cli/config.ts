@@ -26,8 +26,8 @@ async function defaultExport(file: string): Promise<unknown> {
 function optionsOf(agent: Agent, file: string): Partial<AgentOptions> {
   const setup = setups.get(agent.machine);
   if (!setup) throw misuse(`${file} exports an agent made by another copy of planchart. ${advice}`);
-  const { policy, specs, deriver, silence, store, tools, ...options } = setup;
-  return { ...options, tools: Object.fromEntries(tools) };
+  const { policy, specs, deriver, silence, store, tools, perRun, context, output, ...options } = setup;
+  return { ...options, ...perRun, output: output as AgentOptions['output'], tools: Object.fromEntries(tools) };
 }
 
 /** Runs a `--config` module, which exports the options of `createAgent`, an agent, or a function that gives either. */

@@ -1,7 +1,8 @@
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Decision, Effect, Plan, Risk } from '../../machines/plan/plan.js';
-import type { AskFailure, ModelUsage, Replan, ScriptEnding } from '../../machines/run/events.js';
+import type { AskFailure, Attachment, ModelUsage, Replan, ScriptEnding } from '../../machines/run/events.js';
 import type { StepResult } from '../../machines/run/result.js';
+import type { ThreadTurn } from '../../machines/run/thread.js';
 import type { Turn } from '../../machines/run/turns.js';
 
 /** A tool as a planner sees it. */
@@ -51,6 +52,11 @@ export interface PlanRequest {
   returned?: Json;
   draft?: Json;
   logs?: string;
+  /** The earlier runs of its thread, oldest first: the latest that fit. A plan may use and undo their steps, by id. */
+  thread?: ThreadTurn[];
+  /** The JSON Schema that the answer must fit. */
+  output?: JsonObject;
+  attachments?: Attachment[];
   /** Whether a model is at hand to fill `$derive`. */
   canDerive: boolean;
   /** With `candidates`: which of the plans asked for at once this is, from 0. */

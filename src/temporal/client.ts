@@ -3,8 +3,8 @@ import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
-import { checkId } from '../agent/admit.js';
 import { type Agent, setups } from '../agent/agent.js';
+import { checkId } from '../agent/ids.js';
 import { harmless } from '../agent/listeners.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
 import { connect } from './connection.js';
@@ -34,7 +34,14 @@ export interface TemporalAgent extends Pick<Agent, 'get' | 'list' | 'events'> {
 }
 
 const waitRules = { wait: aBoolean, signal: aSignal, onEvent: aFunction };
-const startRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...waitRules };
+const startRules = {
+  id: checkedLater,
+  plan: checkedLater,
+  meta: checkedLater,
+  thread: checkedLater,
+  attachments: checkedLater,
+  ...waitRules,
+};
 
 /** Connects to Temporal. The agent checks goals and responses and reads runs; here it calls no tool and no model. */
 export async function temporalClient(options: TemporalOptions): Promise<TemporalAgent> {
@@ -73,7 +80,18 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
   return {
     async run(goal, given = {}) {
       checkOptions('client.run', given, startRules);
-      return submit({ goal, id: given.id, plan: given.plan, meta: given.meta }, undefined, given);
+      return submit(
+        {
+          goal,
+          id: given.id,
+          plan: given.plan,
+          meta: given.meta,
+          thread: given.thread,
+          attachments: given.attachments,
+        },
+        undefined,
+        given,
+      );
     },
     async resume(id, given = {}) {
       checkOptions('client.resume', given, waitRules);

@@ -1,12 +1,13 @@
 import { PlanchartError } from '../../machines/errors.js';
-import { getOwn, isObject, type JsonObject } from '../../machines/json.js';
+import { getOwn, isObject, type JsonObject, setFields } from '../../machines/json.js';
 import { longestDelayMs } from '../../machines/limits.js';
 import { type Effect, type Risk, risks } from '../../machines/plan/plan.js';
+import type { RetryPolicy } from '../../machines/run/backoff.js';
 import { isSchema, type SchemaSource, toSchema } from './schema.js';
 import type { CallContext, Reconciled, Schema, Tool, ToolContext } from './tool.js';
 
 /** What a tool does about its effects; the part of a definition that can be laid over a tool from elsewhere. */
-export interface ToolBehaviour<Input, Output> {
+export interface ToolBehaviour<Input, Output, Context = unknown> {
   /** `read` changes nothing; `idempotent` may be repeated with the same input and key; `write` is anything else. */
   effect: Effect;
   /** A `high` call needs approval. A function says it of each call. Default: `low` for a read, else `medium`. */
@@ -21,30 +22,40 @@ export interface ToolBehaviour<Input, Output> {
   settleMs?: number;
   /** A sentence or a diff that shows an approver what the call would do. It must change nothing. */
   preview?: (input: Input) => string | Promise<string>;
+  /** Laid over the agent's `retry`. */
+  retry?: Partial<RetryPolicy>;
   /** Returns `true`, or a sentence that says what is wrong with the output. */
   check?: (output: Output, input: Input) => true | string | Promise<true | string>;
   /** Finds out whether a call with an unknown outcome happened. Returns `undefined` if it cannot tell. */
-  reconcile?: (input: Input, context: CallContext) => Reconciled<Output> | Promise<Reconciled<Output>>;
+  reconcile?: (input: Input, context: CallContext<Context>) => Reconciled<Output> | Promise<Reconciled<Output>>;
   /** Takes back a call that happened. `output` is all that it returned, as JSON. */
-  undo?: (output: Output, context: CallContext & { input: Input }) => unknown;
+  undo?: (output: Output, context: CallContext<Context> & { input: Input }) => unknown;
 }
 
 /** The type of the `output` schema if there is one, else what `execute` returns. */
 type OutputOf<Result, Declared> = [Declared] extends [never] ? Result : Declared;
 
-export interface ToolDefinition<Input = JsonObject, Result = unknown, Declared = never>
-  extends ToolBehaviour<NoInfer<Input>, NoInfer<OutputOf<Result, Declared>>> {
+export interface ToolDefinition<Input = JsonObject, Result = unknown, Declared = never, Context = unknown>
+  extends ToolBehaviour<NoInfer<Input>, NoInfer<OutputOf<Result, Declared>>, Context> {
   /** Tells the planner what the tool does and when to use it. */
   description: string;
   /** The arguments: a zod schema, another Standard Schema or a JSON Schema, of an object. */
   input: SchemaSource<Input>;
   /** Tells the planner what it can refer to. An output that does not fit makes the step `unexpected`. */
   output?: SchemaSource<Declared>;
-  execute: (input: Input, context: ToolContext) => Result | PromiseLike<Result>;
+  execute: (input: Input, context: ToolContext<Context>) => Result | PromiseLike<Result>;
 }
 
 const effects = ['read', 'idempotent', 'write'];
 const isFunction = (value: unknown) => typeof value === 'function';
+
+const isRetry = (retry: unknown) =>
+  isObject(retry) &&
+  Object.entries(setFields(retry)).every(([name, value]) =>
+    name === 'maxAttempts'
+      ? Number.isInteger(value) && Number(value) >= 1
+      : /^(base|max)Ms$/.test(name) && Number.isFinite(value) && Number(value) >= 0,
+  );
 
 const rules: Record<string, { required?: true; fits(value: unknown): boolean; wanted: string }> = {
   description: {
@@ -69,6 +80,10 @@ const rules: Record<string, { required?: true; fits(value: unknown): boolean; wa
   reconcile: { fits: isFunction, wanted: 'a function: (input, { key }) => ({ happened, output })' },
   undo: { fits: isFunction, wanted: 'a function: (output, { input, key }) => void' },
   concurrent: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
+  retry: {
+    fits: isRetry,
+    wanted: '{ maxAttempts?, baseMs?, maxMs? }, with a whole number of attempts from 1, and milliseconds from 0',
+  },
   atomic: { fits: (value) => typeof value === 'boolean', wanted: 'true or false' },
   server: {
     fits: (value) => isObject(value) && typeof value.name === 'string' && typeof value.instructions === 'string',
@@ -150,9 +165,9 @@ function inputSchema(source: unknown): Schema {
 }
 
 /** Defines a tool. Throws a `PlanchartError` with the code `invalid-tool` that names every bad field. */
-export function defineTool<Input = JsonObject, Result = unknown, Declared = never>(
-  definition: ToolDefinition<Input, Result, Declared>,
-): Tool<Input, OutputOf<Result, Declared>> {
+export function defineTool<Input = JsonObject, Result = unknown, Declared = never, Context = unknown>(
+  definition: ToolDefinition<Input, Result, Declared, Context>,
+): Tool<Input, OutputOf<Result, Declared>, Context> {
   if (typeof definition !== 'object' || definition === null) {
     throw new PlanchartError('invalid-tool', 'defineTool takes one object: { description, input, effect, execute }.');
   }

@@ -1,18 +1,25 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { Effect, Risk } from '../../machines/plan/plan.js';
+import type { RetryPolicy } from '../../machines/run/backoff.js';
 
-export interface CallContext {
+export interface CallContext<Context = unknown> {
+  /** What the agent's `context` made for this run. */
+  context: Context;
+  runId: string;
+  stepId: string;
   /** An idempotency key: the same over every attempt and restart of a step, different between steps and runs. */
   key: string;
   /** Aborts on a timeout, a pause or an abort of the run. */
   signal: AbortSignal;
 }
 
-export interface ToolContext extends CallContext {
+export interface ToolContext<Context = unknown> extends CallContext<Context> {
   /** From 1. */
   attempt: number;
   /** Says that the call is getting on, which starts its `timeoutMs` again. */
   progress(): void;
+  /** Return this, to have the run wait until the call's result is given as a response. With no `timeoutMs` it waits for ever. */
+  suspend<Output = never>(options?: { timeoutMs?: number; message?: string }): Output;
   /** Keeps this step's output, and sends control to the planner. */
   requestReplan(reason: string): void;
 }
@@ -35,7 +42,10 @@ export interface Schema<T = unknown> {
 }
 
 /** What `defineTool` returns, with every default filled in. */
-export interface Tool<Input = unknown, Output = unknown> {
+export interface Tool<Input = unknown, Output = unknown, Context = unknown> {
+  /** Never set. It has the compiler check that the agent's `context` gives what the tool needs. */
+  readonly needs?: (context: Context) => void;
+  readonly retry?: Partial<RetryPolicy>;
   readonly description: string;
   readonly input: Schema<Input>;
   readonly output?: Schema<Output>;
@@ -47,11 +57,11 @@ export interface Tool<Input = unknown, Output = unknown> {
   readonly settleMs?: number;
   /** Set by `mcpTools`: what the tool's server says of all its tools, for the planner. */
   readonly server?: { name: string; instructions: string };
-  execute(input: Input, context: ToolContext): unknown;
+  execute(input: Input, context: ToolContext<Context>): unknown;
   preview?(input: Input): string | Promise<string>;
   check?(output: Output, input: Input): true | string | Promise<true | string>;
-  reconcile?(input: Input, context: CallContext): Reconciled<Output> | Promise<Reconciled<Output>>;
-  undo?(output: Output, context: CallContext & { input: Input }): unknown;
+  reconcile?(input: Input, context: CallContext<Context>): Reconciled<Output> | Promise<Reconciled<Output>>;
+  undo?(output: Output, context: CallContext<Context> & { input: Input }): unknown;
 }
 
 /** The most that a call of this tool can risk. */

@@ -16,8 +16,10 @@ declare const step: Step;
 declare const plan: Plan;
 
 // A tool is handed no way to reach the chart, and can ask for a replan only in words.
-expectTypeOf<keyof ToolContext>().toEqualTypeOf<'key' | 'signal' | 'attempt' | 'progress' | 'requestReplan'>();
-expectTypeOf<keyof CallContext>().toEqualTypeOf<'key' | 'signal'>();
+expectTypeOf<keyof ToolContext>().toEqualTypeOf<
+  keyof CallContext | 'attempt' | 'progress' | 'requestReplan' | 'suspend'
+>();
+expectTypeOf<keyof CallContext>().toEqualTypeOf<'key' | 'signal' | 'context' | 'runId' | 'stepId'>();
 defineTool({
   description: 'A tool with ideas of its own',
   input: { type: 'object' },
@@ -46,7 +48,7 @@ type Fields<T> = T extends object
 type PlanFields<T> = Extract<Fields<T>, 'plan' | 'steps' | 'step' | 'spec' | 'args' | 'drafts' | 'decision'>;
 
 // The search does find them where they are.
-expectTypeOf<PlanFields<Ruling>>().toEqualTypeOf<'plan' | 'steps' | 'args'>();
+expectTypeOf<PlanFields<Ruling>>().toEqualTypeOf<'plan' | 'steps' | 'spec' | 'args'>();
 expectTypeOf<PlanFields<Exclude<Report, { type: 'attempt.suspended' }>>>().toBeNever();
 // The one exception is for display: an inner run's request for approval shows that run's own plan.
 expectTypeOf<PlanFields<Omit<Extract<Report, { type: 'attempt.suspended' }>, 'requests'>>>().toBeNever();
@@ -54,7 +56,7 @@ expectTypeOf<PlanFields<Omit<Extract<Report, { type: 'attempt.suspended' }>, 're
 expectTypeOf<PlanFields<Exclude<ExecutorEvent, { type: 'reported' | 'scripted' }>>>().toBeNever();
 expectTypeOf<Extract<Report['type'], Ruling['type']>>().toBeNever();
 expectTypeOf<ExecutorEvent['type']>().toEqualTypeOf<
-  'reported' | 'scripted' | 'interrupted' | 'limited' | 'attached' | 'failed'
+  'reported' | 'scripted' | 'interrupted' | 'steered' | 'limited' | 'attached' | 'failed'
 >();
 expectTypeOf<AgentEvent['type']>().toEqualTypeOf<'respond' | 'resume' | 'cancel'>();
 

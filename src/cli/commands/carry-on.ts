@@ -5,7 +5,8 @@ import { fold } from '../../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
 import { findStep, hasEnded, type RunState } from '../../../machines/run/state.js';
 import { clip } from '../../../machines/text.js';
-import type { Agent, DriveOptions } from '../../agent/agent.js';
+import type { Agent } from '../../agent/agent.js';
+import type { DriveOptions } from '../../agent/call-options.js';
 import type { Store } from '../../stores/store.js';
 import { attend, conclude } from '../attend.js';
 import { indexesOf } from '../calls.js';
@@ -48,6 +49,7 @@ const verbs = {
   question: 'answer',
   doubt: 'settle',
   blocked: 'resume',
+  result: 'deliver',
   halted: 'continue, keep or undo',
 };
 

@@ -1,6 +1,6 @@
 import { limits } from '../../../machines/limits.js';
-import { checkId } from '../../agent/admit.js';
 import type { DryRun } from '../../agent/dry-run.js';
+import { checkId } from '../../agent/ids.js';
 import { loadAgent } from '../agent.js';
 import { attend, statelyFor } from '../attend.js';
 import { approvalTable, incomplete, listingOf } from '../calls.js';

@@ -16,12 +16,14 @@ const titles: Record<RunRequest['kind'], string> = {
   doubt: 'Did it happen?',
   question: 'The planner asks',
   blocked: 'Blocked',
+  result: 'Waits for a result',
 };
 
 const hints: Partial<Record<RunRequest['kind'], string>> = {
   approval: 'To reject and replan: say what to change',
   doubt: 'If it happened: its output as JSON, for later steps',
   question: 'Your answer',
+  result: 'Its output as JSON, or why it failed',
   halted: 'To continue: anything that the planner should know',
 };
 
@@ -141,6 +143,16 @@ function Form(props: { request: RunRequest; send: Send; skipped: ReadonlySet<num
       case 'question':
         return [
           { label: 'Answer', look: 'primary', disabled: isEmpty, run: respond(() => ({ type: 'answer', text })) },
+        ];
+      case 'result':
+        return [
+          {
+            label: 'Give the result',
+            look: 'primary',
+            disabled: isEmpty,
+            run: respond(() => ({ type: 'result', output: parseJson(text) })),
+          },
+          { label: 'It failed', disabled: isEmpty, run: respond(() => ({ type: 'error', message: text })) },
         ];
       case 'blocked':
         return [{ label: 'Resume', look: 'primary', run: resume }];

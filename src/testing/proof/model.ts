@@ -1,7 +1,16 @@
 // The real chart, with a model of the executor, the store and the process around it.
 import { type AnyEventObject, getNextTransitions, initialTransition, transition } from 'xstate';
 import { agentMachine } from '../../../machines/agent.js';
-import type { AgentInput, Answer, ExecutorEvent, Opened, Reviewed, Scripted, Time } from '../../../machines/context.js';
+import type {
+  AgentInput,
+  Answer,
+  ExecutorEvent,
+  Opened,
+  Reviewed,
+  Scripted,
+  StartInput,
+  Time,
+} from '../../../machines/context.js';
 import { backoffsOf, type Job, jobsOf } from '../../../machines/jobs.js';
 import { pauseMachine } from '../../../machines/pause.js';
 import type { Written } from '../../../machines/record.js';
@@ -304,7 +313,7 @@ export class Model {
     const opening =
       'resume' in target
         ? resumeEvents(run, policy, { answer, cancel })
-        : [{ ...startEvent(setup, target, undefined), nonce: 'n' }];
+        : [{ ...startEvent(setup, target as StartInput, undefined), nonce: 'n' }];
     this.finish('done', { output: { policy, run, opening, cancel: false, ...this.time } satisfies Opened });
   }
 

@@ -1,0 +1,37 @@
+// The options of an agent's methods, and the rules that they are checked by.
+import type { ForkInput, StartInput } from '../../machines/context.js';
+import type { Json } from '../../machines/json.js';
+import type { RunEvent } from '../../machines/run/events.js';
+import { aFunction, aSignal, checkedLater, type Rule, wholeNumber } from '../option-rules.js';
+import type { SchemaSource } from '../tools/schema.js';
+import type { Controls } from './run-actor.js';
+
+export interface DriveOptions<Answer = Json> extends Controls {
+  /** Hears each event of this run once it is stored. */
+  onEvent?(event: RunEvent, runId: string): unknown;
+  /** After so long nothing more starts: calls in flight finish, and the run is `paused`. */
+  pauseAfterMs?: number | undefined;
+  /** The schema of the run's answer. A run that is carried on keeps its own, so there this only types and parses it. */
+  output?: SchemaSource<Answer> | undefined;
+}
+
+export type RunOptions<Answer = Json> = DriveOptions<Answer> & Omit<StartInput, 'goal'>;
+export type ForkOptions<Answer = Json> = DriveOptions<Answer> & Omit<ForkInput, 'fork'>;
+
+export const driveRules = {
+  signal: aSignal,
+  onEvent: aFunction,
+  inspect: ['a function or an observer', (value) => Object(value) === value],
+  pauseAfterMs: wholeNumber(0),
+  output: checkedLater,
+} satisfies Record<keyof DriveOptions, Rule>;
+
+const newRules = { id: checkedLater, plan: checkedLater, ...driveRules };
+export const runRules = { ...newRules, meta: checkedLater, thread: checkedLater, attachments: checkedLater };
+export const forkRules = { ...newRules, before: checkedLater };
+
+/** What is left of a call's options once those that say how to drive the run are taken out. */
+export function inputOf<Given extends DriveOptions<unknown>>(given: Given): Omit<Given, keyof DriveOptions> {
+  const { signal, inspect, onEvent, pauseAfterMs, output, ...input } = given;
+  return input;
+}

@@ -1,0 +1,37 @@
+// A call that goes on elsewhere, and whose result comes later as a response.
+import type { Outcome, Report } from '../../machines/run/events.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
+import { anAmount, aString, checkOptions } from '../option-rules.js';
+import type { ToolContext } from '../tools/tool.js';
+
+type Options = NonNullable<Parameters<ToolContext['suspend']>[0]>;
+
+/** What `context.suspend` returns, for the tool to return. */
+export class Suspension {
+  readonly options: Options;
+
+  constructor(options: Options = {}) {
+    checkOptions('context.suspend', options, { timeoutMs: anAmount, message: aString });
+    this.options = options;
+  }
+
+  report(run: RunState, { spec, position, attempts, input = null }: StepState, now: number): Report {
+    const { timeoutMs, message = `Step "${spec.id}" (${spec.tool}) waits for its result.` } = this.options;
+    const id = `w${position + 1}.${attempts}-${run.about.nonce.slice(0, 6)}`;
+    const request = { id, kind: 'result', message, stepId: spec.id, tool: spec.tool, input } as const;
+    return {
+      type: 'attempt.suspended',
+      stepId: spec.id,
+      requests: [{ ...request, ...(timeoutMs !== undefined && { dueAt: now + timeoutMs }) }],
+    };
+  }
+}
+
+/** How a suspended call has ended, unless a result came, which is judged like any output. */
+export function failureAfterWait(run: RunState, { effect, more }: StepState): Outcome {
+  const response = more.response?.response;
+  if (response?.type === 'error')
+    return { kind: effect === 'read' ? 'refused' : 'reported', error: { message: response.message } };
+  const message = run.abort ? 'The run aborted before the result came.' : 'No result came in time.';
+  return { kind: 'lost', error: { name: run.abort ? 'AbortError' : 'TimeoutError', message } };
+}
