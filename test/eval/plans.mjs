@@ -52,7 +52,7 @@ async function judge({ request, defects }, plan, tools) {
 }
 
 /** The data does not mark an argument that is a declared one in another style, as `sortBy` is `sort_by`. */
-function misspells({ steps, tools }) {
+export function misspells({ steps, tools }) {
   const bare = (name) => name.toLowerCase().replaceAll('_', '');
   return steps.some(({ tool, args }) => {
     const declared = Object.keys(tools[tool]?.input.properties ?? {});

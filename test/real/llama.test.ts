@@ -97,7 +97,7 @@ test('a conversation of plans is taken as plain text, and a tagged reply is a de
 test.each(['json_object', 'prompt'])(
   'it takes the %s format, and a reply that hits the cap is truncated',
   async (format) => {
-    const { model } = llama({ format, maxOutputTokens: 1, body: { seed: 1 } });
+    const { model } = llama({ format, maxOutputTokens: 1, body: { seed: 1, ignore_eos: true } });
     expect((await thrownBy(modelVerifier(model)(evidence, askContext()))).kind).toBe('truncated');
   },
 );

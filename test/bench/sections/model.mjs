@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { createAgent } from 'planchart';
 import { simulatedClock } from '../../eval/clock.mjs';
+import { misspells } from '../../eval/plans.mjs';
 import { readRecords } from '../../eval/records.mjs';
 import { gsm8kTask, nestfulTask, stage, workflowTask } from '../../eval/tasks.mjs';
 import { shown, sum } from '../figures.mjs';
@@ -86,7 +87,8 @@ function taskSets({ data, quick }) {
   const read = (name, taskOf) => {
     const tasks = readRecords(data, name)
       .filter(({ defects }) => !defects?.length)
-      .map(taskOf);
+      .map(taskOf)
+      .filter((task) => !misspells(task));
     return quick ? tasks.filter(({ steps }) => steps.length < 50).slice(0, 5) : tasks;
   };
   const Workflows = read('wfinstances', workflowTask).map(inOrder);
