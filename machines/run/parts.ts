@@ -10,14 +10,15 @@ export interface StreamStep extends Pick<StepResult, 'id' | 'tool' | 'status' | 
   error?: string;
 }
 
-type Outline<Result> = Result extends RunResult
-  ? Pick<Result, 'id' | 'goal' | 'status' | 'answer' | 'reason' | 'requests' | 'outstanding' | 'usage'>
-  : never;
+type Outline<Result> =
+  Result extends RunResult<unknown>
+    ? Pick<Result, 'id' | 'goal' | 'status' | 'answer' | 'reason' | 'requests' | 'outstanding' | 'usage' | 'resumeAt'>
+    : never;
 
-export type StreamResult = Outline<RunResult> & { steps: StreamStep[] };
+export type StreamResult<Answer = Json> = Outline<RunResult<Answer>> & { steps: StreamStep[] };
 
 /** What `agent.stream` yields. */
-export type StreamPart =
+export type StreamPart<Answer = Json> =
   | { type: 'start'; id: string }
   /** A step has started, or has a new status. */
   | { type: 'step'; step: StreamStep }
@@ -29,7 +30,7 @@ export type StreamPart =
   | { type: 'request'; request: RunRequest }
   /** A request is no longer open. `response` is the type of the one that it got, if any. */
   | { type: 'closed'; request: RunRequest; response?: RunResponse['type'] }
-  | { type: 'result'; result: StreamResult };
+  | { type: 'result'; result: StreamResult<Answer> };
 
 function streamStep({ id, tool, status, description, input, output, errors }: StepResult, outputs: boolean) {
   const error = status === 'succeeded' ? undefined : errors.at(-1)?.message;
@@ -59,13 +60,14 @@ export function streamRequest(request: RunRequest): RunRequest {
 }
 
 export function streamResult(result: RunResult, outputs: boolean): StreamResult {
-  const { id, goal, status, answer, reason, requests, steps, outstanding, usage } = result;
+  const { id, goal, status, answer, reason, requests, steps, outstanding, usage, resumeAt } = result;
   return {
     id,
     goal,
     status,
     ...(answer !== undefined && { answer }),
     ...(reason && { reason }),
+    ...(resumeAt !== undefined && { resumeAt }),
     requests: requests.map(streamRequest),
     steps: steps.map((step) => streamStep(step, outputs)),
     outstanding,

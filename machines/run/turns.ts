@@ -12,6 +12,8 @@ export interface Turn {
   accepted?: true;
   /** Why the decision was refused. */
   problems?: string[];
+  /** Why the answer that it led to does not fit the run's `output`. */
+  misfits?: string[];
   /** The first of the run's steps, replans and answers that belong to this turn. */
   firstStep: number;
   firstReplan: number;
@@ -61,6 +63,7 @@ export function noteTurn(run: RunState, event: RunEvent, before: RunState): void
     run.turns = appended(run.turns, [{ ...opening, ...starts }]);
   } else if (event.type === 'undo.ended' && !event.fault)
     amend(run, { undone: [...(lastTurn(run).undone ?? []), event.stepId] });
+  else if (event.type === 'answer.refused') amend(run, { misfits: event.problems });
   else if (event.type === 'ask.started' && event.role === 'planner' && lastTurn(run).askedAt === undefined)
     amend(run, { askedAt: event.at });
 }

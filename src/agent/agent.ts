@@ -29,8 +29,8 @@ export interface Agent<Answer = Json> {
   /** Starts a run; resolves when it ends, must wait or is paused. */
   run<T = Answer>(goal: string, options?: RunOptions<T>): Promise<RunResult<T>>;
   /** Like `run`, `resume` or `respond`, but yields what a user may see as it happens. It starts when it is first read. */
-  stream(goal: string, options?: RunOptions<unknown> & StreamOptions): AsyncIterable<StreamPart>;
-  stream(target: StreamTarget, options?: DriveOptions<unknown> & StreamOptions): AsyncIterable<StreamPart>;
+  stream<T = Answer>(goal: string, options?: RunOptions<T> & StreamOptions): AsyncIterable<StreamPart<T>>;
+  stream<T = Answer>(target: StreamTarget, options?: DriveOptions<T> & StreamOptions): AsyncIterable<StreamPart<T>>;
   /** Plans and checks, but changes nothing and stores nothing. */
   dryRun(goal: string, options?: DriveOptions<unknown> & DryRunOptions): Promise<DryRun>;
   /** Carries on after a pause, a crash or a block. On a run that has ended, returns its result. */
@@ -93,7 +93,7 @@ export function createAgent<Context = undefined, Answer = Json>(options: AgentOp
     machine,
     store,
     run: async (goal, given = {}) => result(driver('run', given, runRules)({ ...inputOf(given), goal })),
-    async *stream(target: string | StreamTarget, given: RunOptions<unknown> & StreamOptions = {}) {
+    async *stream<T>(target: string | StreamTarget, given: RunOptions<T> & StreamOptions = {}) {
       const isNew = typeof target === 'string';
       if (!isNew) checkTarget(target);
       const drive = driver('stream', given, { ...(isNew ? runRules : driveRules), stepOutputs: aBoolean });
@@ -102,7 +102,7 @@ export function createAgent<Context = undefined, Answer = Json>(options: AgentOp
       yield* streamRun(store, isNew ? undefined : target, (onText) => drive(input, { onText }), {
         stepOutputs,
         signal: given.signal,
-      });
+      }) as AsyncIterable<StreamPart<T>>;
     },
     async dryRun(goal, given = {}) {
       const { id, thread, ...rules } = runRules;

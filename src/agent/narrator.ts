@@ -6,7 +6,7 @@ import { emptyRun } from '../../machines/run/state.js';
 import type { LiveAnswer } from './live-answer.js';
 
 /** After any of these, the reply that was being written is not the answer. */
-const overruling = new Set<RunEvent['type']>(['ask.started', 'plan.refused', 'backoff.started', 'replan.started']);
+const overruling = new Set<RunEvent['type']>(['ask.started', 'plan.refused', 'backoff.started', 'run.steered']);
 
 /** Turns a run's events into the parts of one stream, and remembers what that stream has been told. */
 export class Narrator {

@@ -23,6 +23,8 @@ type History = string | string[];
 
 interface Prompt {
   system: string;
+  /** What comes before `opening`, in at most `maxChars`. It shares the cap with `history`. */
+  preamble?(maxChars: number): string;
   /** The start of the first message, which is never shortened. */
   opening: string;
   /** The rest, in at most `maxChars`. */
@@ -165,11 +167,15 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions,
   const known = knownLimits.get(model) ?? { overflowedAt: Number.POSITIVE_INFINITY, warned: new Set() };
   knownLimits.set(model, known);
 
-  function historyOf({ system, opening, history }: Prompt, isRetry: boolean): History {
-    const within = (maxChars: number) => history(Math.floor(Math.max(historyChars.least, maxChars)));
+  function historyOf({ system, preamble, opening, history }: Prompt, isRetry: boolean) {
+    function within(wanted: number) {
+      const maxChars = Math.floor(Math.max(historyChars.least, wanted));
+      const before = preamble?.(Math.floor(maxChars / 3)) ?? '';
+      return { before, history: history(maxChars - before.length) };
+    }
     const fits = (known.overflowedAt - system.length - opening.length) / 2;
     const usual = within(Math.min(options.maxHistoryChars ?? historyChars.usual, fits));
-    return isRetry ? within(textOf(usual).length / 4) : usual;
+    return isRetry ? within((usual.before.length + textOf(usual.history).length) / 4) : usual;
   }
 
   function warn(warning: string) {
@@ -181,10 +187,10 @@ export function modelCaller(owner: string, model: Model, options: PromptOptions,
   return async (parts: Prompt, context: AskContext): Promise<string> => {
     const { system, opening, schema } = parts;
     const { signal, lastFailure, tokensLeft = Number.POSITIVE_INFINITY } = context;
-    const history = historyOf(parts, lastFailure === 'overflow');
+    const { before, history } = historyOf(parts, lastFailure === 'overflow');
     const [first = '', ...later] = [history].flat();
     const maxImages = Math.min(options.maxImages ?? usualImages, lastFailure === 'overflow' ? 1 : Infinity);
-    const messages = messagesOf(parts, [opening + first, ...later], maxImages);
+    const messages = messagesOf(parts, [before + opening + first, ...later], maxImages);
     const prompt = textOf(messages.map(({ content }) => content));
     const files = messages.flatMap((message) => message.files ?? []);
     const isRaised = lastFailure === 'truncated';

@@ -5,8 +5,10 @@ import { modelCaller, type PromptOptions } from './call.js';
 import { type ToolText, toolText } from './catalogue.js';
 import { conversation, dateLine } from './conversation.js';
 import type { Model } from './model.js';
+import { data } from './preview.js';
 import { readDecision } from './reply.js';
 import type { Planner, PlanRequest, ToolSpec } from './roles.js';
+import { threadText } from './thread.js';
 
 export interface PlannerOptions extends PromptOptions {
   /**
@@ -23,6 +25,16 @@ interface Prefix {
   terms: Terms;
   system: string;
   shown: ToolText;
+}
+
+/** What the user asks for, with what came with it. */
+function goalText({ goal, attachments = [], output }: PlanRequest): string {
+  const files = attachments.map(({ filename, mediaType }) => filename ?? mediaType);
+  const attached =
+    files.length > 0 ? `The user attached these, which you can see and a plan cannot: ${data({ files }, 2000)}\n` : '';
+  const form =
+    'The answer must fit this JSON Schema. Write only its JSON in <answer>, or give finish the value itself.';
+  return `Goal: ${goal}\n${attached}${output ? `${form}\n${JSON.stringify(output)}\n` : ''}`;
 }
 
 /** A planner played by a model: one call for each decision. */
@@ -46,11 +58,18 @@ export function modelPlanner(model: Model, options: PlannerOptions = {}): Planne
     const held = <T>(work: Promise<T>) => context.hold?.(work) ?? work;
     const matches = shown.forGoal ? await held(shown.forGoal(request.goal)) : '';
     const firstAskedAt = request.turns.find(({ askedAt }) => askedAt !== undefined)?.askedAt ?? request.now;
-    const opening = `${matches}${dateLine(firstAskedAt, request.timeZone)}Goal: ${request.goal}\n`;
+    const opening = `${matches}${dateLine(firstAskedAt, request.timeZone)}${goalText(request)}`;
+    const { thread = [], tools, attachments, steps, scripts } = request;
+    const preamble = (maxChars: number) => threadText(thread, tools, maxChars);
     const history = (maxChars: number) => conversation(request, maxChars);
-    const outputs = () => request.steps.map(({ output }) => output);
+    const outputs = () => [
+      ...steps.map(({ output }) => output),
+      // A script may return what an earlier turn's tool did.
+      ...scripts.map(({ ending }) => (ending?.kind === 'returned' ? ending.value : undefined)),
+    ];
     const onText = context.onText && answerReader(context.onText);
-    return held(readDecision(await callModel({ system, opening, history, outputs, onText }, context)));
+    const prompt = { system, preamble, opening, history, attachments, outputs, onText };
+    return held(readDecision(await callModel(prompt, context)));
   };
   return Object.assign(planner, { model });
 }

@@ -8,7 +8,7 @@ import { data, excerpt, fit, line, lines, type Part } from './preview.js';
 import type { PlanRequest, ToolSpec } from './roles.js';
 
 /** A turn with all that followed its decision. */
-export interface Outcome extends Pick<Turn, 'decision' | 'accepted' | 'problems' | 'undone'> {
+export interface Outcome extends Pick<Turn, 'decision' | 'accepted' | 'problems' | 'misfits' | 'undone'> {
   steps: StepResult[];
   replans: Replan[];
   answers: PlanRequest['answers'];
@@ -68,7 +68,7 @@ function sampleOf(steps: StepResult[]): StepResult[] {
   return steps.filter(({ tool }) => (counts.set(tool, (counts.get(tool) ?? 0) + 1).get(tool) ?? 0) <= samples);
 }
 
-function scriptParts({ steps, replans, ending }: Outcome, tools: ReadonlyMap<string, ToolSpec>): Part[] {
+function scriptParts({ steps, replans, ending, misfits }: Outcome, tools: ReadonlyMap<string, ToolSpec>): Part[] {
   const value = ending?.kind === 'failed' ? undefined : ending?.value;
   const changes = steps.filter(({ tool }) => tools.get(tool)?.effect !== 'read');
   // After a script that was stopped, the planner must know exactly what has been changed.
@@ -85,7 +85,7 @@ function scriptParts({ steps, replans, ending }: Outcome, tools: ReadonlyMap<str
     parts.push(hasNoValue ? words('It returned nothing.') : said('', { returned: value }));
   if (ending?.kind === 'finished' && replans.length === 0) {
     const why = 'Not sent, as a call failed or had not ended. Answer in the light of that, or plan on. ';
-    parts.push(said(why, { draft: value }));
+    parts.push(said(misfits ? '' : why, { draft: value }));
   }
   return parts;
 }
@@ -106,7 +106,7 @@ function listParts({ decision, steps, replans }: Outcome): Part[] {
 }
 
 function outcomeParts(outcome: Outcome, tools: ReadonlyMap<string, ToolSpec>): Part[] {
-  const { decision, accepted, problems, steps, replans, undone, time } = outcome;
+  const { decision, accepted, problems, misfits, steps, replans, undone, time } = outcome;
   const isScript = scriptOf(decision) !== undefined;
   const parts = isScript ? scriptParts(outcome, tools) : listParts(outcome);
   if (undone) parts.unshift((maxChars) => `${line(`Undone: ${undone.join()}`, maxChars - 1)}\n`);
@@ -114,6 +114,7 @@ function outcomeParts(outcome: Outcome, tools: ReadonlyMap<string, ToolSpec>): P
     const title = 'That was refused, and none of it ran. Reply again in full, and fix this:\n';
     parts.push((maxChars) => title + lines(problems, maxChars - title.length));
   } else if (isScript && !accepted) parts.push(words('That plan was not run.'));
+  if (misfits) parts.push(said('That answer was not sent. Give it again, and fix this: ', { problems: misfits }));
   const stops = replans.filter((replan) => !isFeedback(replan));
   for (const { trigger, stepId, message } of stops.slice(-2)) {
     const place = stepId === undefined ? '' : ` at ${line(stepId, 60)}`;

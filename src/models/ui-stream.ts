@@ -10,7 +10,7 @@ export type RunDataParts = {
   step: StreamStep;
   /** `response`: the type of the one that closed it. */
   request: RunRequest & { open: boolean; response?: RunResponse['type'] };
-  result: Pick<StreamResult, 'id' | 'status' | 'answer' | 'reason' | 'outstanding'>;
+  result: Pick<StreamResult<unknown>, 'id' | 'status' | 'answer' | 'reason' | 'outstanding'>;
   /** Before AI SDK 7 only: the text before this part is not the answer. */
   reset: null;
 };
@@ -47,7 +47,7 @@ function errorText(error: unknown): string {
 }
 
 /** A data part replaces an earlier one with its id, so a run that is streamed again brings its message up to date. */
-function dataChunk(part: Exclude<StreamPart, { type: 'start' | 'text' | 'reset' }>): DataChunk {
+function dataChunk(part: Exclude<StreamPart<unknown>, { type: 'start' | 'text' | 'reset' }>): DataChunk {
   if (part.type === 'step') return { type: 'data-step', id: part.step.id, data: part.step };
   if (part.type === 'result') {
     const { id, status, answer, reason, outstanding } = part.result;
@@ -57,7 +57,7 @@ function dataChunk(part: Exclude<StreamPart, { type: 'start' | 'text' | 'reset' 
   return { type: 'data-request', id: part.request.id, data: { ...part.request, ...state } };
 }
 
-async function* chunksOf(parts: AsyncIterable<StreamPart>, options: UIStreamOptions): AsyncGenerator<UIChunk> {
+async function* chunksOf(parts: AsyncIterable<StreamPart<unknown>>, options: UIStreamOptions): AsyncGenerator<UIChunk> {
   const { onError = errorText, sdkVersion = 7 } = options;
   const id = 'answer';
   let isWriting = false;
@@ -93,7 +93,7 @@ async function* chunksOf(parts: AsyncIterable<StreamPart>, options: UIStreamOpti
 
 /** The parts of `agent.stream` as the chunks of one assistant message, whose id is the run's. */
 export function toUIMessageStream(
-  parts: AsyncIterable<StreamPart>,
+  parts: AsyncIterable<StreamPart<unknown>>,
   options: UIStreamOptions = {},
 ): ReadableStream<UIChunk> {
   if (!isObject(parts) || !(Symbol.asyncIterator in parts))
@@ -117,7 +117,10 @@ export function toUIMessageStream(
 }
 
 /** The response for a route that `useChat` calls. */
-export function toUIMessageStreamResponse(parts: AsyncIterable<StreamPart>, options?: UIStreamOptions): Response {
+export function toUIMessageStreamResponse(
+  parts: AsyncIterable<StreamPart<unknown>>,
+  options?: UIStreamOptions,
+): Response {
   const events = new TransformStream<UIChunk, string>({
     transform: (chunk, controller) => controller.enqueue(`data: ${JSON.stringify(chunk)}\n\n`),
     flush: (controller) => controller.enqueue('data: [DONE]\n\n'),

@@ -86,10 +86,26 @@ test.each([
 
 test.each([
   ['a verifier', { verifier: () => true }, {}],
+  ['an output schema', {}, { output: { type: 'string' } }],
   ['another candidate', { candidates: 2 }, {}],
 ])('text that %s may overrule is held back', async (_, options, runOptions) => {
   const stream = agentWith({}, writing(), options).stream('Go', runOptions);
   expect(await briefOf(stream)).toEqual(['start', 'text Hello there', 'result done']);
+});
+
+test('text is taken back when the run is steered', async () => {
+  const agent = agentWith({}, (request, context) =>
+    request.replans.length ? { steps: [], answer: 'Olá' } : writing(untilAborted({}, context))(request, context),
+  );
+  const stream = agent.stream('Go', { id: 'r' });
+  await readUntil(stream, isText);
+  await agent.steer('r', 'In Portuguese');
+  expect(await briefOf(stream)).toEqual(['reset', 'text Olá', 'result done']);
+});
+
+test('a stream that is out of time says when to come back', async () => {
+  const stream = agentWith({}, [{ script: 'await sleep(3600000)' }]).stream('Go', { pauseAfterMs: 600_000 });
+  expect((await readUntil(stream)).at(-1).result).toMatchObject({ status: 'paused', resumeAt: expect.any(Number) });
 });
 
 test('no part holds a prompt, a script, meta, an output or the details of an error', async () => {
