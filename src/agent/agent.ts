@@ -20,6 +20,7 @@ import { type DryRun, type DryRunOptions, dryRunOf, unapproved } from './dry-run
 import { checkId } from './ids.js';
 import { type AgentMachine, provide } from './machine.js';
 import { type AgentOptions, outputSchema, resolveOptions, type Setup } from './options.js';
+import { recover } from './recover.js';
 import { type Running, runActor } from './run-actor.js';
 import type { Link } from './session.js';
 import { steer } from './steer.js';
@@ -46,6 +47,8 @@ export interface Agent<Answer = Json> {
   steer<T = Answer>(id: string, text: string, options?: DriveOptions<T>): Promise<RunResult<T>>;
   /** Starts a new run from just before one of this run's steps. */
   fork<T = Answer>(id: string, options: ForkOptions<T>): Promise<RunResult<T>>;
+  /** For start-up: carries on every run that nobody drives, waiting out the leases of drivers that have gone silent. */
+  recover<T = Answer>(options?: DriveOptions<T>): Promise<RunResult<T>[]>;
   /** Aborts the run, also one that another process drives; resolves when it has ended. */
   cancel(id: string, options?: DriveOptions<Answer>): Promise<RunResult<Answer>>;
   get(id: string): Promise<RunResult<Answer>>;
@@ -122,6 +125,7 @@ export function createAgent<Context = undefined, Answer = Json>(options: AgentOp
       )) as RunResult<T>;
     },
     fork: async (id, given) => result(driver('fork', given, forkRules)({ ...inputOf(given), fork: id })),
+    recover: (given = {}) => recover(setup, (id, options) => result(driver('recover', options)({ resume: id })), given),
     cancel: async (id, given = {}) => result(driver('cancel', given)({ resume: id, cancel: true })),
     async get(id) {
       await settled(id);

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { postgresStore } from '../../src/stores/postgres.js';
 import { batch, codeOf, driver, seed, start } from '../../src/testing/store-checks.js';
 import { describeStore } from '../../src/testing/store-contract.js';
+import { describeRecovery } from '../stores/recover.js';
 import { describeSharedDatabase, eventually } from '../stores/shared-database.js';
 import { describeUpgrade, expectOldRuns } from '../stores/upgrade.js';
 import { type PostgresServer, startPostgres } from './postgres-server.js';
@@ -71,6 +72,7 @@ async function lossyLink() {
 
 describeStore('postgresStore', () => fresh().open(), { describe, test });
 describeSharedDatabase('postgresStore', fresh);
+describeRecovery('postgresStore', fresh);
 describeUpgrade('postgresStore', old);
 
 describe('an outage', () => {

@@ -17,16 +17,20 @@ export interface Place {
   sql(statements: string): unknown;
 }
 
-const script = fileURLToPath(new URL('child.mjs', import.meta.url));
-
-/** Starts child.mjs, which waits for `go` before it opens the store. `wrapper` is a command to run it under. */
-export async function child(place: Place, scene: string[], options = {}, wrapper: string[] = []) {
+/** Starts a program of this folder, which waits for `go` before it opens the store. `wrapper` is a command to run it under. */
+export async function child(
+  place: Place,
+  scene: string[],
+  options = {},
+  wrapper: string[] = [],
+  program = 'child.mjs',
+) {
   const settings = JSON.stringify({ ...place.options, ...options });
   const [command = '', ...args] = [
     ...wrapper,
     process.execPath,
     '--import=tsx',
-    script,
+    fileURLToPath(new URL(program, import.meta.url)),
     place.target,
     settings,
     ...scene,

@@ -1,42 +1,14 @@
-import {
-  chmodSync,
-  copyFileSync,
-  existsSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import Libsql from 'libsql';
-import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { sqliteStore } from '../../src/stores/sqlite.js';
 import { batch, codeOf, driver, event, seed, start } from '../../src/testing/store-checks.js';
 import { describeStore } from '../../src/testing/store-contract.js';
 import { tempFolder } from '../temp-folder.js';
 import { child, describeSharedDatabase, eventually, threeRows } from './shared-database.js';
+import { sqlitePlace as fresh } from './sqlite-place.js';
 import { describeUpgrade, expectOldRuns } from './upgrade.js';
-
-const root = tempFolder(afterAll);
-
-function fresh(name = 'runs.db') {
-  const target = join(mkdtempSync(join(root, 'test-')), name);
-  return {
-    target,
-    options: {},
-    open(options = {}) {
-      const store = sqliteStore(target, options);
-      onTestFinished(() => store.close());
-      return store;
-    },
-    sql(statements) {
-      const db = new Libsql(target, { timeout: 5000 });
-      db.exec(statements);
-      db.close();
-    },
-  };
-}
 
 /** A closed file that holds run "a". */
 async function written() {
@@ -129,7 +101,7 @@ describe('the file', () => {
   });
 
   test('cannot be a folder', async () => {
-    await expect(sqliteStore(root).list()).rejects.toThrow(/Check that the path is a file/);
+    await expect(sqliteStore(tempFolder()).list()).rejects.toThrow(/Check that the path is a file/);
   });
 
   test.each([100, 1000])('takes under 2 KB for a step with a 1 KB output, at %i steps', async (steps) => {
