@@ -16,9 +16,9 @@ export const limits = {
   scriptChars: 1_000_000,
   /** Levels of a script's syntax tree. */
   scriptDepth: 400,
-  /** What a script may do between two results: jumps and calls, and in case those are slow, ms. */
-  scriptInstructions: 40_000_000,
-  scriptTurnMs: 5000,
+  /** What a script may do between two results: jumps and calls, and in case those are slow, ms of CPU time. */
+  scriptInstructions: 80_000_000,
+  scriptTurnMs: 8000,
   scriptBytes: 256 * 2 ** 20,
   /** What a script may return or finish with, and log. */
   scriptValueChars: 4_000_000,

@@ -4,6 +4,7 @@ import type { Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import type { Failure } from '../../machines/run/events.js';
 import { clip } from '../../machines/text.js';
+import { Allowance } from './allowance.js';
 import { engineBinary } from './engine-binary.js';
 import { guestSource } from './guest.js';
 import { callLocale, localTimeSource, zoneOffset } from './locale.js';
@@ -23,11 +24,14 @@ export interface SandboxOptions {
 
 /** QuickJS asks whether to go on after this many jumps and calls. */
 const instructionsPerPoll = 10_000;
-const realNow = performance.now.bind(performance);
+/** Promise jobs are run in batches, and each counts for about what it costs. */
+const [jobsPerBatch, instructionsPerJob] = [16, 30];
 let engine: Promise<WebAssembly.Module> | undefined;
 
 const overTime = `The script passed its limit of ${limits.scriptInstructions.toLocaleString('en-US')} instructions, or ${limits.scriptTurnMs / 1000} s, between two results. Look for an endless loop, or a pattern that backtracks`;
 const overMemory = `The script passed its limit of ${limits.scriptBytes / 2 ** 20} MB of memory`;
+/** While the engine is set up, which runs no script. */
+const unlimited: Pick<Allowance, 'isSpent'> = { isSpent: () => false };
 const pastLimit = (message: string): Turn => emptyTurn({ kind: 'limit', message });
 
 export class Sandbox {
@@ -36,8 +40,8 @@ export class Sandbox {
   private vm!: QuickJS;
   private guest!: Record<'start' | 'deliver' | 'rejected' | 'drain', JSValueHandle>;
   private memory!: WebAssembly.Memory;
-  private pollsLeft = Infinity;
-  private deadline = Infinity;
+  /** Of the turn in hand. */
+  private allowance = unlimited;
   private slack = 1;
 
   static async create(options: SandboxOptions): Promise<Sandbox> {
@@ -48,10 +52,10 @@ export class Sandbox {
       memoryLimit: limits.scriptBytes,
       intrinsics: Intrinsics.ALL & ~Intrinsics.WEAK_REF & ~Intrinsics.PERFORMANCE,
       timezoneOffset: options.timeZone === 'UTC' ? 0 : (seconds) => zoneOffset(options.timeZone, seconds * 1000),
-      interruptHandler: () => --sandbox.pollsLeft < 0 || realNow() > sandbox.deadline,
+      interruptHandler: () => sandbox.allowance.isSpent(instructionsPerPoll),
       onUnhandledRejection(promise, reason, isHandled) {
         const { vm, guest } = sandbox;
-        if (!sandbox.isOverTime())
+        if (!sandbox.allowance.isSpent())
           vm.callFunction(guest.rejected, vm.undefined, promise, reason, isHandled ? vm.true : vm.false).dispose();
       },
       wasi(memory) {
@@ -97,7 +101,7 @@ export class Sandbox {
         return vm.newString(JSON.stringify({ error: (error as Error).message }));
       }
     });
-    const isPastDeadline = vm.newFunction('isPastDeadline', () => (this.isOverTime() ? vm.true : vm.false));
+    const isPastDeadline = vm.newFunction('isPastDeadline', () => (this.allowance.isSpent() ? vm.true : vm.false));
     const args = [host, isPastDeadline, vm.newString(JSON.stringify(bareNames)), vm.newNumber(limits.scriptLogChars)];
     if (timeZone !== 'UTC') vm.evalCode(localTimeSource, 'planchart');
     const entries = vm.callFunction(vm.evalCode(guestSource, 'planchart'), vm.undefined, ...args);
@@ -105,10 +109,6 @@ export class Sandbox {
       entries.getProp(name),
     );
     this.guest = { start, deliver, rejected, drain } as Sandbox['guest'];
-  }
-
-  private isOverTime(): boolean {
-    return this.pollsLeft < 0 || realNow() > this.deadline;
   }
 
   /** With no memory left, the engine may fail to make the error that says so, or lose the job that would pass it on. */
@@ -122,15 +122,14 @@ export class Sandbox {
     const { vm } = this;
     const text = vm.withScope(() => {
       begin();
-      while (!this.isOverTime() && vm.executePendingJobs(16));
-      return this.isOverTime() ? undefined : vm.callFunction(this.guest.drain, vm.undefined).toString();
+      while (!this.allowance.isSpent(jobsPerBatch * instructionsPerJob) && vm.executePendingJobs(jobsPerBatch));
+      return this.allowance.isSpent() ? undefined : vm.callFunction(this.guest.drain, vm.undefined).toString();
     });
     return text === undefined ? pastLimit(overTime) : readTurn(text);
   }
 
   private turn(begin: () => unknown): Turn {
-    this.pollsLeft = (this.slack * limits.scriptInstructions) / instructionsPerPoll;
-    this.deadline = realNow() + limits.scriptTurnMs;
+    this.allowance = new Allowance(this.slack * limits.scriptInstructions);
     try {
       const turn = this.settle(begin);
       const { ending = turn.floating } = turn;
@@ -141,7 +140,7 @@ export class Sandbox {
       return isFull ? pastLimit(overMemory) : turn;
     } catch (error) {
       const { message } = error as Error;
-      if (this.isOverTime()) return pastLimit(overTime);
+      if (this.allowance.isSpent()) return pastLimit(overTime);
       return pastLimit(this.isOutOfMemory(message) ? overMemory : `The script could not go on: ${clip(message)}`);
     }
   }

@@ -12,6 +12,7 @@ const names = [
   'durable',
   'concurrent',
   'resume',
+  'scripts',
   'heap',
   'load',
   'workflows',

@@ -66,7 +66,7 @@ test('a run resumes from every prefix of its journal, repeats nothing, loses not
     // Until the first script has its results, they may come in another order.
     if (length > firstEnd) expect([length, run.answer, left]).toEqual([length, whole.answer, effects]);
   }
-}, 120_000);
+});
 
 test('a sleep keeps its due time over a pause, and over a crash', async () => {
   const controller = new AbortController();

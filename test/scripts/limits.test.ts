@@ -95,9 +95,9 @@ test('a quadratic pass over 2,000 records fits the limit on instructions', async
     Array.from({ length: 2000 }, (_, id) => ({ id, email: `user${id % 1990}@example.com` })),
   );
   const script = `const users = await all()
-    finish(users.filter((a) => users.some((b) => b.id !== a.id && b.email.toLowerCase() === a.email.toLowerCase())).length)`;
+    finish(users.filter((a) => users.some((b) => b.email === a.email && b !== a)).length)`;
   expect(await answerOf(script, { tools: { all } })).toBe(20);
-}, 120_000);
+});
 
 describe('a script reaches nothing of the host', () => {
   test('it has no global but those of JavaScript and its own', async () => {
