@@ -66,7 +66,13 @@ export const setups = new WeakMap<AgentMachine, Setup>();
 const eventsRules = { after: wholeNumber(0), follow: aBoolean, signal: aSignal };
 
 /** Makes an agent. Throws a `PlanchartError` that names any bad option or tool. */
-export function createAgent<Context = undefined, Answer = Json>(options: AgentOptions<Context, Answer>): Agent<Answer> {
+export function createAgent<Context = never, Answer = Json>(
+  // The compiler checks the tools once before it has read `context: (meta) => ...`, and only `never` passes that check.
+  options: AgentOptions<Context, Answer> & { context: unknown },
+): Agent<Answer>;
+/** Makes an agent. Throws a `PlanchartError` that names any bad option or tool. */
+export function createAgent<Context = undefined, Answer = Json>(options: AgentOptions<Context, Answer>): Agent<Answer>;
+export function createAgent<Context, Answer>(options: AgentOptions<Context, Answer>): Agent<Answer> {
   const setup = resolveOptions(options as AgentOptions);
   const { store, clock } = setup;
   const machine = provide(setup);
