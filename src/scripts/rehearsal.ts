@@ -32,7 +32,7 @@ export interface RehearsalHost extends ScriptHost {
   describe(call: Omit<Call, 'input'>, args: Json, input?: Json): Promise<Call | Extract<Result, { error: unknown }>>;
 }
 
-interface Rehearsed {
+export interface Rehearsed {
   calls: Call[];
   complete: boolean;
   needed: number;
