@@ -30,7 +30,8 @@ const covered = new Set<string>();
 
 for (const scenario of scenarios) {
   test(`${scenario.name}: every state keeps the invariants, and the runner agrees`, { timeout: 600_000 }, async () => {
-    const graph = explore(extend, scenario, interruptions);
+    // The compositions hold a third of the states, and meet their interruptions in the deeper run.
+    const graph = explore(extend, scenario, isDeep || basics.includes(scenario) ? interruptions : 0);
     const edges = graph.vertices.flatMap(({ edges }) => edges);
     totals.states += graph.vertices.length;
     totals.edges += edges.length;

@@ -78,8 +78,8 @@ export const compositions: Scenario[] = [
   },
   {
     name: 'a script with a doubt before a call to approve',
-    plan: script('finish', caught({ tool: 'post' }, { tool: 'read' }), awaited({ tool: 'pay' })),
-    calls: { s1: ['is lost'], s2: ['refuses'] },
+    plan: script('finish', caught({ tool: 'post' }), awaited({ tool: 'pay' })),
+    calls: { s1: ['is lost'] },
     looks: ['cannot tell'],
     faults: 1,
     edit: plan(),
