@@ -34,6 +34,7 @@ export const compositions: Scenario[] = [
   },
   {
     name: 'an observer of two calls, on a budget',
+    mostInterruptions: 1,
     options: { budget: { modelCalls: 3 } },
     judges: ['observer'],
     plan: plan(step('a', 'post'), step('b', 'read')),
@@ -47,6 +48,7 @@ export const compositions: Scenario[] = [
   },
   {
     name: 'a replan that undoes two effects, with approval and a verifier',
+    mostInterruptions: 1,
     options: { approval: 'always', budget: { modelCalls: 3 } },
     judges: ['verifier'],
     plan: plan(step('a', 'book'), step('b', 'put')),

@@ -130,7 +130,10 @@ export function explore(extend: Extend, scenario: Scenario, depth: number, invar
     return [...advances.keys()];
   }
 
-  const start = firstWorld(Math.max(depth, scenario.also ? 1 : 0), scenario.faults);
+  const start = firstWorld(
+    Math.min(Math.max(depth, scenario.also ? 1 : 0), scenario.mostInterruptions ?? Infinity),
+    scenario.faults,
+  );
   const first = stateOf(start);
   const logic: ActorLogic<State, Move> = {
     getInitialSnapshot: () => first,

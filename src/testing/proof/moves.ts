@@ -277,7 +277,8 @@ function interruptionMoves({ also = [] }: Scenario, world: World): Move[] {
   const { snapshot, run, work, stopping } = world;
   const isDriven = isDriving(world);
   const has = (kind: (typeof also)[number]) => !!snapshot && also.includes(kind);
-  const isAtWork = isDriven && !onlyWaits(run);
+  // A script's turn takes no time here. One that writes no event does not tell the chart the time.
+  const isAtWork = isDriven && !onlyWaits(run) && !work.some(({ kind }) => kind === 'script');
   const moves: (Move | false)[] = [
     (!!snapshot || !!stopping) && { type: 'crash', text: 'the process dies' },
     isDriven && { type: 'pause', text: 'the run is paused' },

@@ -30,7 +30,7 @@ export interface AgentPathsOptions extends OwnPlans {
   extend?(machine: AgentMachine): AgentMachine;
   /** Gives your own chart with `machine` as the actor that it invokes. Paths are then played inside that chart. */
   parent?(machine: AgentMachine): AnyStateMachine;
-  /** How many crashes, pauses and cancels a run may meet in every scenario. Default: 0, which leaves them to a few. */
+  /** How many crashes, pauses and cancels a run may meet in a scenario. Default: 0, which leaves them to a few. */
   interruptions?: number;
 }
 

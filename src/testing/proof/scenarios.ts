@@ -60,6 +60,8 @@ export interface Scenario {
   planActor?: boolean;
   forges?: boolean;
   vetoes?: { call: string; output: string };
+  /** For a scenario that would be too large with more. */
+  mostInterruptions?: number;
   /** Interruptions besides a crash, a pause and a cancel. A scenario that has this list meets one even in a search with none. */
   also?: ('remount' | 'stale response' | 'busy store' | 'outer budget' | 'deadline' | 'lost lease')[];
 }
@@ -314,9 +316,11 @@ const inPlanMode: Scenario[] = [
     replans: { 'plans to pay less': plan(step('c', 'pay', { n: 0 })) },
     edit: plan(),
     forges: true,
+    mostInterruptions: 0,
   },
   {
     name: 'every order of completion',
+    mostInterruptions: 1,
     options: { concurrency: 2 },
     plan: plan(step('a', 'post'), step('b', 'read'), step('c', 'post', { n: 2 })),
     calls: { b: ['refuses'], c: ['is lost'] },

@@ -1,11 +1,13 @@
 // A script as a source of steps. The model follows it line by line, and the real engine runs the same lines as JavaScript.
 import type { Rehearsed, Scripted } from '../../../machines/context.js';
 import type { JsonObject } from '../../../machines/json.js';
+import { undoProblem } from '../../../machines/plan/check.js';
 import type { Call, Script } from '../../../machines/plan/plan.js';
 import { builtins, type ProposedStep } from '../../../machines/plan/script.js';
 import { awaitsConsent, undoCall, withWarning } from '../../../machines/run/approvals.js';
 import type { ScriptEnding } from '../../../machines/run/events.js';
 import { takeGrant } from '../../../machines/run/grants.js';
+import { asEarlier } from '../../../machines/run/history.js';
 import { itemsOf } from '../../../machines/run/list.js';
 import type { Policy } from '../../../machines/run/policy.js';
 import {
@@ -121,8 +123,12 @@ export function scripted(policy: Policy, run: RunState): Scripted {
     );
   }
   const asked = requests.slice(known.length);
-  if (asked.some((request) => typeof request === 'object' && 'undo' in request && !findStep(run, request.undo)))
-    return failed({ trigger: 'script-error', message: 'There is no such step to undo.' });
+  for (const request of asked) {
+    if (typeof request === 'string' || !('undo' in request)) continue;
+    const target = findStep(run, request.undo);
+    const message = undoProblem(target && asEarlier(run, target), policy.tools);
+    if (message) return failed({ trigger: 'script-error', message });
+  }
   const steps = asked.map((request) => stepFor(policy, run, request));
   return { ...news, steps, ...(end && { ending: { kind: end === 'finish' ? 'finished' : 'returned', value: 'ok' } }) };
 }
