@@ -91,7 +91,11 @@ export async function awaitNews({ store, clock }: Setup, run: RunState): Promise
 }
 
 /** A response may end the run, so what the inbox holds is taken with it only if the run can go on. */
-const steersAfter = (run: RunState, opening: EventBody[], { steers = [] }: Lease): EventBody[] =>
+export const steersAfter = (
+  run: RunState,
+  opening: EventBody[],
+  { steers = [] }: Pick<Lease, 'steers'>,
+): EventBody[] =>
   steers.length > run.steers
     ? steerEvents(
         opening.reduce((before, body) => stamp(before, body, run).run, run),

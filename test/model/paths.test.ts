@@ -46,6 +46,7 @@ test('the paths drive a UI through every request, and find the button that it la
     doubt: ['happened', 'not-happened'],
     question: ['answer'],
     blocked: [],
+    result: ['result', 'error'],
     halted: ['continue', 'keep', 'undo'],
   };
   expect(await missingButtons(labels)).toEqual([]);

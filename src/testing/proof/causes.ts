@@ -1,7 +1,7 @@
 // A chart that did nothing would be safe. So each time that it stops short, the world must have given it reason to.
 import { limits } from '../../../machines/limits.js';
 import type { EventOf, Reason } from '../../../machines/run/events.js';
-import { awaitsUndo, callOf, hasAnswer, isComplete, isStopped, mayStand } from './observed.js';
+import { awaitsUndo, callOf, hasAnswer, isComplete, isOwnEffect, isStopped, mayStand } from './observed.js';
 import { earlierCalls, isOutOf, isTooLong, type Occurrence } from './occurrence.js';
 
 const found = ({ review }: Occurrence, key: string): boolean => !!review && key in review;
@@ -71,6 +71,7 @@ function mustStop(occurrence: Occurrence, { code, message }: Reason): boolean {
     case 'impossible':
       return found(occurrence, 'impossible');
     case 'invalid-plan':
+      if (hasAnswer(observed)) return found(occurrence, 'problems') && observed.misfits === limits.repairs;
       return found(occurrence, 'problems') && !found(occurrence, 'repeated') && observed.refusals === limits.repairs;
     case 'no-progress':
       return insists(occurrence);
@@ -84,7 +85,7 @@ function mustStop(occurrence: Occurrence, { code, message }: Reason): boolean {
 /** The run must stop, and has effects that are a person's to decide on. An inner run that is under way may have some. */
 function isWorthAsking({ observed, policy }: Occurrence, code = observed.halting): boolean {
   const isAtStake = Object.values(observed.steps).some(
-    (step) => step.calling || awaitsUndo(step, policy) || (code === 'budget' && mayStand(step)),
+    (step) => step.calling || (awaitsUndo(step, policy) && !step.inherited) || (code === 'budget' && isOwnEffect(step)),
   );
   return !!code && policy.undoOnAbort === 'ask' && isAtStake;
 }
@@ -157,6 +158,8 @@ export function hasCause(occurrence: Occurrence): boolean {
       return mayAsk(occurrence, event);
     case 'plan.refused':
       return found(occurrence, 'problems') && !insists(occurrence);
+    case 'answer.refused':
+      return found(occurrence, 'problems');
     case 'plan.proposed':
       return mayPropose(occurrence, event);
     case 'plan.failed':

@@ -68,7 +68,8 @@ export function stepMovesOf(event: RunEvent, before: RunState, after: RunState):
   }
   for (const { position, phase, spec } of after.steps === before.steps ? [] : itemsOf(after.steps)) {
     const isDecided = moves.length > 0 && stepId === spec.id && event.type !== 'run.halting';
-    if (!isDecided) moves.push(...(ways[itemAt(before.steps, position)?.phase ?? 'pending']?.get(phase) ?? []));
+    if (!isDecided && event.type !== 'steps.inherited')
+      moves.push(...(ways[itemAt(before.steps, position)?.phase ?? 'pending']?.get(phase) ?? []));
   }
   return moves;
 }

@@ -23,6 +23,7 @@ export function crashableStore(shared: Store, runId: string) {
   const crashable = (lease: Lease, id: string): Lease => ({
     cancelRequested: lease.cancelRequested,
     contested: lease.contested,
+    steers: lease.steers,
     held: () => lease.held(),
     release: () => tracked(lease.release()),
     append(batch) {
@@ -40,6 +41,7 @@ export function crashableStore(shared: Store, runId: string) {
   const store: Store = Object.assign(Object.create(shared), {
     read: (id, after) => tracked(shared.read(id, after)),
     summary: (id) => tracked(shared.summary(id)),
+    list: (query) => tracked(shared.list(query)),
     async claim(id, options) {
       const lease = await tracked(shared.claim(id, options));
       leases.add(lease);

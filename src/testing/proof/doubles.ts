@@ -13,11 +13,11 @@ import { type AskContext, AskError } from '../../models/roles.js';
 import { defineTool } from '../../tools/define.js';
 import { NoEffectError } from '../../tools/faults.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
-import { innerEffect, objection, usage } from './outcomes.js';
+import { innerEffect, objection, usage, waitMs } from './outcomes.js';
 import { type Declared, declaredTools, type Scenario } from './scenarios.js';
 import { settleMs } from './world.js';
 
-/** What each kind of work is told. An inner run that is told no outcome asks a question. */
+/** What each kind of work is told. With no outcome, a call is suspended, and an inner run asks a question. */
 export interface Results {
   call: Outcome | undefined;
   reconcile: Finding;
@@ -52,9 +52,12 @@ function doubleOf({ input, reconcilable, undoable, inner, ...facts }: Declared, 
     const tool = { ...double, execute: () => ({}), ...(undoable && { undo: () => undo({ inner }) }) };
     const agent = createAgent({
       tools: { [innerEffect.tool]: tool },
+      retry: { baseMs: 0, maxMs: 0 },
       async planner(_, { signal }) {
         const outcome = await wait('call', { inner }, signal);
         if (!outcome) return { question: 'Which one?' };
+        if (outcome.kind !== 'returned' && outcome.transient)
+          throw new AskError('transient', 'The model is down.', { retryAfterMs: waitMs });
         if (outcome.kind !== 'returned') return { impossible: outcome.error.message };
         return { steps: [{ id: innerEffect.stepId, tool: innerEffect.tool }], answer: { $literal: outcome.output } };
       },
@@ -73,8 +76,9 @@ function doubleOf({ input, reconcilable, undoable, inner, ...facts }: Declared, 
     description: `A tool whose effect is ${facts.effect}`,
     input: { type: 'object' },
     ...facts,
-    async execute(_: unknown, { key, signal, requestReplan }: ToolContext): Promise<unknown> {
-      const outcome = (await wait('call', { key }, facts.effect === 'read' ? signal : undefined)) as Outcome;
+    async execute(_: unknown, { key, signal, requestReplan, suspend }: ToolContext): Promise<unknown> {
+      const outcome = await wait('call', { key }, facts.effect === 'read' ? signal : undefined);
+      if (!outcome) return suspend({ timeoutMs: waitMs });
       if (outcome.kind !== 'returned') throw errorOf(outcome);
       if (outcome.replan) requestReplan(outcome.replan);
       isOdd = outcome.objection !== undefined;
@@ -97,7 +101,10 @@ async function reply(waiting: Promise<AskResult>, context?: AskContext) {
   return result as { drafts: [{ decision: Json }]; verdict: true | string; derived?: Json[] };
 }
 
-export function optionsOf({ options, judges = [], tools = declaredTools }: Scenario, wait: Await): AgentOptions {
+export function optionsOf(
+  { options, judges = [], hasOutput, tools = declaredTools }: Scenario,
+  wait: Await,
+): AgentOptions {
   const ask = (kind: 'planner' | 'observe' | 'verifier' | 'derive', context: AskContext, id?: string) =>
     reply(wait(kind, id === undefined ? undefined : { id }, context.signal), context);
   const judging: Pick<Required<AgentOptions>, 'observer' | 'verifier'> = {
@@ -106,6 +113,7 @@ export function optionsOf({ options, judges = [], tools = declaredTools }: Scena
   };
   return {
     ...options,
+    ...(hasOutput && { output: { type: 'string' } }),
     tools: mapValues(tools, (declared) => doubleOf(declared, wait)),
     planner: async (_, context) => (await ask('planner', context)).drafts[0].decision as Decision,
     derive: async ({ step, wanted }, context) =>

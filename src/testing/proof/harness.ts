@@ -4,17 +4,19 @@ import type { AgentEvent, AgentInput } from '../../../machines/context.js';
 import type { Report, RunRequest } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
-import { keyOf, type StepState, stepToUndo } from '../../../machines/run/state.js';
+import { findStep, keyOf, type StepState, stepToUndo } from '../../../machines/run/state.js';
 import { createAgent } from '../../agent/agent.js';
 import type { Clock } from '../../agent/clock.js';
 import type { AgentMachine } from '../../agent/machine.js';
-import { sessionOf } from '../../agent/session.js';
+import { links, sessionOf } from '../../agent/session.js';
 import { invalid } from '../../option-rules.js';
 import type { Store } from '../../stores/store.js';
 import { crashableStore } from './crashable-store.js';
 import { type Await, optionsOf, type Results, withPlanActor, withVetoes } from './doubles.js';
-import { type Extend, forgeriesFor, goal } from './model.js';
+import { storeEarlierTurn } from './earlier-turn.js';
+import { type Extend, forgeriesFor, goal, steering } from './model.js';
 import type { Move } from './moves.js';
+import { calls } from './outcomes.js';
 import type { Scenario } from './scenarios.js';
 
 export type AgentActor = Actor<AgentMachine>;
@@ -30,6 +32,7 @@ export interface HarnessOptions {
 }
 
 function resultIn(report: Report): Results[keyof Results] {
+  if (report.type === 'attempt.suspended' && report.dueAt) return calls['is busy'];
   if ('outcome' in report) return report.outcome;
   if ('finding' in report) return report.finding;
   if ('result' in report) return report.result;
@@ -82,10 +85,16 @@ export class Harness {
     switch (move.type) {
       case 'start':
         if (this.options.parent) return this.startParent(this.options.parent(this.machine));
-        this.start({ goal, id, plan: scenario.givesPlan ? scenario.plan : undefined });
+        if (scenario.hasEarlierTurn) await storeEarlierTurn(store, id);
+        this.start({
+          goal,
+          id,
+          plan: scenario.givesPlan ? scenario.plan : undefined,
+          thread: scenario.hasEarlierTurn ? id : undefined,
+        });
         return move.twice && this.remount({ goal, id });
       case 'report':
-        if (move.work.kind === 'wake') return this.ring(at);
+        if (move.work.kind === 'wake') return this.wake(at, move.work.stepId);
         return this.tell(`${move.work.kind} ${move.work.stepId}`, resultIn(move.report));
       case 'reply':
         return this.tell(move.reply.role, move.reply.result);
@@ -97,11 +106,18 @@ export class Harness {
         return this.command({ type: 'respond', ...respond }, { resume: id, respond });
       }
       case 'resume':
+        this.now = at;
         return this.command({ type: 'resume' }, { resume: id });
       case 'cancel':
         return this.command({ type: 'cancel' }, { resume: id, cancel: true });
       case 'forge':
         return this.forge();
+      case 'steer':
+        if (actor && !actor.getSnapshot().matches('waiting')) return this.session().steer([steering]);
+        actor?.stop();
+        await store.steer?.(id, steering);
+        return this.start({ resume: id, steer: true });
+      case 'elapse':
       case 'deadline':
         this.now = at;
         return;
@@ -110,8 +126,7 @@ export class Harness {
         return this.ring();
       case 'limit': {
         // As an outer run would, through the session's own channel.
-        const { sessionId, run } = (actor as AgentActor).getSnapshot().context;
-        const { channel } = sessionOf((actor as AgentActor).system, sessionId);
+        const { channel, run } = this.session();
         return channel.send({ type: 'limited', ceiling: { toolCalls: run.usage.toolCalls } });
       }
       case 'lose lease':
@@ -124,15 +139,40 @@ export class Harness {
     }
   }
 
+  private session() {
+    const actor = this.actor as AgentActor;
+    return sessionOf(actor.system, actor.getSnapshot().context.sessionId);
+  }
+
+  private async wake(at: number, stepId = ''): Promise<void> {
+    const isInner = findStep(this.session().run, stepId)?.spec.inner;
+    this.ring(at);
+    if (!isInner) return;
+    // The inner run, once carried on, has the same backoff to end.
+    await this.process.quiet();
+    this.ring();
+  }
+
   private adopt(actor: AgentActor): void {
     this.actor = actor;
     // An error is read off the snapshot, and so need not be thrown at the host.
     actor.subscribe({ next: () => this.forge(), error() {} });
+    actor.subscribe({
+      next: (snapshot) => {
+        if (!snapshot.matches({ observing: 'pausing' }) || !snapshot.context.resting) return;
+        actor.stop();
+        this.actor = undefined;
+      },
+      error() {},
+    });
   }
 
   private start(input: AgentInput, snapshot?: ReturnType<AgentActor['getPersistedSnapshot']>): void {
-    this.adopt(createActor(this.machine, { input, snapshot }));
-    this.actor?.start();
+    const actor = createActor(this.machine, { input, snapshot });
+    const { pauseAfterMs } = this.options.scenario;
+    if (pauseAfterMs) links.set(actor.system, { pauseAt: this.now + pauseAfterMs });
+    this.adopt(actor);
+    actor.start();
   }
 
   private async startParent(chart: AnyStateMachine): Promise<void> {

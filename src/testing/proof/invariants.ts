@@ -19,7 +19,7 @@ import {
   type ObservedStep,
 } from './observed.js';
 import { earlierCalls, isOutOf, isTooLong, leftOf, type Occurrence } from './occurrence.js';
-import { topStateOf, type World } from './world.js';
+import { isDriving, isPausing, topStateOf, type World } from './world.js';
 
 interface Invariant {
   /** Judges an event before it is observed. */
@@ -56,7 +56,7 @@ function mayUndo({ observed, policy, step, stepId = '' }: Occurrence): boolean {
   // An inner run is carried on, not called again.
   if (step.undo)
     return policy.tools[step.tool]?.inner || (step.undo === 'busy' && step.undos < policy.retry.maxAttempts);
-  const byAbort = observed.aborting === 'undo' ? observed.finished : [];
+  const byAbort = observed.aborting === 'undo' ? observed.finished.filter((id) => !observed.steps[id]?.inherited) : [];
   const byScript = step.isToBeUndone ? observed.specs.flatMap(({ undoes }) => (undoes === stepId ? undoes : [])) : [];
   const byPlan = isStopped(observed) ? [] : (observed.plan?.undo ?? byScript);
   const asked = observed.aborting ? byAbort : byPlan;
@@ -68,7 +68,7 @@ function accountsForEffects({ observed, run }: World, policy: Policy): boolean {
   const { outstanding } = resultOf(run);
   return Object.entries(observed.steps).every(([id, step]) => {
     const listed = outstanding.find(({ stepId }) => stepId.split('/')[0] === id);
-    if (step.effect === 'undone') return !listed;
+    if (step.effect === 'undone' || (step.inherited && !step.undo)) return !listed;
     if (step.effect === 'none') return !listed?.certain;
     if (!observed.aborting && !step.undo) return !listed;
     if (observed.aborting && observed.aborting !== 'keep' && awaitsUndo(step, policy)) return false;
@@ -94,7 +94,8 @@ export const safety: Invariants = {
   'only steps of the accepted plan run, after their dependencies': {
     event(occurrence) {
       const { event, job, step, observed, policy } = occurrence;
-      if (event.type === 'attempt.continued') return !!step?.calling && !!policy.tools[step.tool]?.inner;
+      if (event.type === 'attempt.continued')
+        return !!step?.calling && !!(step.suspended || policy.tools[step.tool]?.inner);
       if (event.type === 'undo.listed' && event.stepId) return mayStart(occurrence);
       if (job?.type !== 'call') return true;
       const isPlanned = observed.specs.includes(job.step.spec) && job.step.input !== undefined;
@@ -174,6 +175,7 @@ export const safety: Invariants = {
     event(occurrence) {
       const { event, step, observed, policy } = occurrence;
       if (event.type === 'replan.started') return event.trigger === 'steered' || !isOutOf(occurrence, 'replans');
+      if (event.type === 'answer.refused') return observed.misfits < limits.repairs;
       if (event.type === 'plan.refused') return observed.refusals < limits.repairs;
       if (event.type === 'plan.accepted' || event.type === 'plan.proposed')
         return !isTooLong(occurrence) || !!observed.continued;
@@ -195,12 +197,14 @@ export const safety: Invariants = {
     rest: (world, policy) => world.snapshot?.status !== 'done' || accountsForEffects(world, policy),
   },
 
-  'a run is done only when its steps are, and its verifier agrees': {
-    event({ event, observed, policy }) {
+  'a run is done only when its steps are, and its schema and verifier agree': {
+    event({ event, review, observed, policy, scenario }) {
+      if (event.type === 'answer.checked') return !!review && 'value' in review;
       if (event.type !== 'run.ended') return true;
       if (event.status === 'aborted') return !!observed.aborting;
 
-      const isVerified = observed.verified || policy.verifier === 'none';
+      const isVerified =
+        (observed.verified || policy.verifier === 'none') && (observed.answer === 'fits' || !scenario.hasOutput);
       return hasAnswer(observed) && !observed.halting && isSettled(observed) && isVerified;
     },
   },
@@ -219,6 +223,26 @@ export const safety: Invariants = {
   'no model is called that the journal does not record': {
     rest: ({ invoked, observed: { asking } }) =>
       invoked?.src === 'plan' ? asking === 'planner' : invoked?.src !== 'verify' || asking === 'verifier',
+  },
+
+  'a steer is never lost': {
+    rest: ({ run, inbox, observed }, _, move, before) =>
+      !(move.type === 'steer' && isDriving(before)) || !!observed.aborting || run.steers === inbox.length,
+  },
+
+  'nothing starts, and no backoff is waited out, past the time to pause': {
+    event({ event, pauseAt = Infinity }) {
+      const starts =
+        event.type === 'attempt.started' ||
+        event.type === 'undo.started' ||
+        (event.type === 'ask.started' && !event.stepId);
+      return !starts || event.at < pauseAt;
+    },
+    rest(world) {
+      const { work, run, pauseAt = Infinity } = world;
+      const isTooLong = work.length > 0 && work.every(({ kind, dueAt = 0 }) => kind === 'wake' && dueAt > pauseAt);
+      return isPausing(world) ? isTooLong || run.at >= pauseAt : !isTooLong;
+    },
   },
 
   'a cancel is never lost': {
@@ -258,6 +282,7 @@ export const safety: Invariants = {
       const isWorking = work.some(({ kind }) => kind !== 'wake' && kind !== 'deadline');
       const isSleeping = work.some(({ kind }) => kind === 'wake');
       if (invoked?.src !== 'open' && snapshot && snapshot.context.run !== run) return false;
+      if (isPausing(world)) return !isWorking;
       switch (state) {
         case undefined:
           return true;

@@ -4,6 +4,7 @@ import { agentMachine } from '../../../machines/agent.js';
 import type {
   AgentInput,
   Answer,
+  AnswerChecked,
   ExecutorEvent,
   Opened,
   Reviewed,
@@ -13,27 +14,41 @@ import type {
 } from '../../../machines/context.js';
 import { backoffsOf, type Job, jobsOf } from '../../../machines/jobs.js';
 import { pauseMachine } from '../../../machines/pause.js';
+import { describeIssues } from '../../../machines/plan/arguments.js';
 import type { Written } from '../../../machines/record.js';
-import type { AskEnded, Report, RunEvent } from '../../../machines/run/events.js';
+import type { AskEnded, EventBody, Report, RunEvent } from '../../../machines/run/events.js';
 import { resumeEvents } from '../../../machines/run/opening.js';
 import { type Review, reviewDrafts } from '../../../machines/run/review.js';
-import { findStep, isScriptRunning, onlyWaits, type RunState } from '../../../machines/run/state.js';
+import {
+  answerOf,
+  findStep,
+  isScriptRunning,
+  onlyWaits,
+  type RunState,
+  wakeTime,
+} from '../../../machines/run/state.js';
 import type { ChartEvent } from '../../../machines/setup.js';
 import { describeTransition } from '../../../machines/transitions.js';
 import { startEvent } from '../../agent/admit.js';
 import type { AgentMachine } from '../../agent/machine.js';
+import { steersAfter } from '../../agent/open.js';
 import { resolveOptions, type Setup } from '../../agent/options.js';
+import type { Validated } from '../../tools/tool.js';
 import { rehearsed, validated } from './actors.js';
 import { stepMovesOf, traced } from './coverage.js';
 import { optionsOf, withVetoes } from './doubles.js';
+import { borrowed, threadOf } from './earlier-turn.js';
 import type { Invariants } from './invariants.js';
 import type { Move } from './moves.js';
 import { observe, stepIdOf } from './observed.js';
+import { waitMs } from './outcomes.js';
 import type { Scenario } from './scenarios.js';
 import { rehearsedScript, scripted } from './scripts.js';
 import { type AgentSnapshot, isDriving, type Work, type World } from './world.js';
 
 export const goal = 'Follow the path';
+
+export const steering = 'Do it another way.';
 
 export type Extend = (machine: AgentMachine) => AgentMachine;
 
@@ -62,13 +77,14 @@ const newsOf = ({ plans, script }: RunState) => `${plans.length} ${script?.resul
 
 const isSameWork = (a: Work, b: Work) => a.kind === b.kind && a.stepId === b.stepId;
 
-const afterCrash = ({ run, observed, now, interruptions, faults, timedOut }: World): World => ({
+const afterCrash = ({ run, observed, now, interruptions, faults, timedOut, inbox }: World): World => ({
   run,
   observed,
   now,
   interruptions,
   faults,
   timedOut,
+  inbox,
   work: [],
   elapsedMs: 0,
   unannounced: 0,
@@ -85,7 +101,7 @@ export class Model {
   // Those of the move being made.
   private world!: World;
   private result!: Omit<Advance, 'world'>;
-  private review: Reviewed | undefined;
+  private review: Reviewed | AnswerChecked | undefined;
   private scripted: Scripted | undefined;
   private decision: AskEnded | undefined;
   private mailbox: ExecutorEvent[] = [];
@@ -153,9 +169,25 @@ export class Model {
       case 'check':
       case 'choose': {
         const review = move.fails ? { failure: 'It failed.' } : validated(setup, reviewDrafts(run, setup.policy))[0];
-        this.review = { ...(review as Review), ...this.time };
+        const found =
+          review && 'borrowings' in review ? { inherited: borrowed('thread', review.borrowings) } : (review as Review);
+        this.review = { ...found, ...this.time };
         return this.finish('done', { output: this.review });
       }
+      case 'checkAnswer': {
+        const value = answerOf(run)?.value ?? null;
+        const { issues } = (setup.output?.validate(value) ?? {}) as Validated<unknown>;
+        this.review = { ...(issues ? { problems: [describeIssues(issues)] } : { value }), ...this.time };
+        return this.finish('done', { output: this.review });
+      }
+      case 'steer':
+        world.inbox = [steering];
+        if (snapshot && !snapshot.matches('waiting')) return this.tell({ type: 'steered', inbox: world.inbox });
+        this.world = afterCrash(world);
+        return this.start({ resume: run.about.id, steer: true });
+      case 'elapse':
+        world.now = world.pauseAt ?? world.now;
+        return;
       case 'script':
         return this.followScript(run);
       case 'rehearse': {
@@ -177,13 +209,16 @@ export class Model {
         // The move may have been listed in an equal world at another time of day.
         world.now = Math.max(world.now, world.work.find((work) => isSameWork(work, move.work))?.dueAt ?? 0);
         this.remove(move.work);
-        return snapshot ? this.tell({ type: 'reported', report: move.report }) : this.settle(move.report);
+        return snapshot
+          ? this.tell({ type: 'reported', report: this.dated(move.report) })
+          : this.settle(this.dated(move.report));
       case 'respond': {
         const respond: Answer = { requestId: run.requests[move.index]?.id ?? 'stale', response: move.response };
         return snapshot ? this.send({ type: 'respond', ...respond }) : this.start({ resume: run.about.id, respond });
       }
       case 'resume':
         world.resumed = !!snapshot;
+        if (move.isDue) world.now = wakeTime(run) ?? world.now;
         return snapshot ? this.send({ type: 'resume' }) : this.start({ resume: run.about.id });
       case 'cancel':
         world.cancelled = true;
@@ -207,6 +242,7 @@ export class Model {
       case 'crash':
         this.world = afterCrash(world);
         return;
+      case 'rest':
       case 'pause':
         return this.stop(undefined);
       case 'remount':
@@ -223,7 +259,17 @@ export class Model {
     }
   }
 
+  /** A report whose wait begins now, whenever its move was listed. */
+  private dated(report: Report): Report {
+    if (report.type !== 'attempt.suspended') return report;
+    const dueAt = this.world.now + waitMs;
+    const requests = report.requests.map((request) => (request.kind === 'result' ? { ...request, dueAt } : request));
+    return { ...report, requests, ...(report.dueAt && { dueAt }) };
+  }
+
   private start(input: AgentInput): void {
+    const { pauseAfterMs } = this.scenario;
+    this.world.pauseAt = pauseAfterMs && this.world.now + pauseAfterMs;
     [this.world.snapshot] = initialTransition(this.machine, input);
     this.tell({ type: 'attached' });
   }
@@ -310,11 +356,15 @@ export class Model {
       if (fails && !answer) world.cancelled = false;
       return this.finish('error', { error: { code: fails ? 'run-busy' : 'stale-request', message: '' } });
     }
-    const opening =
+    const thread = this.scenario.hasEarlierTurn && { thread: threadOf('thread') };
+    const opening: EventBody[] =
       'resume' in target
-        ? resumeEvents(run, policy, { answer, cancel })
-        : [{ ...startEvent(setup, target as StartInput, undefined), nonce: 'n' }];
-    this.finish('done', { output: { policy, run, opening, cancel: false, ...this.time } satisfies Opened });
+        ? resumeEvents(run, policy, { answer, cancel, steer: target.steer, now: world.now })
+        : [{ ...startEvent(setup, target as StartInput, undefined), nonce: 'n', ...thread }];
+    if (opening.length && !cancel) opening.push(...steersAfter(run, opening, { steers: [...world.inbox] }));
+    this.finish('done', {
+      output: { policy, run, opening, pauseAt: world.pauseAt, cancel: false, ...this.time } satisfies Opened,
+    });
   }
 
   private write({ event, run }: Written): void {
@@ -342,6 +392,7 @@ export class Model {
       step: observed.steps[stepId ?? ''],
       job: jobsOf(event, run)[0],
       scripted: this.scripted,
+      pauseAt: world.pauseAt,
       awaitsScript: world.work.some(({ kind }) => kind === 'script'),
     };
     for (const [name, rule] of this.rules)

@@ -9,13 +9,15 @@ import type {
   RunRequest,
   RunResponse,
 } from '../../../machines/run/events.js';
+import { resultOf } from '../../../machines/run/result.js';
 import { reviewDraft, reviewDrafts } from '../../../machines/run/review.js';
-import { findStep, onlyWaits, type StepState } from '../../../machines/run/state.js';
+import { findStep, hasEnded, onlyWaits, type StepState } from '../../../machines/run/state.js';
+import { failureAfterWait, Suspension } from '../../agent/suspension.js';
 import { prepared, validated } from './actors.js';
 import type { Model } from './model.js';
 import * as outcomes from './outcomes.js';
 import { decisionsOf, edited, type Scenario } from './scenarios.js';
-import { isDriving, type Work, type World } from './world.js';
+import { isDriving, isPausing, type Work, type World } from './world.js';
 
 type Act =
   | { type: 'report'; work: Work; report: Report }
@@ -27,7 +29,10 @@ type Act =
   | { type: 'start'; twice?: true }
   /** `state`: the chart's, as JSON. */
   | { type: 'forge'; state: string }
-  | { type: 'script' | 'rehearse' | 'close' | 'offer' | 'release' | 'interrupt' | 'resume' }
+  /** `isDue`: at the time that the run has something to do by itself. */
+  | { type: 'resume'; isDue?: true }
+  | { type: 'steer' | 'elapse' | 'rest' | 'checkAnswer' }
+  | { type: 'script' | 'rehearse' | 'close' | 'offer' | 'release' | 'interrupt' }
   | { type: 'cancel' | 'crash' | 'pause' | 'remount' | 'limit' | 'deadline' | 'lose lease' };
 
 export type Move = Act & {
@@ -102,7 +107,7 @@ function innerMoves(scenario: Scenario, work: Work, { spec: { id: stepId }, effe
   });
 }
 
-function workMoves({ scenario, setup }: Model, { run, stopping, faults }: World, work: Work): Move[] {
+function workMoves({ scenario, setup }: Model, { run, stopping, faults, now }: World, work: Work): Move[] {
   const { kind, stepId = '', signalled } = work;
   const step = findStep(run, stepId) as StepState;
   const move = (
@@ -116,14 +121,30 @@ function workMoves({ scenario, setup }: Model, { run, stopping, faults }: World,
     report,
     ...more,
   });
-  if ((kind === 'call' || kind === 'undo') && step.spec.inner) return innerMoves(scenario, work, step);
+  if ((kind === 'call' || kind === 'undo') && step.spec.inner) {
+    const isHeldUp = kind === 'call' && !signalled && faults > 0 && scenario.pauseAfterMs !== undefined;
+    const report: Report = {
+      type: 'attempt.suspended',
+      stepId,
+      requests: [],
+      effects: [],
+      dueAt: now + outcomes.waitMs,
+    };
+    const pauses = move(`the inner run of ${stepId} pauses in a backoff`, report, { isFault: true });
+    return [...innerMoves(scenario, work, step), ...(isHeldUp ? [pauses] : [])];
+  }
+  if (kind === 'call' && step.more.suspended) {
+    const outcome =
+      step.more.response?.response.type === 'result' ? outcomes.calls.returns : failureAfterWait(run, step);
+    return [move(`the wait of ${stepId} is over`, { type: 'attempt.ended', stepId, outcome }, { automatic: true })];
+  }
   switch (kind) {
     case 'call': {
       const names = [...((faults && scenario.calls?.[stepId]) || []), ...(signalled ? ['is lost'] : [])];
       // The runner sorts a throw after a signal, and a 4xx of a read or after a lost call, as one of the others.
       const isPossible = ([, { kind }]: [string, Outcome]) =>
         kind === 'reported' ? step.effect !== 'read' && !step.more.wasUnknown : kind !== 'threw' || !signalled;
-      return chosen<Outcome>(outcomes.calls, names)
+      const ends = chosen<Outcome>(outcomes.calls, names)
         .filter(isPossible)
         .map(([name, given]) => {
           const outcome = withOutput(scenario, stepId, given);
@@ -133,6 +154,9 @@ function workMoves({ scenario, setup }: Model, { run, stopping, faults }: World,
           const automatic = signalled && step.effect === 'read' && name === 'is lost';
           return move(`${stepId} (${step.spec.tool}) ${name}`, report, { automatic, isFault });
         });
+      if (!faults || !scenario.suspends?.includes(stepId)) return ends;
+      const suspension = new Suspension({ timeoutMs: outcomes.waitMs }).report(run, step, now);
+      return [...ends, move(`${stepId} (${step.spec.tool}) is suspended`, suspension, { isFault: true })];
     }
     case 'reconcile':
       // A call that has been seen to be over does not run again.
@@ -185,6 +209,8 @@ function invokedMoves({ scenario, setup }: Model, { snapshot, invoked, run }: Wo
       return [{ type: 'open', text: 'the run is opened', automatic: true }];
     case 'close':
       return [{ type: 'close', text: 'the run is closed', automatic: true }];
+    case 'checkAnswer':
+      return [{ type: 'checkAnswer', text: 'the answer is checked', automatic: true }];
     case 'rehearse':
       return [{ type: 'rehearse', text: 'the calls are listed', automatic: true }];
     case 'offer':
@@ -241,6 +267,10 @@ function responsesTo({ scenario, setup }: Model, { run, observed }: World, reque
       };
       responses['says it did not happen'] = { type: 'not-happened' };
       break;
+    case 'result':
+      responses['gives the result'] = { type: 'result', output: outcomes.output };
+      responses['gives an error'] = { type: 'error', message: 'It failed.' };
+      break;
     case 'question':
       responses.answers = { type: 'answer', text: 'That one.' };
       break;
@@ -269,7 +299,20 @@ function personMoves(model: Model, world: World): Move[] {
     for (const [name, response] of responsesTo(model, world, request))
       if (response) moves.push({ type: 'respond', text: `a person ${name}${about}`, index, response });
   }
-  if (!snapshot || snapshot.matches('waiting')) moves.push({ type: 'resume', text: 'the run is resumed' });
+  const isIdle = !snapshot || snapshot.matches('waiting');
+  const { scenario } = model;
+  if (isIdle) moves.push({ type: 'resume', text: 'the run is resumed' });
+  const isTimed = isIdle && (scenario.suspends || scenario.pauseAfterMs !== undefined);
+  if (isTimed && (resultOf(run, false).resumeAt ?? 0) > world.now)
+    moves.push({ type: 'resume', text: 'the run is resumed when it is due', isDue: true });
+  if (
+    scenario.steers &&
+    !world.inbox.length &&
+    invoked?.src !== 'open' &&
+    !hasEnded(run) &&
+    (!snapshot?.matches('waiting') || snapshot.context.resting)
+  )
+    moves.push({ type: 'steer', text: 'a person steers' });
   return moves;
 }
 
@@ -304,8 +347,10 @@ function interruptionMoves({ also = [] }: Scenario, world: World): Move[] {
 /** The first move is the one in which all goes well. */
 export function movesOf(model: Model, world: World): Move[] {
   const { scenario } = model;
-  const { snapshot, work, stopping, now } = world;
+  const { snapshot, work, stopping, now, pauseAt = 0 } = world;
   if (snapshot?.status === 'done') return [];
+  if (isPausing(world))
+    return snapshot?.context.resting ? [{ type: 'rest', text: 'the actor is stopped', automatic: true }] : [];
   // Time passes only in a backoff, up to the first timer that is due.
   const dueOf = ({ kind, dueAt = now }: Work) =>
     kind === 'wake' || kind === 'deadline' ? Math.max(dueAt, now) : Infinity;
@@ -314,6 +359,11 @@ export function movesOf(model: Model, world: World): Move[] {
   const moves = [...due.flatMap((one) => workMoves(model, world, one)), ...invokedMoves(model, world)];
   if (!stopping) moves.push(...personMoves(model, world));
   else if (!work.length) moves.push({ type: 'release', text: 'the run is let go of', automatic: true });
+  // An inner run that is past its time would pause too, and that is its own affair.
+  const takesTime = ({ kind, stepId = '' }: Work) =>
+    (kind === 'call' || kind === 'undo') && !findStep(world.run, stepId)?.spec.inner;
+  if (snapshot && pauseAt > now && work.some(takesTime))
+    moves.push({ type: 'elapse', text: 'the time to pause comes' });
   if (world.interruptions) moves.push(...interruptionMoves(scenario, world));
 
   // In the real runner nothing can be timed to come before an automatic move, and two that race, or two timers, have no set order.

@@ -25,6 +25,9 @@ export interface ObservedStep extends Consent {
   call?: string;
   output?: string;
   calling?: boolean;
+  suspended?: boolean | undefined;
+  /** An earlier turn of the thread made the call. */
+  inherited?: boolean;
   /** Calls, less those that a pause cut short. */
   attempts: number;
   /** The truth at the provider. `maybe`: it has committed the call, or still can. `partial`: a 4xx may have followed the effect. */
@@ -71,6 +74,9 @@ export interface Observed {
   /** The failures in a row of each model call, by step id; the planner's and the verifier's under ''. */
   failures: Record<string, AskFailure['kind'][]>;
   verified: boolean;
+  /** What the schema of the output made of the plan's answer, and how many answers it has turned down. */
+  answer?: 'fits' | 'misfits' | undefined;
+  misfits: number;
   /** The journal says that the planner or the verifier is being called. */
   asking?: Role | undefined;
   /** Since the start, or since a person said to continue. Counted only where there is a limit, to keep states few. */
@@ -96,6 +102,7 @@ export const nothingObserved: Observed = {
   triggers: [],
   replanning: false,
   refusals: 0,
+  misfits: 0,
   failures: {},
   verified: false,
   spent: noSpending,
@@ -135,9 +142,15 @@ export const hasGaps = ({ specs, leftOut }: Observed): boolean => specs.some(({ 
 
 /** The plan has run to its end, and its own answer stands. In these scenarios an answer always resolves. */
 export const hasAnswer = (observed: Observed): boolean =>
-  isComplete(observed) && !hasGaps(observed) && (observed.script === 'finished' || observed.plan?.answer !== undefined);
+  isComplete(observed) &&
+  observed.answer !== 'misfits' &&
+  !hasGaps(observed) &&
+  (observed.script === 'finished' || observed.plan?.answer !== undefined);
 
 export const mayStand = ({ effect }: ObservedStep): boolean => effect !== 'none' && effect !== 'undone';
+
+/** Its effect stands or may, and is this run's to account for. */
+export const isOwnEffect = (step: ObservedStep): boolean => mayStand(step) && (!step.inherited || !!step.undo);
 
 export const awaitsUndo = (step: ObservedStep | undefined, { tools }: Policy): boolean =>
   step?.effect === 'made' && !step.undo && !!tools[step.tool]?.undoable;
@@ -171,7 +184,13 @@ function stepChange(step: ObservedStep, { event, input }: Entry, policy: Policy)
     case 'attempt.started':
       return { calling: true, attempts: step.attempts + 1, call: callOf(step.tool, input) };
     case 'attempt.ended':
-      return { ...ended(step, event.outcome, policy, event.at), attempts: step.attempts - (event.excused ? 1 : 0) };
+      return {
+        ...ended(step, event.outcome, policy, event.at),
+        suspended: undefined,
+        attempts: step.attempts - (event.excused ? 1 : 0),
+      };
+    case 'attempt.suspended':
+      return policy.tools[step.tool]?.inner ? undefined : { suspended: true };
     case 'step.reused':
       return { reused: true, call: callOf(step.tool, input) };
     case 'step.failed':
@@ -249,6 +268,7 @@ function accept(observed: Observed, { plan }: EventOf<'plan.accepted'>): Partial
   }
   const script = plan.script === undefined ? undefined : ('running' as const);
   const reviewed = {
+    answer: undefined,
     script,
     specs: plan.steps,
     grants: [],
@@ -266,6 +286,19 @@ const aborting = (effects: Observed['aborting']): Partial<Observed> => ({
   aborting: effects,
   halting: undefined,
   triggers: [],
+});
+
+function afresh({ failures: { '': _, ...failures } }: Observed): Partial<Observed> {
+  return { refusals: 0, failures };
+}
+
+const continued = (observed: Observed): Partial<Observed> => ({
+  ...afresh(observed),
+  halting: undefined,
+  continued: true,
+  waived: observed.triggers.length > 0,
+  spent: noSpending,
+  misfits: 0,
 });
 
 function answered(observed: Observed, { event, request }: Entry, policy: Policy): Partial<Observed> | undefined {
@@ -295,11 +328,8 @@ function answered(observed: Observed, { event, request }: Entry, policy: Policy)
     case 'undo':
       return aborting(response.type);
     case 'continue': {
-      const waived = observed.triggers.length > 0;
-      const steers = response.feedback && !waived && !observed.replanning;
-      const { '': _, ...failures } = observed.failures;
-      const renewed = { halting: undefined, continued: true, waived, spent: noSpending, refusals: 0, failures };
-      return { ...renewed, ...(steers && triggered(observed, 'steered')) };
+      const steers = response.feedback && !observed.triggers.length && !observed.replanning;
+      return { ...continued(observed), ...(steers && triggered(observed, 'steered')) };
     }
     default:
       return undefined;
@@ -327,7 +357,7 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
     case 'run.resumed': {
       const died = { kind: 'lost', error: { message: '' } } as const;
       const lost = Object.entries(observed.steps)
-        .filter(([, step]) => step.calling && !policy.tools[step.tool]?.inner)
+        .filter(([, step]) => step.calling && !step.suspended && !policy.tools[step.tool]?.inner)
         .map(([id, step]) => [id, { ...step, ...ended(step, died, policy, event.at) }]);
       return { steps: { ...observed.steps, ...Object.fromEntries(lost) }, asking: undefined };
     }
@@ -341,6 +371,26 @@ function runChange(observed: Observed, entry: Entry, policy: Policy): Partial<Ob
       return { shown: event.plan, refusals: 0 };
     case 'plan.accepted':
       return accept(observed, event);
+    case 'run.steered':
+      return {
+        ...(observed.halting ? continued : afresh)(observed),
+        ...triggered(observed, 'steered'),
+        response: undefined,
+        asking: undefined,
+      };
+    case 'answer.checked':
+      return { answer: 'fits' };
+    case 'answer.refused':
+      return { answer: 'misfits', misfits: observed.misfits + 1 };
+    case 'steps.inherited': {
+      const steps = event.steps.map(
+        ({ spec }) => [spec.id, { ...unstarted(spec.tool), effect: 'made', inherited: true }] as const,
+      );
+      return {
+        steps: { ...Object.fromEntries(steps), ...observed.steps },
+        finished: [...steps.map(([id]) => id), ...observed.finished],
+      };
+    }
     case 'script.called':
       return granted(observed, [...observed.specs, ...event.steps], observed.grants);
     case 'script.ended': {
@@ -405,7 +455,7 @@ function spentOf({ spent, steps }: Observed, { event, elapsedMs }: Entry, { budg
     done &&
     !Object.values(steps).some((step) => step !== done && step.call === done.call && step.output === done.output);
   return {
-    replans: isProgress ? 0 : add('replans', event.type === 'replan.started' ? 1 : 0),
+    replans: isProgress ? 0 : add('replans', event.type === 'replan.started' && event.trigger !== 'steered' ? 1 : 0),
     toolCalls: add('toolCalls', event.type === 'attempt.started' ? 1 : 0),
     modelCalls: add('modelCalls', event.type === 'ask.started' ? event.calls : 0),
     tokens: add('tokens', usage && usage.inputTokens + usage.outputTokens),

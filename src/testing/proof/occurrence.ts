@@ -1,4 +1,4 @@
-import type { Reviewed, Scripted } from '../../../machines/context.js';
+import type { AnswerChecked, Reviewed, Scripted } from '../../../machines/context.js';
 import type { Job } from '../../../machines/jobs.js';
 import type { Policy } from '../../../machines/run/policy.js';
 import type { Entry, Observed, ObservedStep } from './observed.js';
@@ -13,7 +13,8 @@ export interface Occurrence extends Entry {
   policy: Policy;
   scenario: Scenario;
   /** What the check found, if that is what the chart is reacting to. */
-  review: Reviewed | undefined;
+  review: Reviewed | AnswerChecked | undefined;
+  pauseAt: number | undefined;
   cancelled: boolean;
   /** What the script has just done, if that is what the chart is reacting to; and whether it has results still to hear. */
   scripted: Scripted | undefined;
@@ -44,5 +45,5 @@ export function isTooLong(occurrence: Occurrence): boolean {
 export const earlierCalls = ({ observed: { specs, steps }, stepId }: Occurrence, call: string): ObservedStep[] =>
   Object.entries(steps).flatMap(([id, step]) => {
     const counts = step.effect === 'partial' || step.skipped || !specs.some((own) => own.id === id);
-    return step.call === call && id !== stepId && counts ? step : [];
+    return step.call === call && id !== stepId && !step.inherited && counts ? step : [];
   });

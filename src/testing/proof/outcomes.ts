@@ -48,6 +48,9 @@ export const derivations = (derived: Json[] = [1]) => ({
   'finds no value': { missing: 'It is not there.' },
 });
 
+/** How long a suspended call waits for its result, and an inner run's planner asks to be left alone. */
+export const waitMs = 5;
+
 /** What every reply of a model costs. */
 export const usage = { inputTokens: 1, outputTokens: 1, usd: 1 };
 

@@ -9,7 +9,7 @@ import { safety } from './invariants.js';
 import { type Extend, Model } from './model.js';
 import { type OwnPlans, ownScenarios } from './own-plans.js';
 import { type ModelStep, type PathStep, type PlayOptions, play } from './play.js';
-import { scenarios } from './scenarios.js';
+import { type Scenario, scenarios } from './scenarios.js';
 import { topStateOf, type World } from './world.js';
 
 /** One run, from its start to its end. */
@@ -70,7 +70,8 @@ export function pathsOf(graph: Graph, { extend, parent }: Charts, covered = new 
     ...(scenario.tools && !move.crashAfter ? [move.text] : []),
   ];
   // How a parent chart is restored after its actor has stopped is that chart's own affair.
-  const keepsActor = ({ move, to }: Edge) => !!to.state && move.type !== 'remount' && !('twice' in move);
+  const keepsActor = ({ from, move, to }: Edge) =>
+    !!to.state && !(move.type === 'steer' && from.state === 'waiting') && move.type !== 'remount' && !('twice' in move);
   const isPlayable = (edge: Edge) => !edge.move.unplayable && (!parent || keepsActor(edge));
   const model = new Model(extend, scenario, {});
   const names = new Set<string>();
@@ -92,6 +93,9 @@ export function pathsOf(graph: Graph, { extend, parent }: Charts, covered = new 
   });
 }
 
+/** What a run is started with is a parent chart's to say. */
+const setsInput = (one: Scenario) => one.givesPlan || one.hasEarlierTurn || one.pauseAfterMs !== undefined;
+
 const rules = {
   ...{ extend: aFunction, parent: aFunction, interruptions: wholeNumber(0), faults: wholeNumber(0) },
   ...{ tools: anObject, plans: anObject, outputs: anObject, derived: anObject, options: anObject },
@@ -106,7 +110,7 @@ export function agentPaths(options: AgentPathsOptions = {}): AgentPath[] {
   const { extend = (machine) => machine, parent, interruptions = 0, ...own } = options;
   const isOwn = Object.values(own).some((value) => value !== undefined);
   const covered = new Set<string>();
-  return (isOwn ? ownScenarios(own) : scenarios.filter(({ givesPlan }) => !(parent && givesPlan))).flatMap((scenario) =>
+  return (isOwn ? ownScenarios(own) : scenarios.filter((one) => !parent || !setsInput(one))).flatMap((scenario) =>
     pathsOf(explore(extend, scenario, interruptions, safety), { extend, parent }, isOwn ? new Set() : covered),
   );
 }

@@ -60,6 +60,16 @@ export interface Scenario {
   planActor?: boolean;
   forges?: boolean;
   vetoes?: { call: string; output: string };
+  /** These steps may suspend their calls. */
+  suspends?: string[];
+  /** A person may steer the run, once. */
+  steers?: boolean;
+  /** Each actor is given this long, as on a serverless host. */
+  pauseAfterMs?: number;
+  /** The answer must be a string. */
+  hasOutput?: boolean;
+  /** The run is the second of a thread. */
+  hasEarlierTurn?: boolean;
   /** For a scenario that would be too large with more. */
   mostInterruptions?: number;
   /** Interruptions besides a crash, a pause and a cancel. A scenario that has this list meets one even in a search with none. */
@@ -316,6 +326,7 @@ const inPlanMode: Scenario[] = [
     replans: { 'plans to pay less': plan(step('c', 'pay', { n: 0 })) },
     edit: plan(),
     forges: true,
+    hasOutput: true,
     mostInterruptions: 0,
   },
   {
@@ -405,10 +416,58 @@ const withScripts: Scenario[] = [
   },
 ];
 
+const misfit = { steps: [], answer: 1 };
+const fromT = step('b', 'send', { n: { $from: 't/n' } });
+
+const inAnApp: Scenario[] = [
+  {
+    name: 'a person who steers',
+    plan: plan(step('a', 'pay'), step('b', 'read')),
+    instead: { asks: { question: 'Which one?' } },
+    replans: { 'undoes it': { ...plan(), undo: ['a'] } },
+    options: { replanOn: [] },
+    calls: { b: ['refuses'] },
+    edit: plan(),
+    steers: true,
+  },
+  { name: 'a call that is suspended', plan: plan(step('a', 'book')), suspends: ['a'], faults: 1 },
+  {
+    name: 'a host that gives a run little time',
+    plan: plan(step('a', 'book'), step('b', 'read')),
+    replans: { 'undoes it': { ...plan(), undo: ['a'] } },
+    calls: { a: ['is lost'], b: ['refuses'] },
+    undos: ['is busy'],
+    faults: 1,
+    pauseAfterMs: 1,
+  },
+  {
+    name: 'an inner run that is given little time',
+    plan: plan(step('a', 'delegate', { goal: 'Do it' })),
+    faults: 1,
+    pauseAfterMs: 1,
+  },
+  {
+    name: 'an answer that does not fit its schema',
+    plan: { steps: [step('a', 'put')], answer: 1 },
+    next: { 'gives a number again': misfit },
+    hasOutput: true,
+  },
+  {
+    name: 'a plan that borrows from an earlier turn',
+    plan: plan(step('a', 'read')),
+    instead: { 'uses its output': plan(fromT) },
+    replans: { 'undoes it': { ...plan(), undo: ['t'] } },
+    calls: { a: ['refuses'], b: ['refuses'] },
+    undos: ['is lost'],
+    hasEarlierTurn: true,
+  },
+];
+
 export const scenarios: Scenario[] = [
   ...inBothModes,
   ...inPlanMode,
   ...withScripts,
+  ...inAnApp,
   ...inBothModes.map((scenario) => ({
     ...scenario,
     name: `${scenario.name}, incrementally`,

@@ -1,5 +1,6 @@
 import type { SnapshotFrom } from 'xstate';
 import type { Answer, OpenInput } from '../../../machines/context.js';
+import { backoffsOf } from '../../../machines/jobs.js';
 import { itemsOf } from '../../../machines/run/list.js';
 import { emptyRun, type RunState, type StepState } from '../../../machines/run/state.js';
 import { stateOf } from '../../../machines/transitions.js';
@@ -40,6 +41,10 @@ export interface World {
   faults: number;
   /** How many events the chart has written and not emitted. */
   unannounced: number;
+  /** What a person has sent to steer the run. It outlasts a crash. */
+  inbox: readonly string[];
+  /** This actor is to start nothing after this time. */
+  pauseAt?: number | undefined;
   /** What this actor has been told. */
   cancelled?: boolean;
   resumed?: boolean;
@@ -62,11 +67,14 @@ export const firstWorld = (interruptions: number, faults = Infinity): World => (
   now: epoch,
   elapsedMs: 0,
   unannounced: 0,
+  inbox: [],
   interruptions,
   faults,
 });
 
 export const topStateOf = ({ snapshot }: World): string | undefined => snapshot && stateOf(snapshot.value);
+
+export const isPausing = ({ snapshot }: World): boolean => !!snapshot?.matches({ observing: 'pausing' });
 
 /** An actor holds the run's lease, and writes its journal. */
 export const isDriving = ({ snapshot, invoked, run }: World): boolean =>
@@ -88,7 +96,7 @@ export function keyMaker(): (world: World) => string {
   }
   const sorted = (record: object) =>
     Object.entries(record)
-      .filter(([, value]) => value !== undefined)
+      .filter(([, value]) => value)
       .sort(([a], [b]) => (a < b ? -1 : 1));
   const wordless = (key: string, value: unknown) => (unread.has(key) ? undefined : value);
   function ofStep({ spec, errors, finishedAt, more, ...rest }: StepState) {
@@ -126,10 +134,13 @@ export function keyMaker(): (world: World) => string {
     const context = chart?.context;
     return JSON.stringify([
       [world.timedOut, world.elapsedMs, world.interruptions, world.faults, world.ceiling],
-      [!!world.stopping, !!world.cancelled, !!world.resumed, world.told],
+      [!!world.stopping, !!world.cancelled, !!world.resumed, world.told, world.inbox.length],
+      [until(world.pauseAt), run.at >= Number(world.pauseAt), context?.pauseAt === world.pauseAt],
+      backoffsOf(run).map(({ dueAt }) => until(dueAt)),
+      run.requests.map((request) => request.kind === 'result' && until(request.dueAt)),
       numberOf(run, ofRun),
       numberOf(observed, ofObserved),
-      work.map(({ kind, stepId, signalled, dueAt }) => `${kind} ${stepId} ${signalled} ${until(dueAt)}`).sort(),
+      work.map(({ kind, stepId, signalled }) => `${kind} ${stepId} ${signalled}`).sort(),
       Object.values(observed.steps).map(({ commitsBy }) => until(commitsBy)),
       invoked && [ofAnswer(invoked.input), invoked.input.cancel],
       context && [
