@@ -170,7 +170,7 @@ const story = chart.createStateConfig({
           description: 'Deals with a planner or a verifier that gave no usable reply.',
           always: [
             { guard: 'modelRefused', target: 'deciding', actions: 'abortAsRefused' },
-            { guard: 'canAskAgain', target: '#retrying', actions: 'scheduleAsk' },
+            { guard: 'canAskAgain', target: 'deciding', actions: 'scheduleAsk' },
             { target: 'deciding', actions: 'blockRun' },
           ],
         },

@@ -1,7 +1,8 @@
-import { agentMachine, guards, nextStep } from 'planchart/machines';
+import { agentMachine, guards, nextStep, stateOf } from 'planchart/machines';
 import { simulatedClock } from 'planchart/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createActor } from 'xstate';
+import { links } from '../../src/agent/session.js';
 import { agentWith, approve, failWith, gate, giveUp, plan, spy, statuses, step, untilAborted } from '../agent/kit.js';
 import { answer, atRest, start, suspend } from './kit.js';
 import { scenarios } from './scenarios.js';
@@ -9,17 +10,21 @@ import { scenarios } from './scenarios.js';
 const names = Object.keys(agentMachine.implementations.guards);
 
 /** What a run did and how it ended, when each guard's answer goes through `decide`. */
-function play(scenario, decide) {
-  const [tools, decisions, options] = scenarios[scenario]();
+async function play(scenario, decide) {
+  const [tools, decisions, options, { thread, pauseAfterMs, steer } = {}] = scenarios[scenario]();
   const clock = simulatedClock();
-  const { machine } = agentWith(tools, decisions, { clock, ...options });
+  const agent = agentWith(tools, decisions, { clock, ...options });
+  const { machine } = agent;
+  if (thread) await agent.run('an earlier goal', { thread });
   let asked = 0;
   const wrap = (name) => (args) => {
     if (++asked > 5000) throw new Error('The run goes round in circles.');
     return decide(name, machine.implementations.guards[name](args));
   };
   const replaced = machine.provide({ guards: Object.fromEntries(names.map((name) => [name, wrap(name)])) });
-  const actor = createActor(replaced, { input: { goal: 'goal' } });
+  const actor = createActor(replaced, { input: { goal: 'goal', id: 'run', thread } });
+  if (pauseAfterMs) links.set(actor.system, { pauseAt: clock.now() + pauseAfterMs });
+  if (steer) clock.setTimeout(() => agent.store.steer('run', steer), 10);
   const story = [];
   actor.on('*', ({ type, stepId, role, kind, trigger, reason }) =>
     story.push([type, stepId, role, kind, trigger, reason?.code].join(' ')),
@@ -28,7 +33,7 @@ function play(scenario, decide) {
     const end = (how) => resolve({ story: [...story], how });
     clock.setTimeout(() => end('stands still'), 86_400_000);
     actor.subscribe({
-      next: ({ value, status, context }) => (status === 'done' || context.resting) && end(value),
+      next: ({ value, status, context }) => (status === 'done' || context.resting) && end(stateOf(value)),
       error: () => end('error'),
     });
     actor.start();
@@ -44,7 +49,7 @@ describe('a guard is the decision', async () => {
   }
 
   test.each(usual)('with no guard replaced, the run that $scenario comes to rest, and alike each time', async (one) => {
-    expect(['done', 'aborted', 'waiting']).toContain(one.run.how);
+    expect(['done', 'aborted', 'waiting', 'observing']).toContain(one.run.how);
     expect(await play(one.scenario, (_, holds) => holds)).toEqual(one.run);
   });
 

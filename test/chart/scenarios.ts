@@ -1,4 +1,4 @@
-// Small runs that between them give every guard a say. Each is `[tools, decisions, options]`.
+// Small runs that between them give every guard a say. Each is `[tools, decisions, options, how it is run]`.
 import { agentTool } from 'planchart';
 import { AskError } from '../../src/models/roles.js';
 import { agentWith, approve, failWith, from, giveUp, never, plan, spy, step } from '../agent/kit.js';
@@ -56,6 +56,22 @@ export const scenarios = {
     { look: look() },
     [plan(step('a', 'look'), step('b', 'look', { n: { $derive: 'a number' } }, { dependsOn: ['a'] }))],
     { derive: () => [1] },
+  ],
+  'is steered': () => [{}, ({ reason }) => (reason === 'start' ? never() : plan()), {}, { steer: 'Hurry' }],
+  'pauses in a backoff of its planner': () => [{}, modelFails('transient'), {}, { pauseAfterMs: 100 }],
+  'gives an answer that misfits, and then one that fits': () => [
+    {},
+    [
+      { steps: [], answer: 1 },
+      { steps: [], answer: 'one' },
+    ],
+    { output: { type: 'string' } },
+  ],
+  'undoes a step of an earlier turn': () => [
+    bookThenFail(),
+    [one('book'), { ...plan(), undo: ['a'] }],
+    {},
+    { thread: 'chat' },
   ],
   'waits for an inner run': () => [
     { helper: agentTool(agentWith({}, [{ question: 'Which?' }, plan()])) },
