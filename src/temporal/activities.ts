@@ -6,9 +6,11 @@ import type { RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
 import { refusal } from '../stores/refusals.js';
 import { failureOf } from '../tools/faults.js';
-import type { Activities, Instruction, RunProgress } from './protocol.js';
+import type { Activities, Asleep, Instruction, RunProgress } from './protocol.js';
 
 const heartbeatMs = 1000;
+/** A longer sleep or backoff is Temporal's to wait out. A shorter one costs less than reading the journal again. */
+const maxWaitMs = 5000;
 /** How long a run that a client has announced may take to appear: longer than a store waits out an outage. */
 const appearMs = 60_000;
 
@@ -68,7 +70,7 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
     return undefined;
   }
 
-  async function execute(runId: string, instruction: Instruction, stop: AbortSignal): Promise<RunProgress> {
+  async function execute(runId: string, instruction: Instruction, stop: AbortSignal): Promise<RunProgress | Asleep> {
     if (instruction === 'look') {
       const summary = await store.summary(runId);
       if (summary?.status !== 'paused') return summary ? progressOf(summary.status) : 'deleted';
@@ -81,8 +83,12 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
       const { status, requests } = await agent.get(runId);
       if (status === 'waiting' && !requests.some(({ kind }) => kind === 'blocked')) return 'open';
     }
-    const { status } = await agent[instruction === 'cancel' ? 'cancel' : 'resume'](runId, gracefulPause(stop, graceMs));
+    const options = gracefulPause(stop, graceMs);
+    const { status, resumeAt } = await (instruction === 'cancel'
+      ? agent.cancel(runId, options)
+      : agent.resume(runId, { ...options, maxWaitMs }));
     if (stop.aborted && progressOf(status) === 'open') throw handOver();
+    if (status === 'paused' && resumeAt !== undefined) return { sleepMs: Math.max(resumeAt - Date.now(), 1) };
     return progressOf(status);
   }
 

@@ -6,10 +6,15 @@ export type Instruction = 'resume' | 'cancel' | 'look';
 /** `open`: the run waits, or is running outside Temporal. */
 export type RunProgress = 'open' | 'done' | 'aborted' | 'deleted';
 
+/** The run is paused, and has nothing to do for this long. */
+export interface Asleep {
+  sleepMs: number;
+}
+
 export type Signal = Exclude<Instruction, 'look'>;
 
 export interface Activities {
-  /** Executes the run until it ends or waits. Recorded histories hold this name. */
-  drive(runId: string, instruction: Instruction): Promise<RunProgress>;
+  /** Executes the run until it ends, waits or sleeps. Recorded histories hold this name. */
+  drive(runId: string, instruction: Instruction): Promise<RunProgress | Asleep>;
   requestCancel(runId: string): Promise<void>;
 }

@@ -8,7 +8,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Activities, Instruction, RunProgress, Signal } from './protocol.js';
+import type { Activities, Asleep, Instruction, RunProgress, Signal } from './protocol.js';
 
 const { drive, requestCancel } = proxyActivities<Activities>({
   // The run's own budget is its deadline, but Temporal insists on one.
@@ -35,7 +35,7 @@ export async function planchartRun(
   // A cancel from Temporal's own tools aborts the run too, and its effects are undone before the workflow closes.
   CancellationScope.current().cancelRequested.catch(ask('cancel'));
 
-  async function perform(instruction: Instruction): Promise<RunProgress> {
+  async function perform(instruction: Instruction): Promise<RunProgress | Asleep> {
     const activity = drive(runId, instruction);
     const wasFirst = await Promise.race([activity, condition(() => next === 'cancel')]);
     if (!wasFirst) await requestCancel(runId);
@@ -47,6 +47,10 @@ export async function planchartRun(
       const instruction = next;
       next = 'look';
       const progress = await perform(instruction);
+      if (typeof progress === 'object') {
+        await condition(() => next !== 'look', progress.sleepMs);
+        continue;
+      }
       if (progress !== 'open' && next === 'look') return progress;
       // Whoever answers the run from outside Temporal sends no signal, so the store is looked at now and then.
       pollMs = instruction === 'look' ? Math.min(pollMs * 2, longestPollMs) : firstPollMs;

@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
+import { chromium } from 'playwright-core';
+import { build, createServer, preview } from 'vite';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { tempFolder } from '../temp-folder.js';
 
@@ -100,5 +102,70 @@ describe.each([
     };
     writeFileSync(join(app, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['program.ts'] }));
     expect(sh(app, bin('tsc'), '-p', '.')).toBe('');
+  });
+});
+
+describe('the installed package runs a script', () => {
+  const app = join(scratch, 'scripts');
+  const write = (name, text) => writeFileSync(join(app, name), text);
+  // The script has a type in it, which takes a further library to remove.
+  const runner = `import { createAgent, defineTool } from 'planchart';
+    const double = defineTool({ description: 'Double', input: { type: 'object' }, effect: 'read', execute: ({ n }) => n * 2 });
+    const agent = createAgent({ tools: { double }, timeZone: 'Asia/Tokyo' });
+    const answerOf = (plan) => agent.run('Go', { plan }).then((run) => run.answer ?? run.reason);
+    export const list = () => answerOf({ steps: [{ id: 'a', tool: 'double', args: { n: 1 } }], answer: { $from: 'a' } });
+    export const script = () => answerOf({ script: 'let n: number = 1; while (n < 9) n = await double({ n }); await sleep(1); return [n, new Date(0).getHours()]' });`;
+
+  beforeAll(() => {
+    mkdirSync(app);
+    write('package.json', '{ "type": "module", "private": true }');
+    sh(app, 'npm', 'install', tarball);
+    write('runner.js', runner);
+    write(
+      'main.js',
+      `import { script } from './runner.js'; script().then((answer) => console.log(JSON.stringify(answer)));`,
+    );
+    write(
+      'index.html',
+      `<link rel="icon" href="data:,"><script type="module">import * as app from './runner.js'; window.app = app;</script>`,
+    );
+  }, 900_000);
+
+  test('on Node', () => {
+    expect(sh(app, process.execPath, 'main.js')).toBe('[16,9]\n');
+  });
+
+  test.each([
+    ['esm', 'bundle.mjs'],
+    ['cjs', 'bundle.cjs'],
+  ])('from an esbuild bundle as %s, with no node_modules in reach', (format, name) => {
+    const outfile = join(tempFolder(), name);
+    sh(app, bin('esbuild'), 'main.js', '--bundle', '--platform=node', `--format=${format}`, `--outfile=${outfile}`);
+    expect(sh(scratch, process.execPath, outfile)).toBe('[16,9]\n');
+  });
+
+  const config = { configFile: false, root: app, logLevel: 'error' };
+  const loopback = { host: '127.0.0.1', port: 0 };
+  test.each([
+    ['built', () => build(config).then(() => preview({ ...config, preview: loopback }))],
+    ['in development', () => createServer({ ...config, server: loopback }).then((server) => server.listen())],
+  ])('in Chromium, from a Vite page that is %s, which fetches the engine only then', async (_, serve) => {
+    const server = await serve();
+    onTestFinished(() => server.close());
+    const executablePath = sh(root, 'which', 'chromium').trim();
+    const quiet = ['background-networking', 'component-update', 'sync', 'quic'].map((name) => `--disable-${name}`);
+    const browser = await chromium.launch({ executablePath, args: [...quiet, '--no-first-run'] });
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage();
+    const [bodies, errors] = [[], []];
+    page.on('response', (response) => bodies.push(response.text().catch(() => '')));
+    page.on('pageerror', ({ message }) => errors.push(message));
+    // How every WebAssembly module begins, in base64.
+    const hasEngine = async () => (await Promise.all(bodies)).some((body) => body.includes('AGFzbQEAAAA'));
+
+    await page.goto(server.resolvedUrls.local[0], { timeout: 120_000 });
+    expect([await page.evaluate(() => window.app.list()), await hasEngine()]).toEqual([2, false]);
+    expect([await page.evaluate(() => window.app.script()), await hasEngine()]).toEqual([[16, 9], true]);
+    expect(errors).toEqual([]);
   });
 });

@@ -1,11 +1,11 @@
-// Adds today's workflow histories to the fixtures: npx tsx test/scale/record-histories.ts <label>
+// Adds today's workflow histories to the fixtures: npx tsx test/scale/record-histories.ts <label> [scenario...]
 // Those already there stand for workflows that are still running somewhere, so they are kept.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { startFleet, until } from './fleet.js';
 import { planOf } from './fleet-agent.mjs';
 
-const [label] = process.argv.slice(2);
+const [label, ...only] = process.argv.slice(2);
 if (!label) throw new Error('Give a label for the new files, such as the version.');
 const folder = new URL('fixtures/histories/', import.meta.url);
 mkdirSync(folder, { recursive: true });
@@ -40,6 +40,12 @@ const scenarios = {
     await until(async () => (await workflowOf(id).describe()).historyLength > 20, 500);
     await fleet.agent().respond(id, requests[0].id, { type: 'answer', text: 'This' });
   },
+  slept: (id) => client.run('Sleep', { id, plan: { script: 'await sleep(7000); finish(1)' } }),
+  async 'cancelled-asleep'(id) {
+    await client.run('Sleep', { id, plan: { script: 'await sleep(86_400_000)' }, wait: false });
+    await until(async () => (await workflowOf(id).fetchHistory()).events.some((one) => one.timerStartedEventAttributes));
+    await client.cancel(id);
+  },
   async continued(id) {
     await client.run('Ask me', { id });
     const { runId } = await workflowOf(id).describe();
@@ -61,6 +67,7 @@ function save(name, id, ...more) {
 
 try {
   for (const [id, play] of Object.entries(scenarios)) {
+    if (only.length && !only.includes(id)) continue;
     await play(id);
     await until(async () => (await workflowOf(id).describe()).closeTime, 200);
     save(id, id);
