@@ -9,6 +9,7 @@ import { steerEvents } from './run/opening.js';
 import { factsOf, retryOf } from './run/policy.js';
 import {
   answerOf,
+  currentSteps,
   findStep,
   hasTurns,
   isScriptRunning,
@@ -177,9 +178,13 @@ export const guards = {
   hasStepsInHand: (context) => context.run.inbox.length > 0 || !nothingInFlight(context),
   /** There is more to start, and it is too late for that, or will be by the time that it is due. */
   timeIsUp(context) {
-    const { run, pauseAt } = context;
-    if (pauseAt === undefined || run.undoing?.phase === 'calling' || run.undoing?.phase === 'faulted') return false;
-    if (run.undoing?.phase !== 'due' && onlyWaits(run) && (wakeTime(run) ?? 0) > pauseAt) return true;
+    const { run, pauseAt = Infinity, maxWaitMs = Infinity } = context;
+    if (Math.min(pauseAt, maxWaitMs) === Infinity) return false;
+    if (run.undoing?.phase === 'calling' || run.undoing?.phase === 'faulted') return false;
+    const wakeAt = (run.undoing?.phase !== 'due' && onlyWaits(run) && wakeTime(run)) || 0;
+    if (wakeAt > pauseAt) return true;
+    // A call that timed out may still be running in this process, and only this process would see it end.
+    if (wakeAt > run.at + maxWaitMs && !currentSteps(run).some(({ more }) => more.unknown)) return true;
     return isPastPause(context) && (!!run.undoing || onlyWaits(run) || (hasTurns(run) && !run.halting));
   },
   isPastPause,

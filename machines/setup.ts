@@ -150,10 +150,11 @@ export const chart = setup({
     // Made once: XState warns if `emit` is called while an inner run's action is under way.
     announce: emit<AgentContext, ChartEvent, RunEvent, ChartEvent, RunEvent>((_, event) => event),
     advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
-    adoptRun: update((_, { policy, run, pauseAt }: Opened) => ({
+    adoptRun: update((_, { policy, run, pauseAt, maxWaitMs }: Opened) => ({
       policy,
       run,
       pauseAt,
+      maxWaitMs,
       command: undefined,
       script: undefined,
     })),

@@ -85,9 +85,9 @@ export function createAgent<Context, Answer>(options: AgentOptions<Context, Answ
     rules: Record<string, Rule> = driveRules,
   ) {
     checkOptions<DriveOptions<unknown>>(`agent.${method}`, given, rules as typeof driveRules);
-    const { onEvent, pauseAfterMs } = given;
+    const { onEvent, pauseAfterMs, maxWaitMs } = given;
     const pauseAt = pauseAfterMs === undefined ? undefined : clock.now() + pauseAfterMs;
-    const link = { onEvent, pauseAt, output: outputSchema(`agent.${method}`, given.output) };
+    const link = { onEvent, pauseAt, maxWaitMs, output: outputSchema(`agent.${method}`, given.output) };
     return (input: AgentInput, more?: Link) => runActor(machine, input, { ...link, ...more }, given);
   }
 

@@ -11,6 +11,8 @@ export interface DriveOptions<Answer = Json> extends Controls {
   onEvent?(event: RunEvent, runId: string): unknown;
   /** After so long nothing more starts: calls in flight finish, and the run is `paused`. */
   pauseAfterMs?: number | undefined;
+  /** The run is `paused`, with `resumeAt`, once all that it has to do is wait for longer than this. */
+  maxWaitMs?: number | undefined;
   /** The schema of the run's answer. A run that is carried on keeps its own, so there this only types and parses it. */
   output?: SchemaSource<Answer> | undefined;
 }
@@ -23,6 +25,7 @@ export const driveRules = {
   onEvent: aFunction,
   inspect: ['a function or an observer', (value) => Object(value) === value],
   pauseAfterMs: wholeNumber(0),
+  maxWaitMs: wholeNumber(0),
   output: checkedLater,
 } satisfies Record<keyof DriveOptions, Rule>;
 
@@ -32,6 +35,6 @@ export const forkRules = { ...newRules, before: checkedLater };
 
 /** What is left of a call's options once those that say how to drive the run are taken out. */
 export function inputOf<Given extends DriveOptions<unknown>>(given: Given): Omit<Given, keyof DriveOptions> {
-  const { signal, inspect, onEvent, pauseAfterMs, output, ...input } = given;
+  const { signal, inspect, onEvent, pauseAfterMs, maxWaitMs, output, ...input } = given;
   return input;
 }

@@ -53,7 +53,7 @@ async function runInner(session: Session, step: StepState, { setup }: Inner, inp
   const { session: inner, run } = runActor(
     session.machine,
     input,
-    { setup, outer, pauseAt: session.link.pauseAt },
+    { setup, outer, pauseAt: session.link.pauseAt, maxWaitMs: session.link.maxWaitMs },
     { signal: pause.signal },
   );
   const task = { stop: () => (session.stopped || !session.run.abort ? pause.abort() : inner.interrupt('cancel')) };

@@ -166,6 +166,7 @@ async function claimAndFold(
     opening: lease.contested ? opening.map(mark) : opening,
     cancel: lease.cancelRequested,
     pauseAt: session.link.pauseAt,
+    maxWaitMs: session.link.maxWaitMs,
   };
 }
 

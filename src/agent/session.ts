@@ -26,6 +26,7 @@ export interface Link {
   output?: Schema | undefined;
   /** Nothing starts after this time, in epoch ms. */
   pauseAt?: number | undefined;
+  maxWaitMs?: number | undefined;
   /** Hears the answer as the planner writes it. */
   onText?(text: string): void;
   onEvent?(event: RunEvent, runId: string): unknown;

@@ -43,7 +43,9 @@ const scenarios = {
   slept: (id) => client.run('Sleep', { id, plan: { script: 'await sleep(7000); finish(1)' } }),
   async 'cancelled-asleep'(id) {
     await client.run('Sleep', { id, plan: { script: 'await sleep(86_400_000)' }, wait: false });
-    await until(async () => (await workflowOf(id).fetchHistory()).events.some((one) => one.timerStartedEventAttributes));
+    await until(async () =>
+      (await workflowOf(id).fetchHistory()).events.some((one) => one.timerStartedEventAttributes),
+    );
     await client.cancel(id);
   },
   async continued(id) {

@@ -22,7 +22,11 @@ async function asleep(client, queue, id) {
 test("a script's loop takes one approval, and goes on at another worker when its own is killed", async () => {
   const client = await fleet.client('loop');
   const first = await fleet.worker('loop');
-  const { requests } = await start(client, 'loop', `for (let n = 1; n <= 30; n++) await pay({ name: 'loop/' + n }); finish('paid')`);
+  const { requests } = await start(
+    client,
+    'loop',
+    `for (let n = 1; n <= 30; n++) await pay({ name: 'loop/' + n }); finish('paid')`,
+  );
   expect(requests).toMatchObject([{ calls: { length: 30 }, complete: true }]);
 
   const reply = fleet.provider.hold('loop/12');
