@@ -8,6 +8,7 @@ export class Memory {
   /** Every event from the first up to this `seq` has been noted. */
   seq = 0;
   readonly tools = new Map<string, string>();
+  about: { thread?: string | undefined; forkOf?: string | undefined } = {};
   /** The script that is running. */
   script: string | undefined;
   /** With content: the whole prompts of the last `ask.ended`. */
@@ -29,7 +30,8 @@ export class Memory {
       for (const { id, tool, builtin } of event.steps) if (!builtin) this.tools.set(id, tool);
     }
     if (event.type === 'plan.accepted') for (const { id, tool } of event.plan.steps) this.tools.set(id, tool);
-    if (event.type === 'script.called') for (const { id, tool } of event.steps) this.tools.set(id, tool);
+    if (event.type === 'steps.inherited') for (const { spec } of event.steps) this.tools.set(spec.id, spec.tool);
+    if (event.type === 'run.started') this.about = { thread: event.thread?.id, forkOf: event.forkOf?.id };
     // After a gap, inputs and prompts cannot be rebuilt.
     if (event.seq === this.seq + 1) this.seq++;
     else this.run = undefined;

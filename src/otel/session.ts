@@ -111,8 +111,8 @@ export class SessionSpans {
   private followScript(event: RunEvent): void {
     if (event.type === 'script.ended') {
       this.endScript(event.ending.kind, event.ending.kind === 'failed' ? event.ending : undefined);
-    } else if (event.type === 'replan.started') this.endScript('failed', event);
-    else if (event.type === 'run.aborting' || event.type === 'plan.accepted') this.endScript('stopped');
+    } else if (event.type === 'replan.started' && event.trigger !== 'steered') this.endScript('failed', event);
+    else if (['replan.started', 'run.aborting', 'plan.accepted'].includes(event.type)) this.endScript('stopped');
     const { script } = this.memory;
     if (script === undefined) return;
     this.script ??= this.start('script', this.at, { 'planchart.script.source': this.textContent(script || undefined) });
@@ -238,6 +238,8 @@ export class SessionSpans {
         break;
       case 'plan.proposed':
       case 'plan.refused':
+      case 'answer.refused':
+      case 'run.steered':
         this.mark(event, {});
         break;
       case 'replan.started':
@@ -260,7 +262,13 @@ export class SessionSpans {
     for (const stepId of this.toolCalls.keys()) this.endToolCall(stepId, 'interrupted');
     for (const started of this.roleCalls.values()) this.endRoleCall(started);
     this.endScript(status);
-    this.span.setAttributes({ 'planchart.run.status': status, ...usageAttributes(this.usage) });
+    const { thread, forkOf } = this.memory.about;
+    this.span.setAttributes({
+      'planchart.run.status': status,
+      'planchart.run.thread': thread,
+      'planchart.run.fork_of': forkOf,
+      ...usageAttributes(this.usage),
+    });
     if (status === 'aborted' || status === 'interrupted') {
       this.fail(this.span, (status === 'aborted' && this.reason?.code) || status, this.reason?.message);
     }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type * as Sdk from '@temporalio/activity';
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import type { RunEvent } from '../../machines/run/events.js';
-import type { RunStatus } from '../../machines/run/result.js';
+import type { RunResult, RunStatus } from '../../machines/run/result.js';
 import type { Agent } from '../agent/agent.js';
 import { refusal } from '../stores/refusals.js';
 import { failureOf } from '../tools/faults.js';
@@ -17,7 +17,10 @@ const appearMs = 60_000;
 /** What may go better on another try, with the wait before it in ms. A step's retries are the chart's alone. */
 const retryDelays: Partial<Record<ErrorCode, number>> = { 'run-busy': 100, 'lease-lost': 100, 'store-failed': 2000 };
 
-const progressOf = (status: RunStatus): RunProgress => (status === 'done' || status === 'aborted' ? status : 'open');
+function progressOf({ status, resumeAt }: Pick<RunResult, 'status' | 'resumeAt'>): RunProgress | Asleep {
+  if (status === 'done' || status === 'aborted') return status;
+  return resumeAt === undefined ? 'open' : { sleepMs: Math.max(resumeAt - Date.now(), 1), waits: status === 'waiting' };
+}
 
 /** Pauses a run once `stop` aborts and no call is in flight, or after `graceMs`: a write that is cut short is in doubt. */
 function gracefulPause(stop: AbortSignal, graceMs: number) {
@@ -73,23 +76,24 @@ export function activities({ Context, ApplicationFailure }: typeof Sdk, host: Ho
   async function execute(runId: string, instruction: Instruction, stop: AbortSignal): Promise<RunProgress | Asleep> {
     if (instruction === 'look') {
       const summary = await store.summary(runId);
-      if (summary?.status !== 'paused') return summary ? progressOf(summary.status) : 'deleted';
+      if (summary?.status !== 'paused' && summary?.status !== 'waiting')
+        return summary ? progressOf(summary) : 'deleted';
     }
     if (instruction === 'cancel') await store.requestCancel(runId);
     const found = await awaitTurn(runId, stop);
     if (stop.aborted) throw handOver();
     // A client's own resume leaves the run paused. This is a repeat, and resuming would get in the way of a response.
     if (found === 'waiting' && instruction !== 'cancel') {
-      const { status, requests } = await agent.get(runId);
-      if (status === 'waiting' && !requests.some(({ kind }) => kind === 'blocked')) return 'open';
+      const run = await agent.get(runId);
+      const isRetried = instruction === 'resume' && run.requests.some(({ kind }) => kind === 'blocked');
+      if (run.status === 'waiting' && !isRetried && (run.resumeAt ?? Infinity) > Date.now()) return progressOf(run);
     }
     const options = gracefulPause(stop, graceMs);
-    const { status, resumeAt } = await (instruction === 'cancel'
+    const run = await (instruction === 'cancel'
       ? agent.cancel(runId, options)
       : agent.resume(runId, { ...options, maxWaitMs }));
-    if (stop.aborted && progressOf(status) === 'open') throw handOver();
-    if (status === 'paused' && resumeAt !== undefined) return { sleepMs: Math.max(resumeAt - Date.now(), 1) };
-    return progressOf(status);
+    if (stop.aborted && run.status !== 'done' && run.status !== 'aborted') throw handOver();
+    return progressOf(run);
   }
 
   async function attempt<T>(work: (stop: AbortSignal) => Promise<T>): Promise<T> {

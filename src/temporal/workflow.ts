@@ -47,14 +47,11 @@ export async function planchartRun(
       const instruction = next;
       next = 'look';
       const progress = await perform(instruction);
-      if (typeof progress === 'object') {
-        await condition(() => next !== 'look', progress.sleepMs);
-        continue;
-      }
-      if (progress !== 'open' && next === 'look') return progress;
+      if (typeof progress === 'string' && progress !== 'open' && next === 'look') return progress;
+      const { sleepMs = Infinity, waits = true } = typeof progress === 'string' ? {} : progress;
       // Whoever answers the run from outside Temporal sends no signal, so the store is looked at now and then.
       pollMs = instruction === 'look' ? Math.min(pollMs * 2, longestPollMs) : firstPollMs;
-      await condition(() => next !== 'look', pollMs);
+      await condition(() => next !== 'look', waits ? Math.min(pollMs, sleepMs) : sleepMs);
     }
     return continueAsNew<typeof planchartRun>(runId, next, pollMs);
   });

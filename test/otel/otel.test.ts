@@ -318,3 +318,25 @@ test('a script has a span in each session, with its calls under it; a sleep is a
   expect(all('script')[0].events).toMatchObject([{ name: 'planchart.sleep', attributes: { 'planchart.sleep.ms': 1 } }]);
   expect([open(), text()]).toEqual([0, expect.not.stringMatching(/PRIVATE|\$/)]);
 });
+
+test("a span names its run's thread or original, marks a steer, and names the tool of an earlier turn's step", async () => {
+  const { tracer, all, text } = recorder();
+  const planner = scriptedPlanner([
+    { question: 'Which?' },
+    { undo: ['a'], steps: [], answer: 2 },
+    { steps: [], answer: 3 },
+  ]);
+  const tools = { book: tool(() => 1, { effect: 'write', undo() {} }) };
+  const agent = createAgent({ tools, planner, onEvent: otelListener({ tracer }) });
+  await agent.run('Book', { id: 'one', thread: 't', plan: { steps: [step('a', 'book')], answer: 1 } });
+  await agent.run('Change it', { id: 'two', thread: 't' });
+  await agent.steer('two', 'PRIVATE');
+  await agent.fork('one', { before: 'a' });
+
+  const runs = all('invoke_agent');
+  expect(
+    runs.map(({ attributes }) => attributes['planchart.run.thread'] ?? attributes['planchart.run.fork_of']),
+  ).toEqual(['t', 't', 't', 'one']);
+  expect(runs[2].events.map(({ name }) => name)).toContain('planchart.run.steered');
+  expect([all('undo book').length, text()]).toEqual([1, expect.not.stringContaining('PRIVATE')]);
+});

@@ -49,6 +49,12 @@ export function fleetAgent({
     mail: write,
     pay: { ...write, reconcile, risk: 'high' },
     fetch: { ...instant, effect: 'read', execute: ({ name }) => `${name} `.repeat(300_000) },
+    hook: {
+      ...instant,
+      effect: 'read',
+      execute: ({ ms }, { suspend }) => suspend({ timeoutMs: ms }),
+      retry: { maxAttempts: 1 },
+    },
     instant: { ...instant, effect: 'write' },
   };
   const kept = Object.entries(definitions).filter(([name]) => name !== without);

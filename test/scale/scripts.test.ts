@@ -60,14 +60,23 @@ for (const n of [1, 2, 3]) await book({ name: 'due/' + n })
 await rest
 await book({ name: 'due/4' })
 finish('woke')`;
-  const running = start(client, 'due', script);
+  await start(client, 'due', script, { wait: false });
   const { resumeAt } = await asleep(client, 'due', 'due');
   expect(namesOf('due')).toEqual(['due/1', 'due/2', 'due/3']);
   await first.end('SIGKILL');
   await fleet.worker('due');
 
-  expect((await running).answer).toBe('woke');
+  expect(await until(async () => (await client.get('due')).answer, 200)).toBe('woke');
   const events = await fleet.agent().store.read('due');
   expect(events.findLast(({ type }) => type === 'attempt.started').at).toBeGreaterThanOrEqual(resumeAt);
   expect(namesOf('due')).toHaveLength(4);
+});
+
+test('a wait for a result times out with nobody there to resume it', async () => {
+  const client = await fleet.client('hook');
+  await fleet.worker('hook');
+  const script = `finish(await hook({ name: 'late', ms: 2000 }).catch((error) => error.message))`;
+  await start(client, 'hook', script, { wait: false });
+  const last = await until(async () => (await client.get('hook')).steps.find(({ status }) => status === 'failed'), 200);
+  expect(last.errors).toMatchObject([{ message: 'No result came in time.' }]);
 });

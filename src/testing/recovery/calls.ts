@@ -1,4 +1,5 @@
 import type { RunResponse } from '../../../machines/run/events.js';
+import { Suspension } from '../../agent/suspension.js';
 import { attempt } from '../../agent/task.js';
 import { classify, NoEffectError } from '../../tools/faults.js';
 import type { ToolContext } from '../../tools/tool.js';
@@ -81,7 +82,8 @@ async function invoke({ world, clock, execution, hung, truth, checkWorld }: Envi
   tell(undefined);
   const reply = attempt(call.make);
   const ended = reply.then(
-    (output) => tell({ type: 'happened', output: output as never }),
+    // What a call that goes on elsewhere will return cannot be told.
+    (output) => tell(output instanceof Suspension ? undefined : { type: 'happened', output: output as never }),
     (error) => tell(classify(error, clock.now(), tool.atomic).kind === 'refused' ? before : undefined),
   );
   const looked = ended.then(() => {

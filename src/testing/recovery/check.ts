@@ -1,4 +1,4 @@
-import { isObject } from '../../../machines/json.js';
+import { isObject, type Json } from '../../../machines/json.js';
 import type { Plan } from '../../../machines/plan/plan.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import type { RunResult } from '../../../machines/run/result.js';
@@ -9,6 +9,7 @@ import {
   aFunction,
   anObject,
   aString,
+  checkedLater,
   checkOptions,
   invalid,
   type Rule,
@@ -30,6 +31,8 @@ export interface RecoveryOptions<World> {
   goal: string;
   /** Stands in for the first planning call. */
   plan?: Plan;
+  /** As for `agent.run`: what the agent's `context` and `instructions` are made from. */
+  meta?: Json;
   /** Makes a fresh world and agent for each schedule. */
   setup(): RecoverySetup<World> | Promise<RecoverySetup<World>>;
   /** Must hold at the start, after every call and at the end. It objects by throwing, or returning false or a string. */
@@ -64,6 +67,7 @@ export type RecoveryReport = { schedules: number } & (
 const rules: Record<keyof RecoveryOptions<unknown>, Rule> = {
   goal: aString,
   plan: anObject,
+  meta: checkedLater,
   setup: aFunction,
   always: aFunction,
   atEnd: aFunction,
@@ -90,6 +94,8 @@ function counterexampleOf(schedule: readonly string[], problem: string, executio
 
 /** A check of a run that never gets going would pass, and prove nothing. */
 function requireProgress({ stuckOn, result }: Verdict): void {
+  if (stuckOn?.kind === 'result')
+    throw refuse(`the run waits for the result of ${stuckOn.tool}. Have the agent's "onRequest" respond with one.`);
   const why = stuckOn?.kind === 'blocked' ? `is blocked: ${stuckOn.message}` : undefined;
   const idle = result?.usage.toolCalls === 0 && `calls no tool. ${result.reason?.message ?? ''}`.trim();
   if (why ?? idle) throw refuse(`there is nothing to check, because even with no fault the run ${why ?? idle}`);
@@ -103,10 +109,10 @@ function requireProgress({ stuckOn, result }: Verdict): void {
  */
 export async function checkRecovery<World>(options: RecoveryOptions<World>): Promise<RecoveryReport> {
   checkOptions('checkRecovery', options, rules);
-  const { goal, plan, setup, always, atEnd, schedule: only, maxFaults = 2, exhaustive = false } = options;
+  const { goal, plan, meta, setup, always, atEnd, schedule: only, maxFaults = 2, exhaustive = false } = options;
   if (!setup) throw refuse('"setup" is missing. Give a function that returns a fresh { world, options }.');
   if (!always && !atEnd) throw refuse('"always" is missing. Give a function of the world that must always hold.');
-  const shared: Shared = { start: { goal, plan }, hung: new Set(), specs: new Map() };
+  const shared: Shared = { start: { goal, plan, meta }, hung: new Set(), specs: new Map() };
 
   async function run(execution: Execution): Promise<Verdict> {
     const made = await setup();

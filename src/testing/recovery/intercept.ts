@@ -5,6 +5,9 @@ import type { CallContext, Schema, Tool } from '../../tools/tool.js';
 /** Stands for any `settleMs` but 0. It has room for a look before a late commit and one after; more would be the same. */
 export const shortSettleMs = 2;
 
+/** Leaves no room for jitter, so that a schedule takes the same path each time. */
+const shortBackoff = { baseMs: 1, maxMs: 1 };
+
 export interface Call {
   /** The tool's name, after that of the `agentTool` that it belongs to: `investigate/search`. */
   name: string;
@@ -57,9 +60,12 @@ export function intercept(setup: Setup, by: Interceptor, prefix = ''): Setup {
     ...setup,
     policy: {
       ...setup.policy,
-      // Every backoff lasts 1 ms, which leaves no room for jitter: so a schedule takes the same path each time.
-      retry: { ...setup.policy.retry, baseMs: 1, maxMs: 1 },
-      tools: mapValues(setup.policy.tools, (facts) => ({ ...facts, settleMs: facts.settleMs && shortSettleMs })),
+      retry: { ...setup.policy.retry, ...shortBackoff },
+      tools: mapValues(setup.policy.tools, (facts) => ({
+        ...facts,
+        settleMs: facts.settleMs && shortSettleMs,
+        retry: { ...facts.retry, ...shortBackoff },
+      })),
     },
     tools: new Map([...setup.tools].map(([name, tool]) => [name, interceptTool(prefix + name, tool)])),
     specs() {

@@ -18,7 +18,7 @@ import { leavesOf, planRollback } from './rollback.js';
 
 /** What the trials of one check have in common. */
 export interface Shared extends Pick<Environment, 'hung'>, Pick<Interceptor, 'specs'> {
-  start: Pick<StartInput, 'goal' | 'plan'>;
+  start: Pick<StartInput, 'goal' | 'plan' | 'meta'>;
   machine?: AgentMachine;
 }
 

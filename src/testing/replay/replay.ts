@@ -72,8 +72,11 @@ async function replayWith(setup: Setup, events: RunEvent[]): Promise<ReplayRepor
   for (const session of sessionsOf(events)) {
     // What calls report while a run is being paused is written down after the chart has stopped.
     const end = session.findLastIndex((event) => event.type !== 'run.paused' && !isReport(event));
-    const apart = await replaySession(setup, run, session.slice(0, end + 1) as [RunEvent]);
-    if (apart) {
+    const decided = session.slice(0, end + 1) as [RunEvent];
+    const apart = await replaySession(setup, run, decided);
+    // No journal holds `pauseAfterMs`: where the agent would start more, the time of a session that was paused may have been up.
+    const pauseAt = session.at(-1)?.type === 'run.paused' ? apart?.actual?.at : undefined;
+    if (apart && (pauseAt === undefined || (await replaySession(setup, run, decided, pauseAt)))) {
       const divergence = divergenceAt(events, apart.recorded, apart.actual);
       return { ok: false, divergence, result: resultOf(fold(events.slice(0, divergence.seq - 1)), false) };
     }

@@ -11,6 +11,7 @@ import type { EventBody, Report, RunEvent } from '../../../machines/run/events.j
 import { findStep, onlyWaits, type RunState } from '../../../machines/run/state.js';
 import { awaitsScript, nextStep, remaining } from '../../../machines/selectors.js';
 import { record } from '../../../machines/setup.js';
+import { checkAnswer } from '../../agent/answer.js';
 import { prepare } from '../../agent/input.js';
 import type { Setup } from '../../agent/options.js';
 import { rehearse } from '../../agent/rehearse.js';
@@ -18,6 +19,7 @@ import { review } from '../../agent/review.js';
 import { hostOf, loadScripts } from '../../agent/scripts.js';
 import { TaskGroup } from '../../agent/task.js';
 import type { Runner } from '../../scripts/runner.js';
+import { memoryStore } from '../../stores/memory.js';
 import { agrees } from './divergence.js';
 
 const reportTypes: Record<Report['type'], true> = {
@@ -44,15 +46,34 @@ function isDeadline(context: AgentContext, next: RunEvent): boolean {
   return isStop && elapsed >= remaining(context, 'activeMs');
 }
 
-function opened(
-  { policy }: Setup,
-  run: RunState,
-  [first, second]: [RunEvent, ...RunEvent[]],
-): Omit<Opened, keyof Time> {
+/** What a caller brings to a session: a response, steers, or what a fork takes from its original. */
+const isBrought = (event: RunEvent, first: RunEvent): boolean =>
+  event.type === 'request.answered' ||
+  event.type === 'run.steered' ||
+  ('forkOf' in first && event.seq === 2) ||
+  (event.type === 'plan.failed' && event.trigger === 'steered');
+
+function opened({ policy }: Setup, run: RunState, events: [RunEvent, ...RunEvent[]]): Omit<Opened, keyof Time> {
+  const [first, second] = events;
   // An inner run's mode is set by the run around it.
   const start = first.type === 'run.started' && !first.parent ? { ...first, mode: policy.mode } : first;
-  const opening = second?.type === 'request.answered' ? [start, second] : [start];
+  const end = events.findIndex((event, at) => at > 0 && !isBrought(event, first));
+  const opening = [start, ...events.slice(1, end < 0 ? undefined : end)];
   return { policy, run, opening: opening.map(bodyOf), cancel: isCancel(second) && second?.at === first.at };
+}
+
+/** The steps that a plan borrows from its thread are in other journals, so they come from the recording. */
+async function reviewAsRecorded(setup: Setup, run: RunState, next: RunEvent) {
+  const reviewed = await review({ ...choosingAsRecorded(setup, next), store: memoryStore() }, run);
+  return 'inherited' in reviewed && next.type === 'steps.inherited' ? { inherited: next.steps } : reviewed;
+}
+
+/** An `output` that was given to one run is known only by its JSON Schema, which lacks its refinements and transforms. */
+function checkAsRecorded({ output }: Setup, run: RunState, next: RunEvent) {
+  const isKnown = output && equal(output.jsonSchema, run.about.output);
+  if (!isKnown && next.type === 'answer.checked') return { value: next.value };
+  const hasFailed = next.type === 'answer.refused' || ('reason' in next && next.reason.code === 'invalid-plan');
+  return !isKnown && hasFailed ? { problems: ['The answer does not fit.'] } : checkAnswer(run, output);
 }
 
 /** An app's `choose` may ask a model, so the recorded choice, or the recorded failure, stands in for it. */
@@ -65,8 +86,20 @@ function choosingAsRecorded(setup: Setup, next: RunEvent): Setup {
 }
 
 /** What the executor would have sent, for the chart to have the chance to write the next recorded event. */
-async function eventFor(setup: Setup, context: AgentContext, next: RunEvent): Promise<ExecutorEvent | undefined> {
+async function eventFor(
+  setup: Setup,
+  context: AgentContext,
+  next: RunEvent,
+  events: RunEvent[],
+): Promise<ExecutorEvent | undefined> {
   const { run } = context;
+  if (next.type === 'run.steered') {
+    const end = events.find(({ seq, type }) => seq > next.seq && type !== 'run.steered')?.seq ?? Infinity;
+    const texts = events.flatMap((event) =>
+      event.type === 'run.steered' && event.seq >= next.seq && event.seq < end ? event.text : [],
+    );
+    return { type: 'steered', inbox: [...Array<string>(run.steers).fill(''), ...texts] };
+  }
   if (isCancel(next)) return { type: 'interrupted', cause: 'cancel' };
   if (isDeadline(context, next)) return { type: 'interrupted', cause: 'deadline' };
   if (!isReport(next) || (next.type === 'ask.ended' && next.role === 'verifier')) return undefined;
@@ -90,7 +123,7 @@ function holdAsRecorded(context: AgentContext, next: RunEvent | undefined): Even
 }
 
 /** Replays the events of one session on top of `run`. Resolves to the first that the chart does not write. */
-export async function replaySession(setup: Setup, run: RunState, events: [RunEvent, ...RunEvent[]]) {
+export async function replaySession(setup: Setup, run: RunState, events: [RunEvent, ...RunEvent[]], pauseAt?: number) {
   const written: RunEvent[] = [];
   let send: (event: ExecutorEvent & Time) => void = () => {};
   /** Has the actor that the chart is waiting for return, unless it has nothing to say to this event. */
@@ -124,8 +157,9 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
       executor: fromCallback<Job, { sessionId: string }>(({ sendBack }) => {
         send = sendBack;
       }),
-      open: onCue(() => opened(setup, run, events)),
-      check: onCue((next, run) => review(choosingAsRecorded(setup, next), run)),
+      open: onCue(() => ({ ...opened(setup, run, events), pauseAt })),
+      check: onCue((next, run) => reviewAsRecorded(setup, run, next)),
+      checkAnswer: onCue((next, run) => checkAsRecorded(setup, run, next)),
       rehearse: onCue((next, run) => rehearseAsRecorded(setup, run, next)),
       verify: onCue((next) => next.type === 'ask.ended' && { report: bodyOf(next) }),
       // The planner's reply comes as a report, and a session ends when the chart closes it.
@@ -145,7 +179,7 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
     for (const [index, recorded] of events.entries()) {
       if (index === written.length) {
         const { context } = actor.getSnapshot();
-        const event = await eventFor(setup, context, recorded);
+        const event = await eventFor(setup, context, recorded, events);
         if (event) send({ ...event, ...timeOf(recorded, context.run) });
         // A script may take its results and ask for nothing, which leaves no event.
         else if (awaitsScript(context)) await advanceScript(context.run, recorded);
