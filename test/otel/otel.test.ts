@@ -53,9 +53,9 @@ async function modelRun(onEvent) {
 test('a run, its model calls and its tool calls are spans by the GenAI conventions, with no content', async () => {
   const spans = recorder();
   const { run } = await modelRun(otelListener({ tracer: spans.tracer, name: 'travel' }));
-  const children = ['chat m1', 'execute_tool find', 'execute_tool send', 'chat m1'];
+  const children = ['chat m1', 'script > execute_tool find', 'script > execute_tool send', 'script', 'chat m1'];
   expect(spans.paths()).toEqual([...children.map((name) => `invoke_agent travel > ${name}`), 'invoke_agent travel']);
-  const [chat, find, send, , root] = spans.ended;
+  const [chat, find, send, , , root] = spans.ended;
   expect(chat.kind).toBe(SpanKind.CLIENT);
   expect(chat.attributes).toMatchObject({
     'gen_ai.operation.name': 'chat',
@@ -84,10 +84,11 @@ test('a run, its model calls and its tool calls are spans by the GenAI conventio
 test('on request, spans hold resolved arguments, outputs, errors and whole prompts', async () => {
   const spans = recorder();
   await modelRun(otelListener({ tracer: spans.tracer, content: true }));
-  const [first, find, send, second] = spans.ended;
+  const [first, find, send, script, second] = spans.ended;
   expect(find.attributes['gen_ai.tool.call.result']).toBe('"PRIVATE out"');
   expect(send.attributes['gen_ai.tool.call.arguments']).toBe('{"q":"PRIVATE out"}');
   expect(send.status.message).toBe('PRIVATE error');
+  expect(script.attributes['planchart.script.source']).toContain('PRIVATE q');
   const [one, two] = [first, second].map(
     (span) => JSON.parse(span.attributes['gen_ai.input.messages'])[0].parts[0].content,
   );

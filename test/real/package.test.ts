@@ -13,7 +13,8 @@ const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const subpaths = Object.keys(manifest.exports)
   .filter((path) => !path.endsWith('.json'))
   .map((path) => `planchart${path.slice(1)}`);
-const scratch = tempFolder(afterAll);
+// Four installs take a while to delete.
+const scratch = tempFolder((remove) => afterAll(remove, 600_000));
 const [source, tarball] = [join(scratch, 'source'), join(scratch, `planchart-${manifest.version}.tgz`)];
 
 // Nothing of this checkout's npm run, and no key, may reach the installed copy.
