@@ -20,7 +20,7 @@ export type AgentFor = (
 ) => Promise<{ agent: Agent; close?(): unknown } | undefined>;
 
 const isCommand = (value: unknown): value is Command =>
-  isObject(value) && ['respond', 'resume', 'cancel'].includes(String(value.type));
+  isObject(value) && ['respond', 'resume', 'cancel', 'steer', 'fork'].includes(String(value.type));
 
 async function aborts(store: Store, runId: string, command: Command): Promise<boolean> {
   if (command.type !== 'respond') return command.type === 'cancel';
@@ -47,6 +47,9 @@ export function commander(store: Store, agentFor: AgentFor | undefined) {
     }
     try {
       if (command.type === 'respond') await found.agent.respond(runId, command.requestId, command.response, options);
+      else if (command.type === 'steer') await found.agent.steer(runId, command.text, options);
+      else if (command.type === 'fork')
+        await found.agent.fork(runId, { ...options, before: command.before, id: command.id });
       else await found.agent[command.type](runId, options);
     } finally {
       await found.close?.();
@@ -57,7 +60,8 @@ export function commander(store: Store, agentFor: AgentFor | undefined) {
     /** Resolves once the journal holds the command, and rejects if it is refused. */
     carryOut: (runId: string, command: unknown) =>
       new Promise<void>((resolve, reject) => {
-        if (!isCommand(command)) throw invalid('The command', 'it must be JSON, of type respond, resume or cancel.');
+        if (!isCommand(command))
+          throw invalid('The command', 'it must be JSON, of type respond, resume, cancel, steer or fork.');
         let isTaken = false;
         const onEvent = () => {
           isTaken = true;

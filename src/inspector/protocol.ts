@@ -16,7 +16,12 @@ export interface Update {
   canAct: boolean;
 }
 
-export type Command = { type: 'respond'; requestId: string; response: RunResponse } | { type: 'resume' | 'cancel' };
+export type Command =
+  | { type: 'respond'; requestId: string; response: RunResponse }
+  | { type: 'resume' | 'cancel' }
+  | { type: 'steer'; text: string }
+  /** `id`: of the new run. */
+  | { type: 'fork'; before: string; id: string };
 
 /** A run, then its inner runs. */
 export type Archive = { id: string; status: RunSummary['status']; events: RunEvent[] }[];

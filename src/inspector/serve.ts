@@ -38,6 +38,7 @@ async function pageOf(store: Store, query: URLSearchParams): Promise<RunPage> {
     limit: pageSize + 1,
     search: query.get('search') || undefined,
     status: (query.get('status') || undefined) as RunStatus | undefined,
+    thread: query.get('thread') || undefined,
     after: query.get('after') || undefined,
   });
   return { runs: runs.slice(0, pageSize), more: runs.length > pageSize };

@@ -100,6 +100,12 @@ test('a journal of format 1 is in a state of the present chart at every event, a
   }
 });
 
+test('between two states with no event between them, the usual transition is shown', async () => {
+  const { entries } = recordingOf((await play('replanned')).events);
+  const exits = entries.flatMap(({ path }) => path).filter(({ from, to }) => from === 'undoing' && to);
+  expect(exits.map(({ guard }) => guard)).toEqual(['undoIsOver']);
+});
+
 test('any point, visited in any order, is the fold of the events up to it', async () => {
   const { events } = await play('replanned');
   const recording = recordingOf(events);

@@ -93,7 +93,7 @@ test('a command that cannot be carried out says why, and the run still waits', a
   const { agent, approve } = await waiting();
   const [reader, driver] = [await serve({ store: agent.store }), await serve({ agent })];
   expect(await reader.post('r', approve)).toEqual([400, expect.stringContaining('has no agent for it')]);
-  expect(await driver.post('r', { type: 'run' })).toEqual([400, expect.stringContaining('respond, resume or cancel')]);
+  expect(await driver.post('r', { type: 'run' })).toEqual([400, expect.stringContaining('of type respond, resume')]);
   expect((await driver.post('r', { ...approve, response: { type: 'happened' } }))[0]).toBe(400);
   expect((await driver.post('r', { type: 'respond' }))[0]).toBe(409);
   expect((await driver.post('nope', approve))[0]).toBe(404);

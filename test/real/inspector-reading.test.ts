@@ -131,6 +131,7 @@ test('long errors, questions, goals and tool names can be read', async () => {
   await agent.run(goal, { id: 'r' });
   const { page, pane } = await open({ agent, runId: 'r' }, desktop);
   expect(await page.getByRole('article').locator('.prose').innerText()).toBe('Which?\n1. This\n2. That');
+  await page.locator('.step').first().waitFor();
   expect(await page.locator('.step b').allInnerTexts()).toEqual(['…request_review', '…request_comment']);
   await page.locator('.step').first().click();
   const error = pane('Details').locator('.notice .prose');

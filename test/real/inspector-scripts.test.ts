@@ -57,6 +57,7 @@ test('a long loop is one row that opens, and its failure stays in view', async (
   await approve();
   const { page, pane, shows } = await open({ agent, runId: 'r' }, desktop);
   await shows('Events', 'HTTP 402');
+  await shows('Timeline', '500 × refund');
   expect(await pane('Timeline').locator('.lane').count()).toBe(4);
   expect(await pane('Timeline').locator('.lane [data-ending=bad]').count()).toBe(1);
   await pane('Timeline').getByText('500 × refund').click();

@@ -68,6 +68,7 @@ export function Actions({ actions, isBusy }: { actions: Action[]; isBusy: boolea
     // The pressed button is about to go, and a key that is still down must not land on its successor.
     box.current?.focus();
   }
+  useEffect(() => void (askedLabel && box.current?.scrollIntoView({ block: 'nearest' })), [askedLabel]);
   const shown: Action[] = asked?.confirm
     ? [
         { label: asked.confirm.label, look: 'danger', run: asked.run },

@@ -61,9 +61,9 @@ export function shortestPath(
   const paths = new Map<string, Transition[]>([[start, []]]);
   for (const [state, path] of paths) {
     if (state === goal) return path;
-    for (const next of transitions) {
-      if (next.from === state && next.to && allows(next) && !paths.has(next.to)) paths.set(next.to, [...path, next]);
-    }
+    // Of two ways to one state, the later is the usual one: exceptions take precedence.
+    const exits = new Map(transitions.filter((one) => one.from === state && allows(one)).map((one) => [one.to, one]));
+    for (const [to, next] of exits) if (to && !paths.has(to)) paths.set(to, [...path, next]);
   }
   return undefined;
 }

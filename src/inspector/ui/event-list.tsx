@@ -10,6 +10,7 @@ import { countUpTo, type Entry } from './recording.js';
 
 const tones: Partial<Record<RunEvent['type'], string>> = {
   'plan.accepted': 'running',
+  'answer.refused': 'failed',
   'plan.failed': 'failed',
   'plan.refused': 'failed',
   'plan.proposed': 'waiting',

@@ -9,12 +9,13 @@ import { ModelCallList } from './model-calls.js';
 import { Pane, Scroller } from './parts.js';
 import { PlanLegend, PlanView } from './plan-view.js';
 import { type Focus, type Playback, PlaybackContext, usePlayback } from './playback.js';
-import { countUpTo, type Recording } from './recording.js';
+import { countUpTo } from './recording.js';
 import { Replans } from './replans.js';
 import { SiteDetail } from './script-view.js';
 import { Scrubber } from './scrubber.js';
 import { useSize } from './size.js';
 import { StepDetail } from './step-detail.js';
+import { Thread } from './thread.js';
 import { Timeline, TimelineLegend } from './timeline.js';
 
 const views = {
@@ -22,6 +23,7 @@ const views = {
   Timeline: { content: <Timeline />, tools: <TimelineLegend /> },
   Replans: { content: <Replans />, tools: undefined },
   'Model calls': { content: <ModelCallList />, tools: undefined },
+  Thread: { content: <Thread />, tools: undefined },
   Events: { content: <EventList />, tools: <EventTools /> },
 };
 type View = keyof typeof views;
@@ -114,8 +116,10 @@ const addressOf = ({ stepId, states, phases, site }: Focus = {}) => ({
 });
 
 /** Every pane, at the event that the address names. With none named, they follow the run. `children` are its requests. */
-export function Panes(props: { recording: Recording; status: RunStatus | undefined; children: ReactNode }) {
-  const { recording, status } = props;
+export function Panes(
+  props: Pick<Playback, 'source' | 'send' | 'recording'> & { status: RunStatus | undefined; children: ReactNode },
+) {
+  const { source, send, recording, status } = props;
   const address = useAddress();
   const last = recording.run.seq;
   const within = (to: number) => Math.min(last, Math.max(1, to));
@@ -123,6 +127,8 @@ export function Panes(props: { recording: Recording; status: RunStatus | undefin
   const seq = within(Number.parseInt(address.get('event') ?? '', 10) || last);
   const run = useMemo(() => recording.runAt(seq), [recording, seq]);
   const playback: Playback = {
+    source,
+    send,
     recording,
     run,
     entry: recording.entryAt(seq),
@@ -147,7 +153,11 @@ export function Panes(props: { recording: Recording; status: RunStatus | undefin
         <Details>{props.children}</Details>
         <div className="middle">
           <ChartPane />
-          <Tabs names={(Object.keys(views) as View[]).filter((name) => !hasPane[name])} />
+          <Tabs
+            names={(Object.keys(views) as View[]).filter(
+              (name) => !hasPane[name] && (name !== 'Thread' || run.about.thread),
+            )}
+          />
           {hasPane.Timeline && <OwnPane name="Timeline" />}
         </div>
         {hasPane.Events && <OwnPane name="Events" />}

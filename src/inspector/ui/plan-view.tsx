@@ -15,15 +15,19 @@ const pageSize = 24;
 type Band = { name: string; steps: Listed[] };
 
 /** The steps from `start` to `end`, of the accepted plans and then of the one that awaits approval. */
-function bandsOf({ plans, planning: { proposal }, steps, about }: RunState, start: number, end: number): Band[] {
+function bandsOf(run: RunState, start: number, end: number): Band[] {
+  const { plans, planning, steps, about } = run;
   const bands: Band[] = [];
-  const proposed = proposal ? [{ plan: proposal, first: steps.size, replaces: true }] : [];
-  for (const [index, { plan, first, replaces }] of [...plans, ...proposed].entries()) {
-    const specs = plan.steps.slice(Math.max(0, start - first), Math.max(0, end - first));
-    if (!specs.length) continue;
-    const name = index === plans.length ? 'Proposed' : about.mode === 'plan' ? `Plan ${index + 1}` : 'Steps';
-    if (!bands.length || (replaces && name !== bands.at(-1)?.name)) bands.push({ name, steps: [] });
-    bands.at(-1)?.steps.push(...specs.map((spec) => ({ spec, plan: index })));
+  for (let position = start; position < end; position++) {
+    const proposed = planning.proposal?.steps[position - steps.size];
+    const spec = proposed ?? stepAt(run, position).spec;
+    const plan = proposed ? plans.length : planOf(run, stepAt(run, position));
+    const own = about.mode === 'plan' ? `Plan ${plan + 1}` : 'Steps';
+    const name = proposed ? 'Proposed' : spec.inherited ? 'Inherited' : own;
+    const band = bands.at(-1);
+    const isContinued = plans[plan]?.replaces === false && !spec.inherited && !band?.steps[0]?.spec.inherited;
+    if (band && (name === band.name || isContinued)) band.steps.push({ spec, plan });
+    else bands.push({ name, steps: [{ spec, plan }] });
   }
   return bands;
 }
@@ -129,7 +133,7 @@ function Graphs({ first, end }: { first: number; end: number }) {
         {!total && <Empty title="No steps yet">Steps appear here once a plan has passed the check.</Empty>}
         {width > 0 &&
           bands.map(({ name, steps }) => (
-            <div key={name} className="band" data-stacked={!nameWidth}>
+            <div key={steps[0]?.spec.id} className="band" data-stacked={!nameWidth}>
               <h3 style={{ minWidth: nameWidth }}>{name}</h3>
               <Drawing steps={steps} room={width - nameWidth} activeId={activeId} />
             </div>

@@ -1,7 +1,9 @@
 import { createContext, use } from 'react';
 import { type StepStatus, stepResult } from '../../../machines/run/result.js';
 import { outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
+import type { Send } from './actions.js';
 import type { Entry, Recording } from './recording.js';
+import type { Source } from './source.js';
 
 /** What the details pane shows in place of the event. */
 export interface Focus {
@@ -16,6 +18,9 @@ export interface Focus {
 
 /** The point in a run that every pane shows. */
 export interface Playback {
+  source: Source;
+  /** Absent if the run cannot be changed from here. */
+  send: Send | undefined;
   recording: Recording;
   entry: Entry;
   run: RunState;

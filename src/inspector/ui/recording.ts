@@ -9,7 +9,7 @@ import { Lanes } from './spans.js';
 import { StepPaths } from './step-paths.js';
 import { readable } from './text.js';
 
-export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'halt' | 'abort' | 'undo';
+export type Mark = 'crash' | 'pause' | 'resume' | 'wait' | 'replan' | 'steer' | 'halt' | 'abort' | 'undo';
 
 export interface Entry extends Move {
   event: RunEvent;
@@ -41,6 +41,7 @@ const marks: Partial<Record<RunEvent['type'], Mark>> = {
   'run.paused': 'pause',
   'run.resumed': 'resume',
   'run.waiting': 'wait',
+  'run.steered': 'steer',
   'run.halting': 'halt',
   'run.aborting': 'abort',
   'replan.started': 'replan',

@@ -4,6 +4,7 @@ import type { RunRequest } from '../../../machines/run/events.js';
 import { counted, listed } from '../../../machines/text.js';
 import { CallTable, type Selection } from './call-table.js';
 import { Code } from './code.js';
+import { dateTime } from './format.js';
 import { Folded, Prose, Scroller, Value } from './parts.js';
 
 type Request<Kind> = Extract<RunRequest, { kind: Kind }>;
@@ -64,6 +65,9 @@ export const RequestSubject = ({ request, selection }: { request: RunRequest; se
     ) : (
       <Prose text={request.message} />
     )}
-    {request.kind === 'doubt' && <Value of={request.input} />}
+    {(request.kind === 'doubt' || request.kind === 'result') && <Value of={request.input} />}
+    {request.kind === 'result' && request.dueAt && (
+      <p className="quiet">The wait times out at {dateTime(request.dueAt)}.</p>
+    )}
   </Scroller>
 );

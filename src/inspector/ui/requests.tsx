@@ -153,6 +153,7 @@ function Form(props: { request: RunRequest; send: Send; skipped: ReadonlySet<num
             run: respond(() => ({ type: 'result', output: parseJson(text) })),
           },
           { label: 'It failed', disabled: isEmpty, run: respond(() => ({ type: 'error', message: text })) },
+          ...(request.dueAt ? [{ label: 'Resume if overdue', run: resume }] : []),
         ];
       case 'blocked':
         return [{ label: 'Resume', look: 'primary', run: resume }];

@@ -5,7 +5,8 @@ import { clip, plainText } from '../../../machines/text.js';
 import { type Action, Actions, type Send, useCommand } from './actions.js';
 import { hashOf } from './address.js';
 import { Badge, Problem, Prose, Scroller } from './parts.js';
-import type { Source } from './source.js';
+import { linkTo, type Source } from './source.js';
+import { Steer } from './steer.js';
 import { TopBar } from './top-bar.js';
 
 interface Props {
@@ -22,20 +23,25 @@ const cancelWarning = {
 };
 
 export function RunHeader({ source, run, status, send }: Props) {
-  const { id, parent } = run.about;
+  const { id, parent, forkOf } = run.about;
   const goal = plainText(clip(run.about.goal, 2000));
   const { isBusy, problem, act } = useCommand(send);
   const [isGoalOpen, setGoalOpen] = useState(false);
   const resume: Action = { label: 'Resume', look: 'primary', run: () => act(() => ({ type: 'resume' })) };
   const cancel: Action = { label: 'Cancel run', confirm: cancelWarning, run: () => act(() => ({ type: 'cancel' })) };
-  const actions = [...(status === 'paused' ? [resume] : []), ...(run.abort ? [] : [cancel])];
-  const hasParent = parent !== undefined && (source.runIds?.includes(parent) ?? true);
+  const actions = [
+    ...(status === 'paused' ? [resume] : []),
+    ...(run.abort ? [] : [{ label: 'Steer', run: () => setSteering(true) }, cancel]),
+  ];
+  const [isSteering, setSteering] = useState(false);
+  const [outer, original] = [linkTo(source, parent), linkTo(source, forkOf?.id)];
   return (
     <>
       <title>{`${clip(goal, 60)} · planchart`}</title>
       <TopBar>
         {source.list && <a href={hashOf('')}>Runs</a>}
-        {hasParent && <a href={hashOf(parent)}>Outer run</a>}
+        {outer && <a href={outer}>Outer run</a>}
+        {original && <a href={original}>Original run</a>}
         <h1>
           <button
             type="button"
@@ -59,6 +65,7 @@ export function RunHeader({ source, run, status, send }: Props) {
           </a>
         )}
       </TopBar>
+      {isSteering && send && !hasEnded(run) && <Steer send={send} close={() => setSteering(false)} />}
       {isGoalOpen && (
         <Scroller className="goal">
           <Prose text={run.about.goal} lines={1000} />

@@ -33,6 +33,7 @@ const Row = ({ run: { id, goal, status, createdAt, usage } }: { run: RunSummary 
 export function RunList({ list }: { list: NonNullable<Source['list']> }) {
   const address = useAddress();
   const [search, status] = [address.get('search') ?? '', address.get('status') ?? ''];
+  const thread = address.get('thread') ?? '';
   // The last id of each page before this one.
   const cursors = address.getAll('after');
   const [page, setPage] = useState<RunPage>();
@@ -43,7 +44,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
     () =>
       poll(async (signal) => {
         try {
-          const found = await list({ search: search.trim(), status, after });
+          const found = await list({ search: search.trim(), status, thread, after });
           if (!signal.aborted) setPage(found);
           setProblem(undefined);
         } catch (error) {
@@ -51,7 +52,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
         }
         return refreshMs;
       }),
-    [list, search, status, after],
+    [list, search, status, thread, after],
   );
 
   const turn = (to: string[]) => () => go({ after: to });
@@ -60,7 +61,8 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
     <>
       <title>Runs · planchart</title>
       <TopBar>
-        <h1>Runs</h1>
+        {thread && <a href={hashOf('')}>Runs</a>}
+        <h1>{thread ? `Thread ${plainText(clip(thread, 40))}` : 'Runs'}</h1>
       </TopBar>
       <Problem>{problem}</Problem>
       <main className="runs">
@@ -96,7 +98,7 @@ export function RunList({ list }: { list: NonNullable<Source['list']> }) {
               <Row key={run.id} run={run} />
             ))}
             {page?.runs.length === 0 &&
-              (search || status ? (
+              (search || status || thread ? (
                 <Empty title="No run matches">Try other words, or another status.</Empty>
               ) : (
                 <Empty title="No runs yet">A run appears here as soon as an agent starts it in this store.</Empty>

@@ -36,7 +36,7 @@ export function RunView({ source, runId, charts }: { source: Source; runId: stri
     <>
       <RunHeader source={source} run={run} status={status} send={send} />
       <Problem>{problem ?? (!status && 'This run has been deleted. The page shows it as it last was.')}</Problem>
-      <Panes recording={recording} status={status}>
+      <Panes source={source} send={send} recording={recording} status={status}>
         <Requests
           send={status === 'running' ? undefined : send}
           why={obstacle || 'This can be answered once the calls in flight have ended.'}

@@ -41,7 +41,7 @@ export function Scrubber() {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === 'Escape') return setFocus(undefined);
     // Where there is text to read or write, these keys move through it.
-    if ((event.target as Element).closest('.scroller:not(.rows)')) return;
+    if ((event.target as Element).closest('textarea, .scroller:not(.rows)')) return;
     const targets: Record<string, number> = {
       ArrowLeft: event.shiftKey ? before(recording.marked) : seq - 1,
       ArrowRight: event.shiftKey ? after(recording.marked) : seq + 1,

@@ -1,14 +1,19 @@
 import type { Archive, Command, RunPage, Update } from '../protocol.js';
+import { hashOf } from './address.js';
 
 /** Where the page gets runs from. An export has only `update`. */
 export interface Source {
   update(runId: string, after: number): Promise<Update>;
-  list?(query: { search: string; status: string; after: string }): Promise<RunPage>;
+  list?(query: { search: string; status: string; thread: string; after: string }): Promise<RunPage>;
   send?(runId: string, command: Command): Promise<unknown>;
   exportUrl?(runId: string): string;
   /** The only runs that it has, if it is an export. The first is shown when the address names none. */
   runIds?: string[];
 }
+
+/** The link to another run, unless this is an export that lacks it. */
+export const linkTo = ({ runIds }: Source, runId: string | undefined): string | undefined =>
+  runId === undefined || runIds?.includes(runId) === false ? undefined : hashOf(runId);
 
 export function serverSource(token: string): Source {
   const urlOf = (path: string, query: Record<string, string>) => `${path}?${new URLSearchParams({ token, ...query })}`;

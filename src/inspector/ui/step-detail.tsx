@@ -1,9 +1,12 @@
+import { useState } from 'react';
 import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
 import { innerRunId } from '../protocol.js';
+import { Actions, type Send, useCommand } from './actions.js';
 import { adjust, go, hashOf } from './address.js';
-import { Badge, Empty, Facts, Folded, Prose, Section, Some, Value } from './parts.js';
+import { Badge, Empty, Facts, Folded, Problem, Prose, Section, Some, Value } from './parts.js';
 import { statusOf, usePlayback } from './playback.js';
 import { planOf } from './script-view.js';
+import { linkTo } from './source.js';
 
 /** A step's input, output and errors. */
 export function StepData({ step }: { step: StepState }) {
@@ -40,13 +43,31 @@ export function StepData({ step }: { step: StepState }) {
   );
 }
 
+const forkWarning = {
+  warning: 'This starts a new run from just before this step, which makes real calls. What this run has changed stays.',
+  label: 'Yes, fork it',
+};
+
+function Fork({ stepId, send }: { stepId: string; send: Send }) {
+  const [id] = useState(() => crypto.randomUUID().slice(-12));
+  const { isBusy, problem, act } = useCommand((command) => send(command).then(() => location.assign(hashOf(id))));
+  const run = () => act(() => ({ type: 'fork', before: stepId, id }));
+  return (
+    <div className="section">
+      <Actions isBusy={isBusy} actions={[{ label: 'Fork from here', confirm: forkWarning, run }]} />
+      <Problem>{problem}</Problem>
+    </div>
+  );
+}
+
 export function StepDetail({ stepId }: { stepId: string }) {
   const playback = usePlayback();
-  const { run } = playback;
+  const { run, source, send } = playback;
   const step = findStep(run, stepId);
   const spec = step?.spec ?? run.planning.proposal?.steps.find(({ id }) => id === stepId);
   if (!spec) return <Empty title={`No step ${stepId} yet`}>It belongs to a later plan. Move on to see it.</Empty>;
-  const { line } = spec;
+  const { line, inherited } = spec;
+  const maker = linkTo(source, inherited?.runId);
   function showLine(): void {
     if (step && line) playback.setFocus({ site: { plan: planOf(run, step), line } });
     adjust({ tab: undefined });
@@ -68,6 +89,10 @@ export function StepDetail({ stepId }: { stepId: string }) {
         facts={[
           ['step', spec.id],
           ['phase', step?.phase],
+          [
+            'made by run',
+            inherited && (inherited.kind === 'later' ? `${inherited.runId}, after the fork` : inherited.runId),
+          ],
           ['effect', (step ?? spec).effect],
           ['risk', (step ?? spec).risk],
           ['attempts', step?.attempts],
@@ -79,11 +104,16 @@ export function StepDetail({ stepId }: { stepId: string }) {
       {step ? (
         <>
           <p>
-            <button type="button" className="link" onClick={() => go({ chart: 'step' })}>
-              Show its path on the step's chart
-            </button>
+            {maker ? (
+              <a href={maker}>Open the run that made it →</a>
+            ) : (
+              <button type="button" className="link" onClick={() => go({ chart: 'step' })}>
+                Show its path on the step's chart
+              </button>
+            )}
           </p>
           <StepData step={step} />
+          {send && !spec.builtin && <Fork stepId={spec.id} send={send} />}
         </>
       ) : (
         <Section title="Arguments, as planned">

@@ -42,6 +42,8 @@ export class StepPaths {
   of(id: string, run: RunState): { taken: Transition[]; latest: Transition[] } {
     const taken: Transition[] = [];
     let latest: Transition[] = [];
+    // Its path is in the journal of the run that made it.
+    if (findStep(run, id)?.spec.inherited) return { taken, latest };
     let phase = this.#chart.initial;
     // An event about another step, or about the run, can move this one too: the gaps are filled from the chart.
     const moveTo = (goal: string) => {
