@@ -33,7 +33,7 @@ export interface StartInput {
 }
 
 /** A new run, from the point in the run `fork` just before its step `before`. */
-export interface ForkInput extends Pick<StartInput, 'id' | 'plan'> {
+export interface ForkInput extends Pick<StartInput, 'id' | 'plan' | 'meta'> {
   fork: string;
   before: string;
 }

@@ -18,6 +18,7 @@ import {
 import { leaseSettled } from './claim.js';
 import { type DryRun, type DryRunOptions, dryRunOf, unapproved } from './dry-run.js';
 import { checkId } from './ids.js';
+import { harmless } from './listeners.js';
 import { type AgentMachine, provide } from './machine.js';
 import { type AgentOptions, outputSchema, resolveOptions, type Setup } from './options.js';
 import { recover } from './recover.js';
@@ -87,7 +88,8 @@ export function createAgent<Context, Answer>(options: AgentOptions<Context, Answ
     checkOptions<DriveOptions<unknown>>(`agent.${method}`, given, rules as typeof driveRules);
     const { onEvent, pauseAfterMs, maxWaitMs } = given;
     const pauseAt = pauseAfterMs === undefined ? undefined : clock.now() + pauseAfterMs;
-    const link = { onEvent, pauseAt, maxWaitMs, output: outputSchema(`agent.${method}`, given.output) };
+    const onDraft = given.onDraft && harmless('onDraft', given.onDraft);
+    const link = { onEvent, onDraft, pauseAt, maxWaitMs, output: outputSchema(`agent.${method}`, given.output) };
     return (input: AgentInput, more?: Link) => runActor(machine, input, { ...link, ...more }, given);
   }
 

@@ -9,6 +9,8 @@ import type { Controls } from './run-actor.js';
 export interface DriveOptions<Answer = Json> extends Controls {
   /** Hears each event of this run once it is stored. */
   onEvent?(event: RunEvent, runId: string): unknown;
+  /** Hears all of the answer so far, each time that the planner adds to it. Only the result says what the answer is. */
+  onDraft?(text: string): unknown;
   /** After so long nothing more starts: calls in flight finish, and the run is `paused`. */
   pauseAfterMs?: number | undefined;
   /** The run is `paused`, with `resumeAt`, once all that it has to do is wait for longer than this. */
@@ -23,18 +25,19 @@ export type ForkOptions<Answer = Json> = DriveOptions<Answer> & Omit<ForkInput, 
 export const driveRules = {
   signal: aSignal,
   onEvent: aFunction,
+  onDraft: aFunction,
   inspect: ['a function or an observer', (value) => Object(value) === value],
   pauseAfterMs: wholeNumber(0),
   maxWaitMs: wholeNumber(0),
   output: checkedLater,
 } satisfies Record<keyof DriveOptions, Rule>;
 
-const newRules = { id: checkedLater, plan: checkedLater, ...driveRules };
-export const runRules = { ...newRules, meta: checkedLater, thread: checkedLater, attachments: checkedLater };
+const newRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...driveRules };
+export const runRules = { ...newRules, thread: checkedLater, attachments: checkedLater };
 export const forkRules = { ...newRules, before: checkedLater };
 
 /** What is left of a call's options once those that say how to drive the run are taken out. */
 export function inputOf<Given extends DriveOptions<unknown>>(given: Given): Omit<Given, keyof DriveOptions> {
-  const { signal, inspect, onEvent, pauseAfterMs, maxWaitMs, output, ...input } = given;
+  const { signal, inspect, onEvent, onDraft, pauseAfterMs, maxWaitMs, output, ...input } = given;
   return input;
 }

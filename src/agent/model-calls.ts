@@ -93,7 +93,10 @@ function failureFrom(error: unknown, role: Role): Failed {
 
 /** An answer that may yet be overruled is not shown while it is written. */
 const streamsAnswer = ({ link, setup, run }: Session): boolean =>
-  link.onText !== undefined && !setup.verifier && !run.about.output && (run.planning.calls ?? 1) === 1;
+  (link.onText ?? link.onDraft) !== undefined &&
+  !setup.verifier &&
+  !run.about.output &&
+  (run.planning.calls ?? 1) === 1;
 
 /** Runs one call under its deadline, and gathers what it reports of its cost. */
 async function callRole<Result extends AskResult>(
@@ -105,6 +108,7 @@ async function callRole<Result extends AskResult>(
   const task = new Task(session.setup.clock, false);
   const exchanges: Exchange[] = [];
   let usage: ModelUsage | undefined;
+  let draft = '';
   const amount = (value: unknown) => (isAmount(value) ? value : 0);
   const tokensLeft = session.left('tokens');
   const context: AskContext = {
@@ -125,7 +129,10 @@ async function callRole<Result extends AskResult>(
     ...(role === 'planner' &&
       streamsAnswer(session) && {
         onText(text) {
-          if (typeof text === 'string' && text && session.tasks.running.has(stoppable)) session.link.onText?.(text);
+          if (typeof text !== 'string' || !text || !session.tasks.running.has(stoppable)) return;
+          draft += text;
+          session.link.onText?.(text);
+          session.link.onDraft?.(draft);
         },
       }),
   };

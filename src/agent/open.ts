@@ -33,7 +33,8 @@ const needsPrices = (session: Session): boolean => session.left('usd') < Infinit
 
 async function forkEvents({ setup, link }: Session, input: ForkInput) {
   const { about, events } = await forkOf(setup.store, input);
-  const { goal, meta, attachments, output, timeZone } = about;
+  const { goal, attachments, output, timeZone } = about;
+  const { meta = about.meta } = input;
   const own = startEvent(setup, { goal, meta, attachments, id: input.id, plan: input.plan }, undefined, link.output);
   const point = { id: input.fork, before: input.before };
   return { event: { ...(output && { output }), ...own, ...(timeZone && { timeZone }), forkOf: point }, rest: events };

@@ -29,6 +29,7 @@ export interface Link {
   maxWaitMs?: number | undefined;
   /** Hears the answer as the planner writes it. */
   onText?(text: string): void;
+  onDraft?(text: string): void;
   onEvent?(event: RunEvent, runId: string): unknown;
   /** For an inner run: the outer run, whether to undo a done run, and what inner runs before it have left in effect. */
   outer?: { id: string; revert: boolean; earlier(): Outstanding[] };

@@ -9,7 +9,7 @@ import type { Store } from '../stores/store.js';
 import { awaitNews } from './open.js';
 import type { Setup } from './options.js';
 
-function refuseIfOver(run: RunState): void {
+export function refuseIfOver(run: RunState): void {
   if (!hasEnded(run) && !run.abort) return;
   const message = `Run "${run.about.id}" has ${hasEnded(run) ? 'ended' : 'begun to abort'}, so it cannot be steered. Start another in its thread, or fork it.`;
   throw new PlanchartError('stale-request', message, { runId: run.about.id });

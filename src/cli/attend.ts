@@ -6,10 +6,11 @@ import { emptyRun, type RunState } from '../../machines/run/state.js';
 import type { Agent } from '../agent/agent.js';
 import type { DriveOptions } from '../agent/call-options.js';
 import type { RunningFlags } from './flags.js';
+import type { Keyboard } from './keyboard.js';
 import { closeAtExit, exitCodes } from './lifetime.js';
 import { note, print, safeJson } from './output.js';
 import { Progress } from './progress.js';
-import { ask, isInteractive, readLine } from './prompts.js';
+import { ask, isAsked, isInteractive, readLine } from './prompts.js';
 import { describeRequest, headline, whatIsLeft } from './report.js';
 
 interface Attendance {
@@ -26,6 +27,8 @@ interface Attendance {
   goAhead?: string | undefined;
   /** Said in place of the commands that carry the run on, if none can. */
   deadEnd?: string;
+  /** Has the keyboard while the agent works, in a conversation at a terminal. */
+  keyboard?: Keyboard | undefined;
 }
 
 /** Prints how a run stands, and gives the exit code. */
@@ -53,13 +56,17 @@ export async function statelyFor(flags: RunningFlags, signal: AbortSignal): Prom
 export async function attend(attendance: Attendance, first: (options: DriveOptions) => Promise<RunResult>) {
   const { agent, flags, signal, from = emptyRun, canPlan = true, deadEnd, repeated } = attendance;
   const goAhead = flags.yes ? 'Approved by --yes.' : attendance.goAhead;
-  const progress = new Progress(agent.store, from);
-  const options = { signal, onEvent: progress.hear, inspect: await statelyFor(flags, signal) };
+  const progress = new Progress(agent.store, from, attendance.keyboard);
+  const options = {
+    signal,
+    onEvent: progress.hear,
+    onDraft: progress.hearDraft,
+    inspect: await statelyFor(flags, signal),
+  };
   // Whether to repeat a call that may have had its effect is a doubt, and takes a person.
   const isApprovedAhead = (request: RunRequest) =>
     goAhead && request.kind === 'approval' && !request.calls.some(({ repeats }) => repeats);
-  const canAnswer = (request: RunRequest) =>
-    isApprovedAhead(request) || (request.kind !== 'blocked' && isInteractive());
+  const canAnswer = (request: RunRequest) => isApprovedAhead(request) || (isAsked(request) && isInteractive());
   let shown: string | undefined;
 
   async function responseTo(request: RunRequest): Promise<RunResponse | undefined> {

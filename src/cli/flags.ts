@@ -1,5 +1,7 @@
 // The flags that several commands share, and how their values are read.
 import { InvalidArgumentError, Option } from 'commander';
+import { limits } from '../../machines/limits.js';
+import { isName } from '../agent/ids.js';
 
 /** What an agent is built from, and what a run remembers. A limit of `none` lifts it. */
 export interface AgentFlags {
@@ -64,6 +66,11 @@ export const duration: Parser<number> = (text) => {
 
 export const someText: Parser<string> = (text) => (text.trim() ? text : refuse('a value that is not empty'));
 
+export const shortName: Parser<string> = (text) =>
+  isName(text, limits.idChars)
+    ? text
+    : refuse(`a name of 1 to ${limits.idChars} characters, with no control characters`);
+
 function timeZone(text: string): string {
   try {
     return new Intl.DateTimeFormat('en-US', { timeZone: text }) && text;
@@ -119,6 +126,12 @@ export function agentFlagsOf(flags: object): AgentFlags {
 export const dbOption = new Option('--db <file|url>', 'a SQLite file or postgres:// URL (default: .planchart/runs.db)')
   .env('PLANCHART_DB')
   .argParser(someText);
+export const idOption = new Option('--id <id>', "the new run's id (default: a random one)").argParser(shortName);
+export const threadOption = (description: string) => new Option('--thread <name>', description).argParser(shortName);
+export const attachOption = new Option(
+  '--attach <file>',
+  'show the model this image or file (may be repeated)',
+).argParser((file, others: string[] = []) => [...others, someText(file)]);
 export const jsonOption = new Option('--json', 'print only the result, as JSON');
 export const yesOption = new Option('-y, --yes', 'approve plans and calls; never answers a doubt or a halt');
 export const statelyOption = new Option('--stately', "watch in Stately's hosted inspector, a third party's page");

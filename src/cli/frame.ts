@@ -2,12 +2,13 @@
 import { styleText } from 'node:util';
 import cliTruncate from 'cli-truncate';
 import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
 import { itemsOf } from '../../machines/run/list.js';
 import { isFinished, isOver, isScriptRunning, type RunState, type StepState } from '../../machines/run/state.js';
 import { type Phase, phases } from '../../machines/run/step-chart.js';
 import { clip, counted, duration } from '../../machines/text.js';
 import { callsAhead, loopOf, nameOf, shownSingly } from './loops.js';
-import { safeLine } from './output.js';
+import { safeLine, safeText } from './output.js';
 import { costOf } from './report.js';
 
 export interface Screen {
@@ -39,9 +40,8 @@ const looks: Partial<Record<Phase, [mark: string, color: Color, word?: string]>>
   dropped: ['-', 'dim', 'dropped'],
   abandoned: ['?', 'red', 'outcome unknown'],
   undone: ['↶', 'yellow', 'undone'],
-  ...Object.fromEntries(
-    ['unapproved', 'inDoubt', 'blocked', 'suspended'].map((phase) => [phase, ['?', 'yellow', 'needs you']]),
-  ),
+  ...Object.fromEntries(['unapproved', 'inDoubt', 'blocked'].map((phase) => [phase, ['?', 'yellow', 'needs you']])),
+  suspended: ['?', 'yellow', 'waiting'],
 };
 
 const seconds = (ms: number) => `${(Math.max(ms, 0) / 1000).toFixed(1)} s`;
@@ -143,28 +143,45 @@ function activity(run: RunState, steps: StepState[]): string {
   return run.planning.reason === 'replan' ? 'replanning' : 'planning';
 }
 
-/** The plan and the cost so far, no line wider than the screen. A `still` has no status line, and is left standing. */
-export function frameOf(run: RunState, screen: Screen, now: number, still = false): string[] {
+/** The end of a draft, in at most `room` rows: what has scrolled off a screen could not be taken back. */
+function draftLines(draft: string, columns: number, room: number): string[] {
+  if (!draft || room < 1) return [];
+  // Cut at a place that seldom moves, so that a long paragraph is not wrapped anew with each word.
+  const screenful = columns * room;
+  const end = draft.slice(Math.max(Math.floor(draft.length / screenful) - 2, 0) * screenful);
+  const text = safeText(end).replaceAll('\t', '    ');
+  return wrapAnsi(text, columns, { hard: true, trim: false }).split('\n').slice(-room);
+}
+
+/** The plan, the answer's draft and the cost so far, no line wider than the screen. A `still` has no status line, and is left standing. */
+export function frameOf(run: RunState, screen: Screen, now: number, still = false, draft = ''): string[] {
   const steps = itemsOf(run.steps);
   const busyMark = still ? '·' : (spinner[Math.floor(now / 80) % spinner.length] as string);
   // Three rows are kept for the count of hidden steps, the status and the cursor.
   const rows = rowsOf(run, steps);
-  const shown = inView([...rows.keys()], Math.max(Math.min(screen.rows - 3, mostSteps), 0));
-  const lines = shown.map((step) => {
+  const written = draftLines(draft, screen.columns - 1, screen.rows - 3);
+  const shown = inView([...rows.keys()], Math.max(Math.min(screen.rows - 3 - written.length, mostSteps), 0));
+  const lines = shown.map((step): [string, Color?] => {
     const loop = rows.get(step);
     return loop ? loopLine(run, loop, now, busyMark) : stepLine(step, now, busyMark);
   });
   if (shown.length && shown.length < rows.size) lines.push([`… and ${rows.size - shown.length} more`, 'dim']);
+  for (const line of written) lines.push([line]);
   if (!still) {
     // How many steps a script has is not known until it ends.
     const count = steps.length && !run.script ? [`${steps.filter(isFinished).length}/${steps.length} steps`] : [];
-    const status = [activity(run, steps), ...count, seconds(run.usage.activeMs + now - run.at), ...costOf(run.usage)];
+    const status = [
+      draft ? 'writing the answer' : activity(run, steps),
+      ...count,
+      seconds(run.usage.activeMs + now - run.at),
+      ...costOf(run.usage),
+    ];
     lines.push([`${busyMark} ${status.join(' · ')}`, 'dim']);
   }
   return lines.map(([text, color]) => {
     // The last column is left free, as some terminals wrap as soon as it is filled.
     const line = fit(text, screen.columns - 1);
-    if (!screen.hasColors) return line;
+    if (!screen.hasColors || !color) return line;
     const painted = color === 'dim' ? line.length : 1;
     return styleText(color, line.slice(0, painted), { validateStream: false }) + line.slice(painted);
   });

@@ -34,25 +34,50 @@ export async function exit(code: number): Promise<never> {
   process.exit(code);
 }
 
-/** A signal that the first Ctrl-C, SIGTERM or hang-up aborts, with this notice. The second exits at once. */
-export function interruption(notice = 'Pausing.'): AbortSignal {
-  const controller = new AbortController();
-  let firstAt: number | undefined;
-  function interrupt(): void {
-    if (firstAt !== undefined && performance.now() - firstAt > echoMs) process.exit(exitCodes.interrupted);
-    if (firstAt !== undefined) return;
-    firstAt = performance.now();
-    note(`${notice} Press Ctrl-C again to exit at once.`);
-    controller.abort();
+/** Hears Ctrl-C, SIGTERM and a hang-up. The first aborts `signal`, with a notice, and a second exits at once. */
+export class Interruptions {
+  /** Whether something other than Ctrl-C has come, after which nothing new should start. */
+  isFinal = false;
+  private controller = new AbortController();
+  private notice: string | undefined;
+  private firstAt: number | undefined;
+
+  constructor(notice: string) {
+    this.notice = notice;
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => this.interrupt(name));
+    // Node would exit with the code of an aborted run, and print the tool's text as it is.
+    process.on('uncaughtException', (error) => {
+      note(`${this.notice ?? notice} Nothing caught this error: ${error?.stack ?? error}`);
+      this.isFinal = true;
+      this.controller.abort();
+    });
   }
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, interrupt);
-  // Node would exit with the code of an aborted run, and print the tool's text as it is.
-  process.on('uncaughtException', (error) => {
-    note(`${notice} Nothing caught this error: ${error?.stack ?? error}`);
-    controller.abort();
-  });
-  return controller.signal;
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  /** Forgets a Ctrl-C that has been dealt with, and gives a signal for the next. */
+  renew(notice?: string): AbortSignal {
+    if (this.isFinal) return this.signal;
+    this.controller = new AbortController();
+    this.firstAt = undefined;
+    this.notice = notice;
+    return this.signal;
+  }
+
+  private interrupt(name: string): void {
+    if (name !== 'SIGINT') this.isFinal = true;
+    if (this.firstAt !== undefined && performance.now() - this.firstAt > echoMs) process.exit(exitCodes.interrupted);
+    if (this.firstAt !== undefined) return;
+    this.firstAt = performance.now();
+    if (this.notice) note(`${this.notice} Press Ctrl-C again to exit at once.`);
+    this.controller.abort();
+  }
 }
+
+/** The signal of a command that stops at its first interruption. */
+export const interruption = (notice = 'Pausing.'): AbortSignal => new Interruptions(notice).signal;
 
 /** Waits for start-up work, unless the person gives up on it. A server that is half started ends with this process. */
 export async function unlessInterrupted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {

@@ -28,7 +28,7 @@ const terminal = {
  * Keeps a picture of the run at the foot of the terminal, with notes scrolling by above it. It is drawn on a timer, so
  * its cost does not grow with the number of events. Returns a function that stops it, and may leave the plan standing.
  */
-export function showLive(current: () => RunState): (leavePlan: boolean) => void {
+export function showLive(current: () => RunState, draft: () => string): (leavePlan: boolean) => void {
   const picture = createLogUpdate(terminal, { showCursor: true });
   let drawn: string[] = [];
   let notes = '';
@@ -48,7 +48,10 @@ export function showLive(current: () => RunState): (leavePlan: boolean) => void 
     drawn = lines;
   }
 
-  const timer = setInterval(() => draw(current().seq ? frameOf(current(), screen(), Date.now()) : []), redrawMs);
+  const timer = setInterval(
+    () => draw(current().seq ? frameOf(current(), screen(), Date.now(), false, draft()) : []),
+    redrawMs,
+  );
   timer.unref();
   routeNotes((text) => {
     notes += text;

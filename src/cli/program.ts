@@ -3,11 +3,14 @@ import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import {
   agentOptions,
+  attachOption,
   dbOption,
   duration,
+  idOption,
   jsonOption,
   someText,
   statelyOption,
+  threadOption,
   trustOption,
   wholeNumber,
   yesOption,
@@ -18,6 +21,7 @@ const examples = `
 Examples:
   planchart demo
   planchart run "Tidy my notes" --mcp mcp.json --model gpt-5-mini
+  planchart chat --mcp mcp.json --model gpt-5-mini
   planchart approve <run>
 
 Exit codes: 0 done, 1 aborted, 2 misuse, 3 waiting or paused.`;
@@ -56,12 +60,38 @@ command(
     new Option('--plan <file>', 'start from this script (.js) or plan (.json); needs no model').argParser(someText),
     new Option('--dry-run', 'print the checked plan, and run nothing'),
     new Option('--rehearse', "a dry run that makes a script's reads, and lists its changes").implies({ dryRun: true }),
-    new Option('--id <id>', "the run's id (default: a random one)"),
-    ...running,
-    ...agentOptions,
+    idOption,
+    threadOption('make it the next turn of this conversation').conflicts(['dryRun', 'rehearse']),
+    attachOption,
+    ...carryingOn,
   ],
   async () => (await import('./commands/run.js')).run,
 ).showHelpAfterError('Put the goal in quotes. Add --help to see the flags.');
+command(
+  'chat',
+  'hold a conversation, in which each line is a run',
+  [
+    threadOption('rejoin or name a conversation (default: a new one)'),
+    attachOption,
+    yesOption,
+    jsonOption,
+    dbOption,
+    trustOption,
+    ...agentOptions,
+  ],
+  async () => (await import('./commands/chat.js')).chat,
+);
+command(
+  'fork <run>',
+  'start a new run from just before one of its steps',
+  [
+    new Option('--before <step>', "that step's id").argParser(someText).makeOptionMandatory(),
+    new Option('--plan <file>', 'go on with this script (.js) or plan (.json)').argParser(someText),
+    idOption,
+    ...carryingOn,
+  ],
+  async () => (await import('./commands/fork.js')).fork,
+);
 command(
   'demo [name]',
   'watch a built-in story (default: travel); needs no key',
@@ -111,6 +141,22 @@ command(
   async () => (await carryOn()).settle,
 );
 command(
+  'deliver <run> [request]',
+  'give a call the result that it waits for',
+  [
+    new Option('--output <json>', 'what the call returns'),
+    new Option('--error <text>', 'why it failed').argParser(someText).conflicts('output'),
+    ...carryingOn,
+  ],
+  async () => (await carryOn()).deliver,
+);
+command(
+  'steer <run> <text>',
+  'tell the planner something new; finished work stays',
+  carryingOn,
+  async () => (await import('./commands/steer.js')).steer,
+).showHelpAfterError('Put the text in quotes. Add --help to see the flags.');
+command(
   'continue <run> [request]',
   'let a halted run go on, with the same budget again',
   [new Option('--feedback <text>', 'tell the planner this').argParser(someText), ...carryingOn],
@@ -142,6 +188,7 @@ command(
   [
     new Option('--status <status>', 'only these').choices(['running', 'waiting', 'paused', 'done', 'aborted']),
     new Option('--search <text>', 'only runs with this in their id or goal'),
+    threadOption('only the runs of this conversation'),
     new Option('--limit <n>', 'how many (default: 50; with --json, all)').argParser(wholeNumber(1)),
     new Option('--after <run>', 'start after this run'),
     jsonOption,

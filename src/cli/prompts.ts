@@ -13,24 +13,26 @@ import { canContinue, describeRequest, haltChoices } from './report.js';
 
 export const isInteractive = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 
-/** One line, trimmed; nothing after Ctrl-C or Ctrl-D. */
-export function readLine(question: string, signal: AbortSignal): Promise<string | undefined> {
+/** One line, or several that were pasted at once, trimmed; nothing after Ctrl-C or Ctrl-D. `history` is added to. */
+export function readLine(question: string, signal: AbortSignal, history: string[] = []): Promise<string | undefined> {
   if (signal.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
   const output = new Writable({ write: (chunk, _encoding, done) => done(void writeErr(chunk)) });
   Object.assign(output, { columns: process.stderr.columns });
-  const reader = createInterface({ input: process.stdin, output, terminal: true, signal });
+  const reader = createInterface({ input: process.stdin, output, terminal: true, signal, history });
   return new Promise((resolve) => {
-    let line: string | undefined;
+    const lines: string[] = [];
     // The terminal is raw, so Ctrl-C arrives as a key.
     reader.on('SIGINT', () => process.emit('SIGINT'));
     reader.on('close', () => {
-      if (line === undefined) writeErr('\n');
-      resolve(line);
+      if (!lines.length || reader.line) writeErr('\n');
+      resolve(lines.length ? [...lines, reader.line].join('\n').trim() : undefined);
     });
-    reader.question(question, (typed) => {
-      line = typed.trim();
-      reader.close();
+    reader.on('line', (typed) => {
+      reader.setPrompt('');
+      if (lines.push(typed) === 1) setImmediate(() => reader.close());
     });
+    reader.setPrompt(question);
+    reader.prompt();
   });
 }
 
@@ -169,6 +171,9 @@ async function doubt(signal: AbortSignal): Promise<RunResponse | undefined> {
     note(notJson);
   }
 }
+
+/** A block needs its cause fixed, and a result comes from elsewhere: neither is a matter for a prompt. */
+export const isAsked = ({ kind }: RunRequest): boolean => kind !== 'blocked' && kind !== 'result';
 
 /** The person's response; nothing if they leave the request for later. */
 export async function ask(

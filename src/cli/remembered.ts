@@ -4,7 +4,7 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { isObject, type Json } from '../../machines/json.js';
+import { isObject, type JsonObject } from '../../machines/json.js';
 import type { RunState } from '../../machines/run/state.js';
 import { type AgentFlags, agentFlagsOf, agentOptions } from './flags.js';
 import { misuse, startedIn } from './lifetime.js';
@@ -12,7 +12,7 @@ import { publicUrl } from './model.js';
 import { note, safeJson } from './output.js';
 
 /** The flags to build a run's agent from, and the folder that its tools work in. */
-interface Recalled {
+export interface Recalled {
   flags: AgentFlags;
   folder: string;
 }
@@ -64,7 +64,7 @@ export function wordsOf(given: AgentFlags): string[] {
 }
 
 /** The `meta` of a new run. */
-export function remember(id: string, given: AgentFlags): Json {
+export function remember(id: string, { flags: given, folder }: Recalled, canPlan = true): JsonObject {
   const flags = absolute(given);
   // Otherwise a shell without OPENAI_BASE_URL would send the rest of a local run to OpenAI.
   const baseUrl = flags.model && (flags.baseUrl ?? process.env.OPENAI_BASE_URL?.trim());
@@ -72,7 +72,7 @@ export function remember(id: string, given: AgentFlags): Json {
   if (given.baseUrl && new URL(given.baseUrl).search !== new URL(publicUrl(given.baseUrl)).search) {
     note('The query of --base-url may hold a key, so it is not remembered. Give it again to carry this run on.');
   }
-  const recalled = { flags, folder: startedIn };
+  const recalled = { flags, folder };
   let seal = '';
   try {
     if (!existsSync(secretFile())) makeSecret(secretFile());
@@ -80,8 +80,12 @@ export function remember(id: string, given: AgentFlags): Json {
   } catch (error) {
     note(`Carrying this run on will need --trust, as its flags cannot be sealed: ${(error as Error).message}`);
   }
-  return { cli: { ...recalled, seal } } as unknown as Json;
+  return { cli: { ...recalled, seal, ...(!canPlan && { canPlan }) } } as unknown as JsonObject;
 }
+
+/** Whether the run was started with no model or planner, and has had none since. It takes no loading of its agent. */
+export const lacksPlanner = ({ about: { meta }, usage }: RunState): boolean =>
+  isObject(meta) && isObject(meta.cli) && meta.cli.canPlan === false && !usage.modelCalls;
 
 function memoryOf({ about: { meta } }: RunState): (Recalled & { seal: unknown }) | undefined {
   const kept = isObject(meta) ? meta.cli : undefined;

@@ -32,6 +32,10 @@ export const inFlagTerms = (message: string): string =>
 
 export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
 
+/** In local time, as in 2027-01-31 09:05:30. Loading a locale's formats would double the time that `list` takes. */
+export const timeOf = (at: number): string =>
+  new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
+
 export function costOf({ toolCalls, modelCalls, inputTokens, outputTokens, usd, estimated }: Usage): string[] {
   const tokens = inputTokens + outputTokens;
   return [
@@ -136,10 +140,15 @@ function commandsFor(flags: OfferFlags, runId: string, request: RunRequest): str
       return [line('settle', ' --happened'), line('settle', ' --not-happened')];
     case 'question':
       return [line('answer', ' "your answer"')];
+    case 'result':
+      return [line('deliver', " --output '{...}'"), line('deliver', ' --error "what went wrong"')];
     default:
       return ['Fix the cause, then:', offer(flags, 'resume', runId)];
   }
 }
+
+/** A tool may set a timeout so far off that no date can be written for it. */
+const latestTime = Date.UTC(9999, 0);
 
 /** What a run has left in place, and what it needs. `shown`: a request that the person has just been shown. */
 export function whatIsLeft(run: RunResult, flags: OfferFlags, shown?: string): string[] {
@@ -152,8 +161,19 @@ export function whatIsLeft(run: RunResult, flags: OfferFlags, shown?: string): s
     if (request.id !== shown) lines.push('', describeRequest(request, flags.shownScript));
     lines.push(...commandsFor(flags, run.id, request));
   }
+  if (run.resumeAt !== undefined && run.resumeAt < latestTime) {
+    const at = timeOf(run.resumeAt);
+    if (run.status === 'paused') lines.unshift(`It has nothing to do until ${at}.`);
+    else lines.push(`From ${at} it can go on without that:`, offer(flags, 'resume', run.id));
+  }
   return lines;
 }
+
+/** How a run is related to others. */
+export const relationsOf = ({ thread, forkOf }: RunResult): string[] => [
+  ...(thread === undefined ? [] : [`Thread: ${safeLine(thread)}`]),
+  ...(forkOf ? [safeLine(`Fork of: ${forkOf.id}, from before step ${forkOf.before}`)] : []),
+];
 
 export function headline({ id, status, reason, usage }: RunResult): string {
   const how = reason ? `aborted (${reason.code})` : `is ${status}`;

@@ -29,6 +29,7 @@ export const tools = {
   pay: tool('pay', 'write', () => 'paid', { risk: 'high' }),
   lose: tool('lose', 'write', () => { throw Object.assign(new Error('gateway timeout'), { status: 504 }); }),
   fail: tool('fail', 'read', ({ why = 'no luck' }) => { throw new Error(why); }),
+  hook: tool('hook', 'write', (options, context) => context.suspend(options)),
   wait: tool('wait', 'read', async (_, { signal }) => {
     while (!existsSync('go')) await sleep(20, null, { signal });
     return 'went';
@@ -61,8 +62,9 @@ export function workspace() {
     const child = spawn(process.execPath, [...(options.node ?? []), bin, ...args], {
       cwd: options.cwd ?? folder,
       env: { ...env, ...options.env },
-      stdio: ['ignore', 'pipe', 'pipe'],
+      stdio: [options.input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
     });
+    child.stdin?.end(options.input);
     const seen = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (seen[name] += text));
     const ended = once(child, 'close').then(([code]) => ({ code, ...seen, json: () => JSON.parse(seen.stdout) }));

@@ -1,9 +1,11 @@
 // tmux is the terminal: a real pseudo-terminal, whose screen can be read as a person would see it.
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test } from 'vitest';
 import { from, step } from '../agent/kit.js';
-import { bin, eventually, workspace } from '../cli/kit.js';
+import { bin, eventually, filesystemServer, workspace } from '../cli/kit.js';
+import { answerReply, chatServer, chunk, events, planReply } from '../models/chat-server.js';
 
 function terminal({ top, folder, env }, args, columns = 100, rows = 30) {
   const options = { env: { ...env, LANG: 'C.UTF-8' }, cwd: folder, encoding: 'utf8' };
@@ -133,4 +135,95 @@ test('a tall plan of wide characters stays within a small screen, and Ctrl-C pau
   await shows(/is paused[\s\S]*planchart resume r\nexit 3$/);
   expect(screen()).not.toContain('steps ·');
   expect(screen().match(/ s29 /g)).toHaveLength(1);
+});
+
+/** A reply that the test writes piece by piece. `end` takes the reason that it finishes for. */
+function slowReply() {
+  const pieces = new PassThrough({ objectMode: true });
+  return {
+    reply: events(pieces),
+    write: (content) => pieces.write(chunk({ content })),
+    end(reason) {
+      pieces.write(chunk({}, reason));
+      pieces.end('data: [DONE]\n\n');
+    },
+  };
+}
+
+test('an answer appears as it is written, as text; a withdrawn draft leaves no trace, even one taller than the screen', async () => {
+  const [cut, whole] = [slowReply(), slowReply()];
+  const { baseURL } = await chatServer([cut.reply, whole.reply]);
+  const { shows, screen } = terminal(workspace(), ['run', 'Go', '--model', 'm', '--base-url', baseURL], 60, 12);
+  cut.write('<answer>Wrong \x1b');
+  await shows(/Wrong \ufffd\n. writing the answer/);
+  cut.write(`[2J${'\nWrong 東京\t'.repeat(40)}${'Wrong and long '.repeat(30)}end`);
+  await shows(/end\n. writing the answer/);
+  cut.end('length');
+  await eventually(screen).not.toContain('Wrong');
+  whole.write('<answer>Right \x1b]0;');
+  await shows(/Right \ufffd\]0;\n. writing/);
+  whole.write('title\x07 now</answer>');
+  whole.end('stop');
+  await shows(/is done.*\nRight \ufffd\]0;title\ufffd now\nexit 0$/);
+  expect(screen().match(/Right|Wrong|started: Go/g)).toEqual(['started: Go', 'Right']);
+});
+
+test('in a chat, keys typed ahead approve nothing, and Ctrl-C pauses a turn but spares the chat and its servers', async () => {
+  const space = workspace();
+  space.write('mcp.json', { mcpServers: { fs: { command: process.execPath, args: [filesystemServer, '.'] } } });
+  const [plan, stalled, slow] = [slowReply(), slowReply(), slowReply()];
+  const readBack = planReply(`finish((await fs_read_text_file({ path: 'a.txt' })).content)`);
+  const model = await chatServer([plan.reply, stalled.reply, readBack, slow.reply, answerReply('Bye.')]);
+  const args = ['chat', '--mcp', 'mcp.json', '--model', 'm', '--base-url', model.baseURL];
+  const { shows, press, screen } = terminal(space, args);
+  await shows(/New thread.*\n\n>$/);
+  press('Write it', 'Enter');
+  await shows(/planning ·/);
+  press('yes', 'Enter');
+  const typedAt = screen();
+  await eventually(screen).not.toBe(typedAt);
+  plan.write(planReply(`await fs_write_file({ path: 'a.txt', content: 'hello' })`, `finish('Written.')`));
+  plan.end('stop');
+  await shows(/\[l\]ater:$/);
+  expect(space.read('a.txt')).toBe('');
+  press('y', 'Enter');
+  await shows(/\nWritten\.\n\n>$/);
+
+  press('Read it', 'Enter');
+  stalled.write('<answer>Hmm');
+  await shows(/Hmm/);
+  press('C-c');
+  await shows(/last turn is paused.*\n\n>$/);
+  expect(screen()).not.toContain('Hmm');
+  press('/steer use the file', 'Enter');
+  await shows(/\nhello\n\n>$/);
+  expect(model.requests[2].prompt).toMatch(/Written\.[\s\S]*use the file/);
+
+  press('One\rmessage\r');
+  slow.write('<answer>Sure');
+  await shows(/Sure/);
+  press('Thanks', 'Enter');
+  slow.write('.</answer>');
+  slow.end('stop');
+  await shows(/> Thanks\n[\s\S]*Bye\.\n\n>$/);
+  expect(model.requests[3].prompt).toContain('One\nmessage');
+  press('C-c');
+  await shows(/Ctrl-C again, or Ctrl-D\.\n\n>$/);
+  press('C-d');
+  await shows(/planchart chat --thread \w+\nexit 0$/);
+});
+
+test('a chat is rejoined at its waiting turn, which asks nothing of a result, and is cancelled', async () => {
+  const space = workspace();
+  const planner = `() => (${JSON.stringify({ steps: [step('a', 'book'), step('b', 'hook')] })})`;
+  await space.cli(...space.withPlanner(planner), '--thread', 't');
+  const { shows, press } = terminal(space, ['chat', '--thread', 't']);
+  await shows(/Back in thread t.*\n\n> Go\n\nThe last turn is waiting.*\n\n>$/);
+  press('/resume', 'Enter');
+  await shows(/planchart deliver r [\s\S]*\n>$/);
+  press('/cancel', 'Enter');
+  await shows(/aborted \(cancelled\)[\s\S]*\n>$/);
+  expect(space.calls()).toEqual(['book {}', 'hook {}', 'unbook']);
+  press('/exit', 'Enter');
+  await shows(/exit 0$/);
 });

@@ -65,7 +65,7 @@ function requestOf<K extends Kind>(run: RunState, kind: K, named: string | undef
   if (fitting[0] && fitting.length === 1) return fitting[0];
   const open = run.requests.map(({ id, kind, message }) => `\n  ${id} (${verbs[kind]}): ${safeLine(clip(message))}`);
   if (fitting.length) throw misuse(`Run "${runId}" has several requests. Name one after the run:${open.join('')}`);
-  const what = kind === 'halted' ? 'halt' : kind;
+  const what = kind === 'halted' ? 'halt' : kind === 'result' ? 'request for a result' : kind;
   const lack = named === undefined ? `no open ${what}` : `no open ${what} "${clip(named)}": it may have been answered`;
   const standing = open.length
     ? `It waits on:${open.join('')}`
@@ -146,6 +146,25 @@ export function answer(id: string, first: string | undefined, second: string | u
   });
 }
 
+function outputIn(flags: { output?: string }) {
+  const output = flags.output === undefined ? undefined : parseOutput(flags.output);
+  if (flags.output !== undefined && output === undefined) throw misuse(`--output: ${notJson}`);
+  return output;
+}
+
+export function deliver(
+  id: string,
+  request: string | undefined,
+  flags: CarryOnFlags & { output?: string; error?: string },
+) {
+  const output = outputIn(flags);
+  const { error: message } = flags;
+  if (output === undefined && !message) throw misuse('Say how the call ended: --output with JSON, or --error.');
+  return respond([id, request], 'result', flags, () =>
+    message ? { type: 'error', message } : { type: 'result', output },
+  );
+}
+
 interface SettleFlags extends CarryOnFlags {
   happened?: boolean;
   notHappened?: boolean;
@@ -154,8 +173,7 @@ interface SettleFlags extends CarryOnFlags {
 
 export function settle(id: string, request: string | undefined, flags: SettleFlags) {
   if (!flags.happened && !flags.notHappened) throw misuse('Say which it was: --happened or --not-happened.');
-  const output = flags.output === undefined ? undefined : parseOutput(flags.output);
-  if (flags.output !== undefined && output === undefined) throw misuse(notJson);
+  const output = outputIn(flags);
   return respond([id, request], 'doubt', flags, () =>
     flags.happened ? { type: 'happened', ...(output !== undefined && { output }) } : { type: 'not-happened' },
   );

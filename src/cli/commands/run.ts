@@ -1,18 +1,16 @@
-import { limits } from '../../../machines/limits.js';
 import type { DryRun } from '../../agent/dry-run.js';
-import { checkId } from '../../agent/ids.js';
-import { loadAgent } from '../agent.js';
+import { attachmentsIn } from '../attachments.js';
 import { attend, statelyFor } from '../attend.js';
 import { approvalTable, incomplete, listingOf } from '../calls.js';
 import { openStore } from '../database.js';
-import type { AgentFlags, RunningFlags } from '../flags.js';
-import { closeAtExit, exitCodes, interruption, misuse, unlessInterrupted } from '../lifetime.js';
+import { exitCodes, interruption, misuse } from '../lifetime.js';
 import { note, print, safeJson, safeLine } from '../output.js';
 import { badPlan, concluded, readPlan } from '../plan-file.js';
-import { absolute, remember } from '../remembered.js';
+import { remember } from '../remembered.js';
 import { costOf, describeRequest, describeScope } from '../report.js';
+import { loadToStart, newId, type StartFlags, startingPoint } from '../start.js';
 
-interface RunFlags extends AgentFlags, RunningFlags {
+interface RunFlags extends StartFlags {
   plan?: string;
   dryRun?: boolean;
   rehearse?: boolean;
@@ -42,26 +40,33 @@ async function printDryRun(dry: DryRun, { json, rehearse }: RunFlags): Promise<n
 }
 
 export async function run(goal: string, flags: RunFlags): Promise<number> {
-  const { id = crypto.randomUUID().slice(-12), plan: file } = flags;
+  const { id = newId(), plan: file, thread } = flags;
   if (!goal.trim()) throw misuse('The goal is empty. Say what the run should achieve.');
-  checkId(id, limits.idChars);
+  const attachments = attachmentsIn(flags.attach);
   const written = file === undefined ? undefined : readPlan(file);
   const signal = interruption();
-  const loaded = closeAtExit(await unlessInterrupted(signal, loadAgent(absolute(flags), { mustPlan: !written })));
+  const point = await startingPoint(flags);
+  const loaded = await loadToStart(point, signal, !written);
   const { canPlan } = loaded;
   const plan = written && concluded(written, canPlan);
 
   // A model can repair a faulty plan. Without one, the fault is the file's, and no run is made.
-  if (file && !canPlan) {
+  // A dry run knows no thread, whose steps the plan may use.
+  if (file && !canPlan && thread === undefined) {
     const { reason } = await loaded.on().dryRun(goal, { plan });
     if (reason) throw badPlan(file, reason.message.replace('The planner gave no valid plan. ', ''));
   }
   if (flags.dryRun) {
     const inspect = await statelyFor(flags, signal);
-    return printDryRun(await loaded.on().dryRun(goal, { plan, signal, inspect, rehearse: flags.rehearse }), flags);
+    return printDryRun(
+      await loaded.on().dryRun(goal, { plan, attachments, signal, inspect, rehearse: flags.rehearse }),
+      flags,
+    );
   }
 
   const agent = loaded.on(await openStore(flags, { create: true }));
-  const meta = remember(id, flags);
-  return attend({ agent, flags, signal, canPlan }, (options) => agent.run(goal, { ...options, id, plan, meta }));
+  const meta = remember(id, point, canPlan);
+  return attend({ agent, flags, signal, canPlan }, (options) =>
+    agent.run(goal, { ...options, id, plan, meta, thread, attachments }),
+  );
 }

@@ -9,7 +9,7 @@ import { openStore } from '../database.js';
 import type { StoreFlags } from '../flags.js';
 import { misuse } from '../lifetime.js';
 import { print, safeJson } from '../output.js';
-import { headline, tell, whatIsLeft } from '../report.js';
+import { headline, relationsOf, tell, whatIsLeft } from '../report.js';
 
 interface ShowFlags extends StoreFlags {
   events?: boolean;
@@ -55,6 +55,10 @@ export async function show(id: string, flags: ShowFlags): Promise<void> {
     const told = await printStory(store, id, follow);
     if (!told) return;
     const run = await readRun(store, id);
-    await print(['', headline(run), ...whatIsLeft(run, { ...flags, shownScript: told.script?.source })].join('\n'));
+    await print(
+      ['', ...relationsOf(run), headline(run), ...whatIsLeft(run, { ...flags, shownScript: told.script?.source })].join(
+        '\n',
+      ),
+    );
   }
 }
