@@ -124,7 +124,8 @@ function tell(event: RunEvent, run: RunState): string | undefined {
         : undefined;
     }
     case 'plan.failed':
-      return `The plan failed: ${quote(event.message)}`;
+      // A fork begins so, though nothing went wrong, and its replan gives the same message.
+      return event.trigger === 'steered' ? undefined : `The plan failed: ${quote(event.message)}`;
     case 'run.aborting':
       return `The run is aborting: ${quote(event.reason.message)}`;
     case 'run.ended':

@@ -66,7 +66,9 @@ test('a fork repeats no effect, has the remembered agent from any folder, and re
   expect((await start(['fork', 'r', '--before', 'b', '--id', 'f', ...db], { cwd: top }).ended).code).toBe(3);
   expect(await cli('approve', 'f')).toMatchObject({ code: 0, stdout: 'second\n' });
   expect(calls()).toEqual(['book {}', 'echo {}', 'pay {}']);
-  expect((await cli('show', 'f')).stdout).toContain('Fork of: r, from before step b');
+  const { stdout } = await cli('show', 'f');
+  expect(stdout).toContain('Fork of: r, from before step b');
+  expect(stdout).not.toContain('failed');
 });
 
 test('with no model, a fork needs --plan', async () => {
