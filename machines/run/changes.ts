@@ -49,12 +49,35 @@ function addChange(index: Map<string, number[]>, run: RunState, step: StepState)
 
 const earlierChanges = stepIndex<number[]>(addChange);
 
-/** The failed calls, of any plan, that made this call and may have had part of its effect. */
-export const partlyMade = (run: RunState, keys: readonly string[]): Change[] =>
-  run.partials.flatMap((position) => {
+type PartialIndex = { of: readonly number[]; steps: StepState[]; byKey: Map<string, StepState[]> };
+const partialIndexes = new WeakMap<object, PartialIndex>();
+
+/** The run's partial steps by key, as a loop may leave thousands. It is a cache that grows with them, and no part of the state. */
+function partialsByKey(run: RunState): Map<string, StepState[]> | undefined {
+  const { partials } = run;
+  if (partials[0] === undefined) return undefined;
+  const { spec } = stepAt(run, partials[0]);
+  const known = partialIndexes.get(spec);
+  if (known?.of === partials) return known.byKey;
+  const isStart = known?.steps.every(
+    (step, at) => step.position === partials[at] && step === stepAt(run, step.position),
+  );
+  const { steps, byKey }: Omit<PartialIndex, 'of'> = known && isStart ? known : { steps: [], byKey: new Map() };
+  for (const position of partials.slice(steps.length)) {
     const step = stepAt(run, position);
-    return isSameCall(keysOf(run, step), keys) ? asChange(run, step) : [];
-  });
+    steps.push(step);
+    for (const key of keysOf(run, step)) if (!byKey.get(key)?.push(step)) byKey.set(key, [step]);
+  }
+  partialIndexes.set(spec, { of: partials, steps, byKey });
+  return byKey;
+}
+
+/** The failed calls, of any plan, that made this call and may have had part of its effect. */
+export function partlyMade(run: RunState, keys: readonly string[]): Change[] {
+  const byKey = partialsByKey(run);
+  const positions = new Set(keys.flatMap((key) => byKey?.get(key) ?? []).map(({ position }) => position));
+  return [...positions].sort((a, b) => a - b).map((position) => asChange(run, stepAt(run, position)));
+}
 
 /** Finds the changes, oldest first, that made a call: those of all plans, or of all but the newest. */
 export function changeFinder(

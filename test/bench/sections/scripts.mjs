@@ -11,7 +11,8 @@ calls under one approval, with its rehearsal. Memory is read after a full collec
 
 const tool = (effect, risk) =>
   defineTool({ description: 'Echo', input: z.object({ n: z.number() }), effect, risk, execute: (input) => input });
-const tools = { get: tool('read'), put: tool('write'), pay: tool('write', 'high') };
+const fail = { ...tool('write'), execute: () => Promise.reject(Object.assign(new Error('No'), { status: 400 })) };
+const tools = { fail, get: tool('read'), put: tool('write'), pay: tool('write', 'high') };
 const newAgent = () => createAgent({ tools, budget: { toolCalls: Infinity } });
 const start = (agent, script) => agent.run('goal', { plan: { script } });
 const approve = (agent, { id, requests }) =>
@@ -21,6 +22,7 @@ const loop = (calls, body) => `for (let n = 0; n < ${calls}; n++) ${body};`;
 /** Each prepares a run, and returns the work to be timed. */
 const shapes = {
   'A loop': (agent, calls) => () => start(agent, loop(calls, 'await put({ n })')),
+  'Caught failures': (agent, calls) => () => start(agent, loop(calls, 'await fail({ n }).catch(() => {})')),
   'Promise.all': (agent, calls) => () =>
     start(agent, `await Promise.all(Array.from({ length: ${calls} }, (_, n) => get({ n })))`),
   Approved: (agent, calls) => async () =>
