@@ -3,12 +3,12 @@ import type { AnyNode, IfStatement, Program } from 'acorn';
 import { full, fullAncestor, simple } from 'acorn-walk';
 import MagicString from 'magic-string';
 import { scriptGlobals } from '../../machines/plan/script.js';
+import { comparisons } from './guest.js';
 import { calleeName, isFunction, methodOf, type Part, topLevelNames, withoutParens } from './parse.js';
 
 const isLoop = ({ type }: AnyNode) => /^(For|ForIn|ForOf|While|DoWhile)Statement$/.test(type);
 const isDirective = (node: AnyNode | undefined) => node?.type === 'ExpressionStatement' && !!node.directive;
 const isAwait = ({ type }: AnyNode) => type === 'AwaitExpression';
-const comparisons = /^([!=]==?|[<>]=?|in|instanceof)$/;
 
 function wrap(code: MagicString, node: AnyNode, before: string, after: string): void {
   code.prependRight(node.start, before).appendLeft(node.end, after);
@@ -74,10 +74,14 @@ function guessFor({ consequent, alternate }: IfStatement, loop: AnyNode | undefi
 
 /** Has comparisons and tests tell a pretended result from a real one. */
 function addGuesses(code: MagicString, node: AnyNode, ancestors: AnyNode[]): void {
-  if (node.type === 'BinaryExpression' && comparisons.test(node.operator) && node.left.type !== 'PrivateIdentifier') {
+  if (
+    node.type === 'BinaryExpression' &&
+    comparisons.includes(node.operator) &&
+    node.left.type !== 'PrivateIdentifier'
+  ) {
     const lineBreaks = code.original.slice(node.left.end, node.right.start).replace(/[^\n]/g, '');
     code.update(node.left.end, node.right.start, `,${lineBreaks}`);
-    wrap(code, node, ' __compare(', `,(a,b)=>a ${node.operator} b)`);
+    wrap(code, node, ` __compare${comparisons.indexOf(node.operator)}(`, ')');
   } else if (node.type === 'UnaryExpression' && node.operator === '!') {
     code.update(node.start, node.start + 1, ' ');
     wrap(code, node, ' __not(', ')');

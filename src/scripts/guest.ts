@@ -6,6 +6,14 @@
 /** Stands, in a rehearsal's text, for whatever depends on a pretended result. */
 export const pendingMark = '\ufdd0';
 
+/** A rehearsal has a function for each, `__compare0` and so on, as a loop may make millions of comparisons. */
+export const comparisons = ['===', '!==', '==', '!=', '<', '<=', '>', '>=', 'in', 'instanceof'];
+
+const comparers = comparisons.map(
+  (operator, index) =>
+    `fixed('__compare${index}', (a, b) => (hasPretended && (isUnknown(a) || isUnknown(b)) ? pretended : a ${operator} b));`,
+);
+
 export const guestSource = String.raw`(function (host, isPastDeadline, bareNames, logChars) {
   'use strict';
   const { parse, stringify } = JSON;
@@ -42,9 +50,9 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
     },
     apply: () => pretended,
   });
-  const isUnknown = (value) =>
-    script.hasPretended && (value === pretended || value !== value || (typeof value === 'string' && value.includes(mark)));
-  fixed('__compare', (a, b, compare) => (isUnknown(a) || isUnknown(b) ? pretended : compare(a, b)));
+  let hasPretended = false;
+  const isUnknown = (value) => value === pretended || value !== value || (typeof value === 'string' && value.includes(mark));
+  ${comparers.join('')}
   fixed('__not', (value) => (value === pretended ? value : !value));
   fixed('__test', (value, guess, leavesLoop) => {
     if (value !== pretended) return value;
@@ -55,7 +63,7 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
 
   function plain(key, value) {
     if (typeof value === 'number' && !Number.isFinite(value)) {
-      return script.hasPretended ? mark : fatal('"' + key + '" is ' + value + ', which is no value to pass on');
+      return hasPretended ? mark : fatal('"' + key + '" is ' + value + ', which is no value to pass on');
     }
     if (typeof value === 'bigint') return String(value);
     if (typeof value !== 'object') return value;
@@ -198,7 +206,7 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
       const { op, output, error, isPretended } = parse(text);
       const { resolve, reject, name } = script.waiting.get(op);
       script.waiting.delete(op);
-      script.hasPretended ||= isPretended;
+      hasPretended ||= isPretended;
       if (!error) return resolve(isPretended ? pretended : name === undefined ? output : watched(output, name));
       const thrown = Object.assign(new Error(error.message), error);
       failures.set(thrown, op);

@@ -89,14 +89,15 @@ test('a wait that polls is no endless loop, and neither are many sleeps at once'
   expect(await answerOf(script)).toBe(1);
 });
 
-test('a quadratic pass over 2,000 records fits the limit on instructions', async () => {
+test('a quadratic pass over 2,000 records fits the limit on instructions, also in a rehearsal', async () => {
   lower({ scriptTurnMs: Infinity });
   const all = spy('read', () =>
     Array.from({ length: 2000 }, (_, id) => ({ id, email: `user${id % 1990}@example.com` })),
   );
   const script = `const users = await all()
-    finish(users.filter((a) => users.some((b) => b.email === a.email && b !== a)).length)`;
-  expect(await answerOf(script, { tools: { all } })).toBe(20);
+    for (const user of users.filter((a) => users.some((b) => b.email === a.email && b !== a))) await pay(user)`;
+  const [{ calls, complete }] = (await play(script, { tools: { all } })).run.requests;
+  expect([calls.length, complete]).toEqual([20, true]);
 });
 
 describe('a script reaches nothing of the host', () => {
