@@ -17,11 +17,15 @@ async function bundle(name) {
     define: { 'process.env.NODE_ENV': '"production"' },
     build: { write: false, lib: { entry, formats: ['iife'], name } },
   });
-  return `<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><body><script>${output[0].code}</script>`;
+  // The script is a file of its own, as the bundle holds `<!--` and `<script`, which would break an inline one.
+  const html = `<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><body><script src="/${name}.js"></script>`;
+  return { [`/${name}`]: html, [`/${name}.js`]: output[0].code };
 }
 
-const pages = { '/receiver': await bundle('receiver'), '/app': await bundle('app') };
-const server = createServer(({ url }, response) => response.setHeader('content-type', 'text/html').end(pages[url]));
+const files = { ...(await bundle('receiver')), ...(await bundle('app')) };
+const server = createServer(({ url }, response) =>
+  response.setHeader('content-type', url.endsWith('.js') ? 'text/javascript' : 'text/html').end(files[url]),
+);
 await once(server.listen(0, '127.0.0.1'), 'listening');
 const origin = `http://127.0.0.1:${server.address().port}`;
 const browser = await launchChromium();
