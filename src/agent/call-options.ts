@@ -32,9 +32,11 @@ export const driveRules = {
   output: checkedLater,
 } satisfies Record<keyof DriveOptions, Rule>;
 
-const newRules = { id: checkedLater, plan: checkedLater, meta: checkedLater, ...driveRules };
-export const runRules = { ...newRules, thread: checkedLater, attachments: checkedLater };
-export const forkRules = { ...newRules, before: checkedLater };
+const newRules = { id: checkedLater, plan: checkedLater, meta: checkedLater };
+export const startRules = { ...newRules, thread: checkedLater, attachments: checkedLater };
+export const pointRules = { ...newRules, before: checkedLater };
+export const runRules = { ...startRules, ...driveRules };
+export const forkRules = { ...pointRules, ...driveRules };
 
 /** What is left of a call's options once those that say how to drive the run are taken out. */
 export function inputOf<Given extends DriveOptions<unknown>>(given: Given): Omit<Given, keyof DriveOptions> {

@@ -1,4 +1,5 @@
 // A stream reads the run's journal at its consumer's pace, so it queues nothing, and the run does not wait for it.
+import type { RunResult } from '../../machines/run/result.js';
 import type { Answer } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
@@ -42,7 +43,7 @@ export function checkTarget(target: unknown): asserts target is StreamTarget {
   checkId(target.follow ?? target.resume);
 }
 
-class Stream {
+export class Stream {
   private readonly narrator: Narrator;
   private readonly store: Store;
   private readonly signal: AbortSignal | undefined;
@@ -113,6 +114,20 @@ class Stream {
 
   async *follow(id: string): Parts {
     yield* this.narrator.end(yield* this.watch(id));
+  }
+
+  /** Tells of a run that other processes pass between them, until `rested` settles. */
+  async *relay(id: string, rested: Promise<RunResult<unknown>>, isNew: boolean): Parts {
+    const { store, narrator } = this;
+    const settled = new AbortController();
+    const settle = () => settled.abort();
+    rested.then(settle, settle);
+    for (let arePast = !isNew; ; arePast = false) {
+      const isLast = settled.signal.aborted;
+      yield* narrator.events(await store.read(id, narrator.run.seq), arePast);
+      if (isLast) return yield* narrator.end((await rested).status === 'running');
+      yield* this.untilChanged(id, settled.signal);
+    }
   }
 
   /** A run that is busy is watched, and taken over if its driver lets go before it rests. */

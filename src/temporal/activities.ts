@@ -43,7 +43,7 @@ function gracefulPause(stop: AbortSignal, graceMs: number) {
 }
 
 interface Host {
-  agent: Agent;
+  agent: Agent<unknown>;
   graceMs: number;
   isStopping(): boolean;
 }

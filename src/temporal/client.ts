@@ -1,4 +1,11 @@
-import type { StartInput } from '../../machines/context.js';
+import { PlanchartError } from '../../machines/errors.js';
+import type { Json } from '../../machines/json.js';
+import type { StreamPart } from '../../machines/run/parts.js';
+import { type DriveOptions, inputOf, pointRules, startRules } from '../agent/call-options.js';
+import { outputSchema } from '../agent/options.js';
+import { steer } from '../agent/steer.js';
+import { checkTarget, Stream, type StreamOptions, type StreamTarget } from '../agent/stream.js';
+import type { AgentInput, ForkInput, StartInput } from '../../machines/context.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
@@ -9,7 +16,7 @@ import { harmless } from '../agent/listeners.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
 import { connect } from './connection.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
-import { type Submission, submitRun } from './submit.js';
+import { submitRun } from './submit.js';
 import { type RunWorkflow, type Watch, watch } from './watch.js';
 
 export interface WaitOptions {
@@ -21,30 +28,33 @@ export interface WaitOptions {
   onEvent?(event: RunEvent, runId: string): unknown;
 }
 
-export type StartOptions = WaitOptions & Omit<StartInput, 'goal'>;
+/** A worker holds the answer to `output` by its JSON Schema, so a refinement or a transform belongs in the agent's own. */
+type Typed<Answer> = Pick<DriveOptions<Answer>, 'output'>;
+
+export type StartOptions<Answer = Json> = WaitOptions & Typed<Answer> & Omit<StartInput, 'goal'>;
+type StreamWait = Omit<WaitOptions, 'wait'> & StreamOptions;
 
 /** An agent whose runs are executed by workers. Its calls resolve, and reject, as the agent's own do. */
-export interface TemporalAgent extends Pick<Agent, 'get' | 'list' | 'events'> {
-  run(goal: string, options?: StartOptions): Promise<RunResult>;
-  resume(id: string, options?: WaitOptions): Promise<RunResult>;
-  respond(id: string, requestId: string, response: RunResponse, options?: WaitOptions): Promise<RunResult>;
-  cancel(id: string, options?: WaitOptions): Promise<RunResult>;
+export interface TemporalAgent<Answer = Json> extends Pick<Agent<Answer>, 'get' | 'list' | 'events'> {
+  run<T = Answer>(goal: string, options?: StartOptions<T>): Promise<RunResult<T>>;
+  /** Yields steps and requests as they are stored. The answer comes whole, as it is written in a worker. */
+  stream(goal: string, options?: Omit<StartOptions<unknown>, 'wait'> & StreamOptions): AsyncIterable<StreamPart>;
+  stream(target: StreamTarget, options?: StreamWait): AsyncIterable<StreamPart>;
+  resume(id: string, options?: WaitOptions): Promise<RunResult<Answer>>;
+  respond(id: string, requestId: string, response: RunResponse, options?: WaitOptions): Promise<RunResult<Answer>>;
+  steer(id: string, text: string, options?: WaitOptions): Promise<RunResult<Answer>>;
+  fork<T = Answer>(id: string, options: WaitOptions & Typed<T> & Omit<ForkInput, 'fork'>): Promise<RunResult<T>>;
+  cancel(id: string, options?: WaitOptions): Promise<RunResult<Answer>>;
   /** Ends every wait, and disconnects from Temporal. It does not close the agent's store. */
   close(): Promise<void>;
 }
 
-const waitRules = { wait: aBoolean, signal: aSignal, onEvent: aFunction };
-const startRules = {
-  id: checkedLater,
-  plan: checkedLater,
-  meta: checkedLater,
-  thread: checkedLater,
-  attachments: checkedLater,
-  ...waitRules,
-};
+const heardRules = { signal: aSignal, onEvent: aFunction };
+const waitRules = { wait: aBoolean, ...heardRules };
+const typed = { output: checkedLater };
 
 /** Connects to Temporal. The agent checks goals and responses and reads runs; here it calls no tool and no model. */
-export async function temporalClient(options: TemporalOptions): Promise<TemporalAgent> {
+export async function temporalClient<Answer = Json>(options: TemporalOptions<Answer>): Promise<TemporalAgent<Answer>> {
   const resolved = resolveTemporal('temporalClient', options);
   const { agent } = resolved;
   const { store, machine } = agent;
@@ -52,6 +62,7 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
   if (!setup) throw invalid('temporalClient', '"agent" must come from createAgent, in this same copy of planchart.');
   const workflows = await connect(resolved);
   const waits = new Map<AbortController, Promise<unknown>>();
+  const rests = setup.onRequest ? 'idle' : 'waiting';
   let isClosed = false;
 
   async function outcome(run: RunState, workflow: RunWorkflow, rests: Watch['rests'], given: WaitOptions) {
@@ -68,38 +79,65 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
     });
   }
 
-  const submit = async (target: Submission['target'], answer: Submission['answer'], given: WaitOptions) => {
+  /** Stores the call and tells Temporal. `rested` is the run once it has come to rest. */
+  const hand = async (target: AgentInput, given: WaitOptions & Typed<unknown>) => {
     let workflow: RunWorkflow | undefined;
     const announce = async (id: string) => {
       workflow = await workflows.signal(id, 'resume');
     };
-    const run = await submitRun(setup, machine, { target, answer, onEvent: given.onEvent, announce });
-    return workflow ? outcome(run, workflow, setup.onRequest ? 'idle' : 'waiting', given) : resultOf(run);
+    const answer = 'respond' in target ? target.respond : undefined;
+    const output = outputSchema('temporalClient', given.output);
+    const run = await submitRun(setup, machine, { target, answer, output, onEvent: given.onEvent, announce });
+    const rested = workflow ? outcome(run, workflow, rests, given) : resultOf(run);
+    return { id: run.about.id, rested: Promise.resolve(rested) };
   };
+  /** A run that a worker already has is followed. */
+  async function join(target: StreamTarget, given: WaitOptions) {
+    const follow = async (id: string) => ({ id, rested: outcome(fold(await store.read(id)), workflows.find(id), rests, given) });
+    if ('follow' in target) return follow(target.follow);
+    const isBusy = (error: unknown) => !target.respond && error instanceof PlanchartError && error.code === 'run-busy';
+    return hand(target, given).catch((error) => (isBusy(error) ? follow(target.resume) : Promise.reject(error)));
+  }
+  const submit = async (target: AgentInput, given: WaitOptions) => (await hand(target, given)).rested;
 
-  return {
-    async run(goal, given = {}) {
-      checkOptions('client.run', given, startRules);
-      return submit(
-        {
-          goal,
-          id: given.id,
-          plan: given.plan,
-          meta: given.meta,
-          thread: given.thread,
-          attachments: given.attachments,
-        },
-        undefined,
-        given,
-      );
+  const client: TemporalAgent<unknown> = {
+    async run<T>(goal: string, given: StartOptions<T> = {}) {
+      checkOptions('client.run', given, { ...startRules, ...typed, ...waitRules });
+      const { wait, ...input } = inputOf(given);
+      return (await submit({ ...input, goal }, given)) as RunResult<T>;
+    },
+    async *stream(target: string | StreamTarget, given: StreamWait = {}) {
+      const isNew = typeof target === 'string';
+      if (!isNew) checkTarget(target);
+      const rules = { ...(isNew && { ...startRules, ...typed }), ...heardRules, stepOutputs: aBoolean };
+      checkOptions('client.stream', given, rules);
+      const { stepOutputs, ...input } = inputOf(given);
+      const ending = new AbortController();
+      const options = { ...given, signal: AbortSignal.any([ending.signal, given.signal ?? ending.signal]) };
+      try {
+        const handed = await (isNew ? hand({ ...input, goal: target }, options) : join(target, options));
+        yield* new Stream(store, given).relay(handed.id, handed.rested, isNew);
+      } finally {
+        ending.abort();
+      }
     },
     async resume(id, given = {}) {
       checkOptions('client.resume', given, waitRules);
-      return submit({ resume: id }, undefined, given);
+      return submit({ resume: id }, given);
     },
     async respond(id, requestId, response, given = {}) {
       checkOptions('client.respond', given, waitRules);
-      return submit({ resume: id }, { requestId, response }, given);
+      return submit({ resume: id, respond: { requestId, response } }, given);
+    },
+    async steer(id, text, given = {}) {
+      checkOptions('client.steer', given, waitRules);
+      checkId(id);
+      return steer(setup, id, text, given.signal, () => submit({ resume: id, steer: true }, given));
+    },
+    async fork<T>(id: string, given: WaitOptions & Typed<T> & Omit<ForkInput, 'fork'>) {
+      checkOptions('client.fork', given, { ...pointRules, ...typed, ...waitRules });
+      const { wait, ...input } = inputOf(given);
+      return (await submit({ ...input, fork: id }, given)) as RunResult<T>;
     },
     async cancel(id, given = {}) {
       checkOptions('client.cancel', given, waitRules);
@@ -122,4 +160,5 @@ export async function temporalClient(options: TemporalOptions): Promise<Temporal
       await workflows.close();
     },
   };
+  return client as TemporalAgent<Answer>;
 }

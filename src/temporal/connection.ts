@@ -1,4 +1,5 @@
 // The client's side of Temporal: it signals a run's workflow, starting one if there is none, and asks how it fares.
+import type { WorkflowHandle } from '@temporalio/client';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import type { resolveTemporal } from './options.js';
@@ -12,6 +13,8 @@ const callMs = 10_000;
 
 interface Workflows {
   signal(runId: string, signal: Signal): Promise<RunWorkflow>;
+  /** Only looks. */
+  find(runId: string): RunWorkflow;
   close(): Promise<void>;
 }
 
@@ -48,23 +51,27 @@ export async function connect(options: ReturnType<typeof resolveTemporal>): Prom
     return undefined;
   }
 
+  const workflowId = (runId: string) => `${taskQueue}/${runId}`;
+  const viewOf = (handle: WorkflowHandle, runId: string): RunWorkflow => ({
+    closed: (abort) => closing(handle, runId, abort),
+    isBusy: () =>
+      promptly(() => handle.describe()).then(
+        ({ raw }) => Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length),
+        () => false,
+      ),
+  });
+
   return {
     async signal(runId, signal) {
-      const start = { workflowId: `${taskQueue}/${runId}`, taskQueue, workflowTaskTimeout: '5 seconds' } as const;
+      const start = { workflowId: workflowId(runId), taskQueue, workflowTaskTimeout: '5 seconds' } as const;
       const handle = await reach(
         promptly(() =>
           client.workflow.signalWithStart<typeof planchartRun, []>('planchartRun', { ...start, args: [runId], signal }),
         ),
       );
-      return {
-        closed: (abort) => closing(handle, runId, abort),
-        isBusy: () =>
-          promptly(() => handle.describe()).then(
-            ({ raw }) => Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length),
-            () => false,
-          ),
-      };
+      return viewOf(handle, runId);
     },
+    find: (runId) => viewOf(client.workflow.getHandle(workflowId(runId)), runId),
     close: () => connection.close(),
   };
 }

@@ -5,9 +5,9 @@ import { checkOptions, invalid, type Rule } from '../option-rules.js';
 import { memoryStores } from '../stores/memory.js';
 import { failureOf } from '../tools/faults.js';
 
-export interface TemporalOptions {
+export interface TemporalOptions<Answer = unknown> {
   /** The same agent in every client and worker, on a store that they all reach. */
-  agent: Agent;
+  agent: Agent<Answer>;
   /** Temporal's `host:port`. Default: `127.0.0.1:7233`. */
   address?: string;
   /** Default: `default`. */

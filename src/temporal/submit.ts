@@ -6,7 +6,7 @@ import { open } from '../agent/open.js';
 import type { Setup } from '../agent/options.js';
 import { type Link, Session } from '../agent/session.js';
 
-export interface Submission extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link, 'onEvent'> {
+export interface Submission extends Pick<OpenInput, 'target' | 'answer'>, Pick<Link, 'onEvent' | 'output'> {
   /** Tells Temporal that the run is ready for a worker. */
   announce(runId: string): Promise<void>;
 }
@@ -16,8 +16,9 @@ export interface Submission extends Pick<OpenInput, 'target' | 'answer'>, Pick<L
  * response is stored once, by the one who gave it, and no retry of a worker's can find it there already.
  */
 export async function submitRun(setup: Setup, machine: AgentMachine, given: Submission): Promise<RunState> {
-  const { target, answer, onEvent, announce } = given;
-  const session = new Session(setup, { onEvent }, machine, () => {});
+  const { target, answer, onEvent, output, announce } = given;
+  // Only a worker makes a run's context and instructions.
+  const session = new Session({ ...setup, perRun: {} }, { onEvent, output }, machine, () => {});
   try {
     const input = { sessionId: '', target, answer, cancel: false };
     const { run, opening } = await open(session, input);

@@ -55,12 +55,17 @@ export function fleetAgent({
       execute: ({ ms }, { suspend }) => suspend({ timeoutMs: ms }),
       retry: { maxAttempts: 1 },
     },
+    order: { ...write, execute: ({ ms }, { suspend }) => suspend({ timeoutMs: ms || 600_000 }), reconcile },
+    whoami: { ...instant, effect: 'read', execute: (_, { context }) => context },
     instant: { ...instant, effect: 'write' },
   };
   const kept = Object.entries(definitions).filter(([name]) => name !== without);
   return createAgent({
     tools: Object.fromEntries(kept.map(([name, definition]) => [name, defineTool(definition)])),
-    async planner({ goal, answers }) {
+    context: (meta) => ({ user: meta?.user, pid: process.pid }),
+    async planner({ goal, answers, replans, thread }) {
+      if (replans.length && replans.at(-1).trigger === 'steered') return { steps: [], answer: replans.at(-1).message };
+      if (goal === 'Take it back') return { undo: [thread.at(-1).steps[0].id], steps: [], answer: thread.at(-1).goal };
       if (goal === 'Book, then give up' && !answers.length) return { impossible: 'Sold out.' };
       if (goal.startsWith('{')) return JSON.parse(goal);
       if (goal === 'unplannable' && !(await post('/find', { key: 'mended' }))) throw new Error('No quota.');
