@@ -13,7 +13,7 @@ import { undoneElsewhere } from './other-runs.js';
 import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
 import { failureAfterWait, Suspension } from './suspension.js';
-import { attempt, Interruption, Task, type TaskGroup } from './task.js';
+import { attempt, Interruption, Task, type TaskGroup, WithSignal } from './task.js';
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
 function returned(value: unknown, objection?: string): Returned {
@@ -117,21 +117,18 @@ async function callTool(
   input: unknown,
 ): Promise<Outcome | Suspension> {
   let replan: string | undefined;
-  const context: ToolContext = {
+  const context: ToolContext = Object.assign(new WithSignal(task), {
     context: session.setup.context,
     runId: session.run.about.id,
     stepId: step.spec.id,
     suspend,
     key: keyOf(session.run, step),
     attempt: step.attempts,
-    get signal() {
-      return task.signal;
-    },
     progress: task.progress,
-    requestReplan(reason) {
+    requestReplan(reason: string) {
       replan = String(reason ?? 'The tool asked for a new plan.');
     },
-  };
+  });
   const running = attempt(() => tool.execute(input, context));
   let value: unknown;
   try {

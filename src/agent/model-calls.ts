@@ -23,7 +23,7 @@ import { failureOf } from '../tools/faults.js';
 import { toJson } from '../tools/to-json.js';
 import { hold } from './scripts.js';
 import type { Session } from './session.js';
-import { Interruption, Task } from './task.js';
+import { Interruption, Task, WithSignal } from './task.js';
 
 const planBounds = { chars: limits.planChars, depth: limits.planDepth };
 
@@ -111,10 +111,7 @@ async function callRole<Result extends AskResult>(
   let draft = '';
   const amount = (value: unknown) => (isAmount(value) ? value : 0);
   const tokensLeft = session.left('tokens');
-  const context: AskContext = {
-    get signal() {
-      return task.signal;
-    },
+  const context: AskContext = Object.assign<WithSignal, Omit<AskContext, 'signal'>>(new WithSignal(task), {
     reportUsage({ inputTokens, outputTokens, usd, estimated, ...cache } = {}) {
       const more = { inputTokens: amount(inputTokens), outputTokens: amount(outputTokens), estimated };
       usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
@@ -135,7 +132,7 @@ async function callRole<Result extends AskResult>(
           session.link.onDraft?.(draft);
         },
       }),
-  };
+  });
 
   // The chart takes no reply from a planner that it has left, nor any once it has stopped. The call still counts.
   const stoppable = {

@@ -1,9 +1,10 @@
 // A stream reads the run's journal at its consumer's pace, so it queues nothing, and the run does not wait for it.
-import type { RunResult } from '../../machines/run/result.js';
+
 import type { Answer } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
 import type { StreamPart } from '../../machines/run/parts.js';
+import type { RunResult } from '../../machines/run/result.js';
 import type { RunState } from '../../machines/run/state.js';
 import { anObject, aString, checkOptions, invalid } from '../option-rules.js';
 import type { Store } from '../stores/store.js';

@@ -75,7 +75,7 @@ export class Task {
           if (timer !== undefined) clock.clearTimeout(timer);
           timer = clock.setTimeout(() => timeOut(limitMs), limitMs);
         };
-        this.restart = () => start(milliseconds);
+        this.restart = start.bind(undefined, milliseconds);
         start(firstMs);
         this.giveUp = reject;
         work.then(resolve, reject);
@@ -96,6 +96,27 @@ export class Task {
     const { giveUp } = this;
     if (giveUp && this.patient) this.grace = this.clock.setTimeout(() => giveUp(reason), graceMs);
     else giveUp?.(reason);
+  }
+}
+
+/**
+ * The start of a context for user code, with the task's `signal` as a field of its own, so that it can be spread.
+ * All share one getter: V8 keeps a getter in an object literal, and with it the whole run, until a full collection.
+ */
+export class WithSignal {
+  declare readonly signal: AbortSignal;
+  readonly #task: Task;
+  static readonly #signal = {
+    enumerable: true,
+    configurable: true,
+    get(this: WithSignal) {
+      return this.#task.signal;
+    },
+  };
+
+  constructor(task: Task) {
+    this.#task = task;
+    Object.defineProperty(this, 'signal', WithSignal.#signal);
   }
 }
 

@@ -1,18 +1,18 @@
+import type { AgentInput, ForkInput, StartInput } from '../../machines/context.js';
 import { PlanchartError } from '../../machines/errors.js';
 import type { Json } from '../../machines/json.js';
-import type { StreamPart } from '../../machines/run/parts.js';
-import { type DriveOptions, inputOf, pointRules, startRules } from '../agent/call-options.js';
-import { outputSchema } from '../agent/options.js';
-import { steer } from '../agent/steer.js';
-import { checkTarget, Stream, type StreamOptions, type StreamTarget } from '../agent/stream.js';
-import type { AgentInput, ForkInput, StartInput } from '../../machines/context.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
+import type { StreamPart } from '../../machines/run/parts.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
 import { hasEnded, type RunState } from '../../machines/run/state.js';
 import { type Agent, setups } from '../agent/agent.js';
+import { type DriveOptions, inputOf, pointRules, startRules } from '../agent/call-options.js';
 import { checkId } from '../agent/ids.js';
 import { harmless } from '../agent/listeners.js';
+import { outputSchema } from '../agent/options.js';
+import { steer } from '../agent/steer.js';
+import { checkTarget, Stream, type StreamOptions, type StreamTarget } from '../agent/stream.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
 import { connect } from './connection.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
@@ -93,7 +93,10 @@ export async function temporalClient<Answer = Json>(options: TemporalOptions<Ans
   };
   /** A run that a worker already has is followed. */
   async function join(target: StreamTarget, given: WaitOptions) {
-    const follow = async (id: string) => ({ id, rested: outcome(fold(await store.read(id)), workflows.find(id), rests, given) });
+    const follow = async (id: string) => ({
+      id,
+      rested: outcome(fold(await store.read(id)), workflows.find(id), rests, given),
+    });
     if ('follow' in target) return follow(target.follow);
     const isBusy = (error: unknown) => !target.respond && error instanceof PlanchartError && error.code === 'run-busy';
     return hand(target, given).catch((error) => (isBusy(error) ? follow(target.resume) : Promise.reject(error)));

@@ -1,6 +1,7 @@
 // The client's side of Temporal: it signals a run's workflow, starting one if there is none, and asks how it fares.
-import type { WorkflowHandle } from '@temporalio/client';
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkflowHandle } from '@temporalio/client';
 import { type ErrorCode, PlanchartError } from '../../machines/errors.js';
 import type { resolveTemporal } from './options.js';
 import { loadClientSdk } from './peers.js';
