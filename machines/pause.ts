@@ -4,7 +4,8 @@ import { stamp, type Written } from './record.js';
 import type { Report } from './run/events.js';
 import type { RunState } from './run/state.js';
 
-type PauseEvent = Time & ({ type: 'reported'; report: Report } | { type: 'settled'; lingering?: string[] });
+type PauseEvent = Time &
+  ({ type: 'reported'; report: Report } | { type: 'settled'; lingering?: string[]; asleep?: boolean });
 
 /** Takes over when the agent's actor is stopped. It decides nothing: it records how the calls in flight end, then the pause. */
 export const pauseMachine = setup({
@@ -12,7 +13,12 @@ export const pauseMachine = setup({
   actions: {
     record: assign(({ context: { run }, event }) => {
       if (event.type === 'reported') return stamp(run, event.report, event);
-      return stamp(run, { type: 'run.paused', ...(event.lingering?.length && { lingering: event.lingering }) }, event);
+      const { lingering, asleep } = event;
+      return stamp(
+        run,
+        { type: 'run.paused', ...(lingering?.length && { lingering }), ...(asleep && { asleep }) },
+        event,
+      );
     }),
   },
 }).createMachine({

@@ -246,8 +246,8 @@ export type Ruling =
   /** The answer fits `output`, which makes this of it; or it does not, and a repair follows. */
   | { type: 'answer.checked'; value: Json }
   | { type: 'answer.refused'; problems: string[] }
-  /** `lingering`: steps whose calls had not ended when the run was let go of. */
-  | { type: 'run.paused'; lingering?: string[] }
+  /** `lingering`: steps whose calls had not ended when the run was let go of. `asleep`: its script had nothing left to react to. */
+  | { type: 'run.paused'; lingering?: string[]; asleep?: true }
   | { type: 'run.waiting' }
   /** The run must stop, and a person may have to say what becomes of its effects. `stepId`: a step that waits for that. */
   | { type: 'run.halting'; reason: Reason; stepId?: string; interrupts?: true }

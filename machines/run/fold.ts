@@ -94,7 +94,8 @@ const handlers: Handlers = {
     if (revert) abort(run, { code: 'cancelled', message: 'The outer run undid this one.' });
   },
 
-  'run.paused'(run, { lingering = [] }) {
+  'run.paused'(run, { lingering = [], asleep }) {
+    if (asleep) run.asleepAt = run.seq;
     for (const id of lingering) note(take(run, id), { lingering: true });
     run.status = 'paused';
   },

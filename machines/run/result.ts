@@ -7,6 +7,7 @@ import {
   callerOf,
   hasEffect,
   hasTurns,
+  isScriptRunning,
   isUnderWay,
   onlyWaits,
   outputOf,
@@ -118,7 +119,8 @@ export const replansOf = (run: RunState): Replan[] => run.planning.replans.map((
 export function resultOf(run: RunState, isDriven = true): RunResult {
   const status = run.status === 'running' && !isDriven ? 'paused' : run.status;
   const { id, goal, meta, thread, forkOf } = run.about;
-  const isTimed = status === 'waiting' || (status === 'paused' && onlyWaits(run) && !hasTurns(run));
+  const hasWork = hasTurns(run) || (isScriptRunning(run) && run.asleepAt !== run.seq);
+  const isTimed = status === 'waiting' || (status === 'paused' && onlyWaits(run) && !hasWork);
   const resumeAt = isTimed ? wakeTime(run) : undefined;
   const common = {
     ...(meta !== undefined && { meta: clone(meta) }),

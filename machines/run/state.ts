@@ -192,6 +192,8 @@ export interface RunState {
   usage: Usage;
   /** How many texts of its inbox it has taken. */
   steers: number;
+  /** The number of the last pause at which the script had nothing left to react to. */
+  asleepAt?: number;
   /** Where the run stood when a person last said to continue. Budgets count from there. */
   allowance: { usage: Usage; replans: number; position: number };
   planning: Planning;

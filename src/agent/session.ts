@@ -4,8 +4,8 @@ import { pauseMachine } from '../../machines/pause.js';
 import type { Written } from '../../machines/record.js';
 import type { Budget } from '../../machines/run/budget.js';
 import type { Outstanding, Report, RunEvent } from '../../machines/run/events.js';
-import { emptyRun, onlyWaits, type RunState, steadyTime } from '../../machines/run/state.js';
-import { remaining, type Spend } from '../../machines/selectors.js';
+import { emptyRun, isScriptRunning, onlyWaits, type RunState, steadyTime } from '../../machines/run/state.js';
+import { awaitsScript, remaining, type Spend } from '../../machines/selectors.js';
 import type { Lease } from '../stores/store.js';
 import type { Schema } from '../tools/tool.js';
 import { Channel } from './channel.js';
@@ -151,15 +151,23 @@ export class Session {
     this.timers.reset();
     this.claim.abandon(() => this.run);
     if (!journal) return;
-    if (this.owner && journal.run.status === 'running') {
-      const pausing = createActor(pauseMachine, { input: journal.run }).start();
+    const { run } = journal;
+    const isAsleep =
+      !!this.owner && isScriptRunning(run) && onlyWaits(run) && !awaitsScript(this.owner.getSnapshot().context);
+    if (this.owner && run.status === 'running') {
+      const pausing = createActor(pauseMachine, { input: run }).start();
       pausing.subscribe(({ context: { event, run } }) => event && this.write({ event, run }));
       this.pausing = pausing;
     }
     this.tasks.stop(this.failure ? 'The run stopped: its journal cannot be written.' : 'The run was paused.');
     const released = this.tasks.settled().then(() => {
       if (!this.failure)
-        this.pausing?.send({ type: 'settled', lingering: lingeringSteps(journal.run), ...this.timers.time() });
+        this.pausing?.send({
+          type: 'settled',
+          lingering: lingeringSteps(journal.run),
+          asleep: isAsleep && journal.run === run,
+          ...this.timers.time(),
+        });
       return journal.close();
     });
     const isUndoing = journal.run.undoing?.phase === 'calling' && !this.link.outer;
