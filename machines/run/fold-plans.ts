@@ -13,6 +13,7 @@ import {
   findStep,
   hasTurns,
   isFinished,
+  isReplacing,
   outputsOf,
   type Planning,
   type RunState,
@@ -165,10 +166,9 @@ export const planHandlers = {
     must(!run.abort && !run.requests.length, 'the run is aborting or waiting');
     must(approved === (run.planning.approved ?? false), 'nobody approved the plan');
     must(drafts || (approved && equal(plan as unknown as Json, proposal as unknown as Json)), 'it was not reviewed');
-    const { replans, answers, reason, misfits, consents = {} } = run.planning;
+    const { replans, answers, misfits, consents = {} } = run.planning;
     const first = run.steps.size;
-    const replaces =
-      reason === 'replan' || (approved && !proposal) || !!misfits || (!!run.about.forkOf && !run.plans.length);
+    const replaces = isReplacing(run) || (approved && !proposal);
     run.plans = [...run.plans, { plan, first, replaces }];
     closeScript(run);
     if (run.script) run.pastScripts = [...run.pastScripts, run.script];

@@ -5,7 +5,7 @@ import { changeFinder, changesBefore } from './changes.js';
 import type { Draft } from './events.js';
 import { asEarlier, repeatsDeadPlan, repeatsDeadScript } from './history.js';
 import type { Policy } from './policy.js';
-import { findStep, type RunState } from './state.js';
+import { findStep, isReplacing, type RunState } from './state.js';
 import { type Borrowing, borrowingsOf } from './thread.js';
 
 /** What the check made of a planner's decision. `repeated`: its only fault is that it repeats a dead plan. `borrowings`: it cannot be checked until those are fetched. */
@@ -49,7 +49,7 @@ export function* reviewDraft(draft: Draft, run: RunState, policy: Policy, byPers
       return findChanges(keys);
     },
     newestFirst: () => changesBefore(run, run.steps.size),
-    replaces: byPerson || run.planning.reason === 'replan',
+    replaces: byPerson || isReplacing(run),
     oneStep: run.about.mode === 'incremental',
     canDerive: policy.canDerive,
     maxRisk: policy.maxRisk,

@@ -296,6 +296,10 @@ export const stepAt = (run: RunState, position: number): StepState => itemAt(run
 /** The step whose undo is in hand. */
 export const stepToUndo = (run: RunState, { queue, head }: Undoing): StepState => stepAt(run, queue[head] as number);
 
+/** The next plan takes the place of what went before, so it may list that again. Any other plan goes on from it. */
+export const isReplacing = ({ planning, about, plans }: RunState): boolean =>
+  planning.reason === 'replan' || !!planning.misfits || (!!about.forkOf && !plans.length);
+
 /** Some step awaits its first turn, or another. */
 export const hasTurns = (run: RunState): boolean => run.due.items.size + run.ready.items.size > 0;
 

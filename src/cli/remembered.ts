@@ -4,7 +4,7 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { isObject, type JsonObject } from '../../machines/json.js';
+import { isObject, type Json, type JsonObject } from '../../machines/json.js';
 import type { RunState } from '../../machines/run/state.js';
 import { type AgentFlags, agentFlagsOf, agentOptions } from './flags.js';
 import { misuse, startedIn } from './lifetime.js';
@@ -81,6 +81,16 @@ export function remember(id: string, { flags: given, folder }: Recalled, canPlan
     note(`Carrying this run on will need --trust, as its flags cannot be sealed: ${(error as Error).message}`);
   }
   return { cli: { ...recalled, seal, ...(!canPlan && { canPlan }) } } as unknown as JsonObject;
+}
+
+/** The `meta` of a fork. A seal holds for one id, and what a program put there stays, as its tools may need it. */
+export function rememberForFork(
+  { about: { meta = {} } }: RunState,
+  id: string,
+  point: Recalled,
+  canPlan: boolean,
+): Json {
+  return isObject(meta) ? { ...meta, ...remember(id, point, canPlan) } : meta;
 }
 
 /** Whether the run was started with no model or planner, and has had none since. It takes no loading of its agent. */

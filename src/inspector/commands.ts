@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { isObject } from '../../machines/json.js';
+import { isObject, type Json } from '../../machines/json.js';
 import { fold } from '../../machines/run/fold.js';
 import { findStep } from '../../machines/run/state.js';
 import type { Agent } from '../agent/agent.js';
@@ -12,12 +12,12 @@ import type { Command } from './protocol.js';
 
 /**
  * Finds or builds the agent of a run. With `aborts`, it is needed only to end the run, and will ask no model.
- * `close` is called when the run has ended or waits again.
+ * `close` is called when the run has ended or waits again. Without `metaOfFork`, a fork has its original's `meta`.
  */
 export type AgentFor = (
   runId: string,
   purpose: { aborts: boolean },
-) => Promise<{ agent: Agent; close?(): unknown } | undefined>;
+) => Promise<{ agent: Agent; close?(): unknown; metaOfFork?(id: string): Json } | undefined>;
 
 const isCommand = (value: unknown): value is Command =>
   isObject(value) && ['respond', 'resume', 'cancel', 'steer', 'fork'].includes(String(value.type));
@@ -49,7 +49,12 @@ export function commander(store: Store, agentFor: AgentFor | undefined) {
       if (command.type === 'respond') await found.agent.respond(runId, command.requestId, command.response, options);
       else if (command.type === 'steer') await found.agent.steer(runId, command.text, options);
       else if (command.type === 'fork')
-        await found.agent.fork(runId, { ...options, before: command.before, id: command.id });
+        await found.agent.fork(runId, {
+          ...options,
+          before: command.before,
+          id: command.id,
+          meta: found.metaOfFork?.(command.id),
+        });
       else await found.agent[command.type](runId, options);
     } finally {
       await found.close?.();

@@ -21,6 +21,6 @@ test('a script that is paused with a result to react to is due at once, whatever
   const pause = new AbortController();
   const script = `await Promise.race([sleep(${day}), look({}).then(() => look({}))]); finish(1)`;
   const run = await agentFor(script, () => pause.abort() ?? 1).run('Look twice', { signal: pause.signal });
-  expect(run).toMatchObject({ status: 'paused', steps: [{ status: 'succeeded' }] });
+  expect(run).toMatchObject({ status: 'paused', steps: [{ output: 1 }] });
   expect(run.resumeAt).toBeUndefined();
 });

@@ -104,3 +104,19 @@ test('deliver --error fails the call', async () => {
   const { steps } = (await cli('deliver', 'r', '--error', 'Declined', '--json')).json();
   expect(steps).toMatchObject([{ status: 'failed', errors: [{ message: 'Declined' }] }]);
 });
+
+test('a fork that was made in the inspector remembers its flags too', async () => {
+  const { cli, start, withPlanner, calls } = workspace();
+  const first = { steps: [step('a', 'book'), step('b', 'echo')], answer: 'first' };
+  const second = { steps: [step('c', 'pay')], answer: 'second' };
+  await cli(...withPlanner(`({ steps }) => steps.length ? ${JSON.stringify(second)} : ${JSON.stringify(first)}`));
+  const serving = start(['inspect', '--no-open']);
+  await eventually(() => serving.seen.stdout).toContain('\n');
+  const page = new URL(serving.seen.stdout.trim());
+  const body = JSON.stringify({ type: 'fork', before: 'b', id: 'f' });
+  const headers = { 'content-type': 'application/json', origin: page.origin };
+  await fetch(new URL(`command${page.search}&run=r`, page), { method: 'POST', body, headers });
+  await eventually(async () => (await cli('show', 'f')).stdout).toContain('planchart approve f');
+  expect(await cli('approve', 'f')).toMatchObject({ code: 0, stdout: 'second\n' });
+  expect(calls()).toEqual(['book {}', 'echo {}', 'pay {}']);
+});

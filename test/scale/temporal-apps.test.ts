@@ -39,9 +39,8 @@ describe.concurrent('on Temporal', () => {
 
   test("a worker holds the answer to the client's schema", async () => {
     const run = await client.run(goalOf('misfit', []), { output: z.number() });
-    expect(run.status).not.toBe('done');
-    expect(run.answer).toBeUndefined();
-    expect(run.usage.modelCalls + run.usage.repairs).toBeGreaterThan(0);
+    expect(run).toMatchObject({ status: 'aborted', reason: { code: 'invalid-plan' } });
+    expect(run.reason.message).toContain('output schema');
   });
 
   test('a steer reaches a run that a worker drives, and one that waits', async () => {

@@ -1,11 +1,10 @@
-import { isObject } from '../../../machines/json.js';
 import { fold } from '../../../machines/run/fold.js';
 import { forkOf } from '../../agent/other-runs.js';
 import { attend } from '../attend.js';
 import { openStore } from '../database.js';
 import { interruption, misuse } from '../lifetime.js';
 import { concluded, readPlan } from '../plan-file.js';
-import { recall, remember } from '../remembered.js';
+import { recall, rememberForFork } from '../remembered.js';
 import { loadToStart, newId } from '../start.js';
 import type { CarryOnFlags } from './carry-on.js';
 
@@ -29,9 +28,7 @@ export async function fork(originalId: string, flags: ForkFlags): Promise<number
   const loaded = await loadToStart(point, signal, !written);
   const { canPlan } = loaded;
   const plan = written && concluded(written, canPlan);
-  // The seal holds for one id. What a program put in `meta` stays, as its tools may need it.
-  const { meta: kept = {} } = original.about;
-  const meta = isObject(kept) ? { ...kept, ...remember(id, point, canPlan) } : kept;
+  const meta = rememberForFork(original, id, point, canPlan);
   const agent = loaded.on(store);
   return attend({ agent, flags, signal, canPlan }, (options) =>
     agent.fork(originalId, { ...options, id, before, plan, meta }),

@@ -22,8 +22,14 @@ export async function inspect(runId: string | undefined, flags: InspectFlags): P
   else if (!(await store.summary(runId))) throw refusal('run-not-found', runId);
 
   async function agentFor(id: string, purpose: { aborts: boolean }) {
-    const loaded = await (await import('../reopen.js')).reopen(fold(await store.read(id)), flags, purpose);
-    return { agent: loaded.on(store), close: loaded.close };
+    const [{ reopen }, { recall, rememberForFork }] = await Promise.all([
+      import('../reopen.js'),
+      import('../remembered.js'),
+    ]);
+    const run = fold(await store.read(id));
+    const loaded = await reopen(run, flags, purpose);
+    const metaOfFork = (forkId: string) => rememberForFork(run, forkId, recall(run, flags), loaded.canPlan);
+    return { agent: loaded.on(store), close: loaded.close, metaOfFork };
   }
 
   const stopped = once(interruption('Stopping.'), 'abort');
