@@ -429,6 +429,7 @@ const inAnApp: Scenario[] = [
     calls: { b: ['refuses'] },
     edit: plan(),
     steers: true,
+    mostInterruptions: 1,
   },
   { name: 'a call that is suspended', plan: plan(step('a', 'book')), suspends: ['a'], faults: 1 },
   {

@@ -107,7 +107,22 @@ export function keyMaker(): (world: World) => string {
     return JSON.stringify([rest, errors.length > 0, sorted(details), looks, look], wordless);
   }
   const ofRun = (run: RunState) => {
-    const { seq, at, about, budget, usage, allowance, plans, planning, steps, requests, halting, abort, ...rest } = run;
+    const {
+      seq,
+      at,
+      about,
+      turns,
+      budget,
+      usage,
+      allowance,
+      plans,
+      planning,
+      steps,
+      requests,
+      halting,
+      abort,
+      ...rest
+    } = run;
     return [
       JSON.stringify(rest, wordless),
       [seq > 0, allowance.replans, allowance.position, halting?.code, abort?.reason.code, abort?.effects],
