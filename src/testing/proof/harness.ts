@@ -4,7 +4,7 @@ import type { AgentEvent, AgentInput } from '../../../machines/context.js';
 import type { Report, RunRequest } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
-import { findStep, keyOf, type StepState, stepToUndo } from '../../../machines/run/state.js';
+import { keyOf, type StepState, stepToUndo } from '../../../machines/run/state.js';
 import { createAgent } from '../../agent/agent.js';
 import type { Clock } from '../../agent/clock.js';
 import type { AgentMachine } from '../../agent/machine.js';
@@ -94,7 +94,7 @@ export class Harness {
         });
         return move.twice && this.remount({ goal, id });
       case 'report':
-        if (move.work.kind === 'wake') return this.wake(at, move.work.stepId);
+        if (move.work.kind === 'wake') return this.ring(at);
         return this.tell(`${move.work.kind} ${move.work.stepId}`, resultIn(move.report));
       case 'reply':
         return this.tell(move.reply.role, move.reply.result);
@@ -139,18 +139,18 @@ export class Harness {
     }
   }
 
+  /** Resolves when the process has done all that it can by itself. */
+  async settle(): Promise<void> {
+    await this.process.quiet();
+    // An inner run that is carried on has yet to end the backoff that it paused in.
+    if (this.waiting.size || !this.stepOf({ inner: true })?.spec.inner) return;
+    this.ring();
+    await this.process.quiet();
+  }
+
   private session() {
     const actor = this.actor as AgentActor;
     return sessionOf(actor.system, actor.getSnapshot().context.sessionId);
-  }
-
-  private async wake(at: number, stepId = ''): Promise<void> {
-    const isInner = findStep(this.session().run, stepId)?.spec.inner;
-    this.ring(at);
-    if (!isInner) return;
-    // The inner run, once carried on, has the same backoff to end.
-    await this.process.quiet();
-    this.ring();
   }
 
   private adopt(actor: AgentActor): void {

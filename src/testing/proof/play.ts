@@ -76,7 +76,7 @@ export async function play(
       if (last?.crashAfter) harness.process.failAfter(step.events.length);
       for (const move of moves) if (move.type === 'forge') harness.forgeries.add(move.state);
       for (const move of moves) await harness.make(move, world.now);
-      await harness.process.quiet();
+      await harness.settle();
       const hasFailed = last?.type === 'lose lease' && harness.actor?.getSnapshot().status === 'error';
       if (last?.crashAfter || last?.type === 'crash' || hasFailed) {
         await harness.process.die();
