@@ -10,142 +10,50 @@ import type {
   Reviewed,
   Scripted,
 } from './context.js';
-import { getOwn } from './json.js';
-import type { CheckedStep } from './plan/plan.js';
-import { builtins, type ProposedStep } from './plan/script.js';
-import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
-import { backoffMs } from './run/backoff.js';
-import { repeatOf, reuseProblem } from './run/changes.js';
-import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
-import { steerEvents } from './run/opening.js';
-import { factsOf, retryOf } from './run/policy.js';
-import { effectsInPlace } from './run/result.js';
 import {
-  currentSteps,
-  findStep,
-  isOver,
-  isScriptRunning,
-  keyOf,
-  type StepState,
-  stepToUndo,
-  type Undoing,
-} from './run/state.js';
+  abort,
+  backoff,
+  budgetName,
+  cancelled,
+  current,
+  describe,
+  describeTrigger,
+  fail,
+  failure,
+  markUnexpected,
+  named,
+  next,
+  overBudget,
+  request,
+  requestId,
+  trigger,
+  undoing,
+  undoneId,
+} from './event-builders.js';
+import { getOwn } from './json.js';
+import { builtins } from './plan/script.js';
+import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
+import { repeatOf, reuseProblem } from './run/changes.js';
+import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan } from './run/events.js';
+import { steerEvents } from './run/opening.js';
+import { factsOf } from './run/policy.js';
+import { effectsInPlace } from './run/result.js';
+import { currentSteps, keyOf } from './run/state.js';
 import {
   currentStep,
   exhausted,
   exhaustedFor,
   faultOf,
-  isConcluding,
-  isWorthAsking,
   modelFailuresOf,
-  nextStep,
   remaining,
   returnOf,
   reversibleEffects,
-  type Spend,
   undoableSteps,
   unsettledMs,
 } from './selectors.js';
 import { clip, counted, sentence } from './text.js';
 
 type Decide<Cause = unknown> = (context: AgentContext, cause: Cause) => EventBody | EventBody[];
-
-// The guard that chose the transition has seen to it that each of these is there.
-const current = (context: AgentContext) => currentStep(context) as StepState;
-const next = (context: AgentContext) => nextStep(context) as StepState;
-const trigger = ({ run }: AgentContext) => run.planning.triggers[0] as Replan;
-const undoing = ({ run }: AgentContext) => run.undoing as Undoing;
-const undoneId = (context: AgentContext) => stepToUndo(context.run, undoing(context)).spec.id;
-
-/** Aborts the run, or halts it if there are effects, or may soon be, that a person should decide on. */
-function abort(context: AgentContext, code: Reason['code'], message: string): EventBody {
-  const { run, policy } = context;
-  const reason = { code, message };
-  const isChanging = (step: StepState) => step.effect !== 'read' && step.attempts > 0 && !isOver(step);
-  if (
-    policy.undoOnAbort === 'ask' &&
-    (run.halting || isWorthAsking(context, reason) || currentSteps(run).some(isChanging))
-  ) {
-    const step = currentStep(context);
-    return { type: 'run.halting', reason, ...(step && { stepId: step.spec.id }) };
-  }
-  return { type: 'run.aborting', reason, ...(code === 'budget' && isConcluding(context) && { concluding: true }) };
-}
-
-const cancelled = (): EventBody => ({
-  type: 'run.aborting',
-  reason: { code: 'cancelled', message: 'The run was cancelled.' },
-});
-
-function budgetName({ policy, ceiling }: AgentContext, kind: Spend): string {
-  const isOwn = (policy.budget[kind] ?? Infinity) <= (ceiling[kind] ?? Infinity);
-  return isOwn ? `its ${kind} budget of ${policy.budget[kind]}` : `the outer run's ${kind} budget`;
-}
-
-const overBudget = (context: AgentContext, kind: Spend = 'activeMs'): EventBody =>
-  abort(context, 'budget', `The run used up ${budgetName(context, kind)}.`);
-
-const requestId = ({ run }: AgentContext): string => `r${run.seq + 1}-${run.about.nonce.slice(0, 6)}`;
-
-function request<Kind extends RunRequest['kind']>(
-  context: AgentContext,
-  kind: Kind,
-  message: string,
-  step?: StepState,
-) {
-  const about = step && { stepId: step.spec.id };
-  return { type: 'request.opened', requestId: requestId(context), kind, message, ...about } as const;
-}
-
-function backoff(
-  { policy, run }: AgentContext,
-  of: EventOf<'backoff.started'>['of'],
-  stepId: string | undefined,
-  failures: number,
-  retryAfterMs = 0,
-): EventBody {
-  const retry = retryOf(policy, of === 'ask' ? undefined : findStep(run, stepId ?? ''));
-  const seed = `${run.about.nonce}${run.seq}`;
-  const dueAt = run.at + (failures ? backoffMs(retry, failures, seed, retryAfterMs) : retryAfterMs);
-  return { type: 'backoff.started', of, ...(stepId !== undefined && { stepId }), dueAt };
-}
-
-function fail(context: AgentContext, why: Trigger): EventBody {
-  const step = current(context);
-  const { message } = (step.outcome as Fault).error;
-  const told = step.more.partial ? `${sentence(message)} It may have had part of its effect.` : message;
-  return failure(context, step, why, told);
-}
-
-/** A failure is a trigger, unless it is thrown in a script, which may catch it. */
-const failure = ({ run }: AgentContext, { spec }: StepState, why: Trigger, message: string): EventBody => ({
-  type: 'step.failed',
-  stepId: spec.id,
-  ...(isScriptRunning(run) ? { thrown: why } : why !== 'plan-rejected' && { trigger: why }),
-  message,
-});
-
-/** Gives a script's steps their ids: `s1` for the first tool call of the run, or of its thread, and so on. */
-function named({ run }: AgentContext, steps: ProposedStep[]): CheckedStep[] {
-  let calls = (run.about.thread?.turns.at(-1)?.calls[1] ?? 0) + run.steps.size - run.builtins;
-  return steps.map((step, index) => {
-    let id = step.builtin ? `${step.tool.slice(1)}${run.steps.size + index + 1}` : `s${++calls}`;
-    while (findStep(run, id)) id += '.2';
-    return { id, ...step };
-  });
-}
-
-function markUnexpected(context: AgentContext): EventBody {
-  const { spec, more } = current(context);
-  const objection = returnOf(current(context))?.objection;
-  const trigger = objection === undefined ? 'observer-dissent' : 'unexpected-observation';
-  const dissent = typeof more.verdict === 'string' ? more.verdict : 'The application did not accept the output.';
-  return { type: 'step.unexpected', stepId: spec.id, trigger, message: objection ?? dissent };
-}
-
-const describe = ({ spec }: StepState): string => `"${spec.id}" (${spec.tool})`;
-const describeTrigger = ({ trigger, stepId, message }: Replan): string =>
-  `${trigger}${stepId === undefined ? '' : ` at step "${stepId}"`}: ${sentence(clip(message, 1000))}`;
 
 export const decisions = {
   // Starting a step.

@@ -1,224 +1,23 @@
 // One call of the planner, the observer, the verifier or `$derive`. Retrying one is the chart's decision.
-import { clone, setFields } from '../../machines/json.js';
+
+import { clone } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
-import { plainPlan } from '../../machines/plan/plan.js';
 import { pointerOf } from '../../machines/plan/pointer.js';
 import { markersOf, resolve } from '../../machines/plan/values.js';
-import { addTokens } from '../../machines/run/budget.js';
-import type { AskEnded, AskFailure, AskResult, Draft, ModelUsage, Role, Trace } from '../../machines/run/events.js';
-import { itemsOf } from '../../machines/run/list.js';
-import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
-import { answerOf, findStep, type RunState, type StepState } from '../../machines/run/state.js';
+import type { AskEnded, Draft, Role } from '../../machines/run/events.js';
+import { type StepResult, stepResult } from '../../machines/run/result.js';
+import { answerOf, findStep, type StepState } from '../../machines/run/state.js';
 import { clip, listed, sentence } from '../../machines/text.js';
-import {
-  type AskContext,
-  AskError,
-  type Exchange,
-  type PlanRequest,
-  type ToolSpec,
-  UnreadableReply,
-} from '../models/roles.js';
-import { isAmount } from '../option-rules.js';
-import { failureOf } from '../tools/faults.js';
+import { AskError, type ToolSpec, UnreadableReply } from '../models/roles.js';
 import { toJson } from '../tools/to-json.js';
-import { hold } from './scripts.js';
+import { callRole, type Failed, failureFrom, planBounds } from './ask.js';
+import { planRequest, viewOf, viewsOf } from './plan-request.js';
 import type { Session } from './session.js';
-import { Interruption, Task, WithSignal } from './task.js';
-
-const planBounds = { chars: limits.planChars, depth: limits.planDepth };
-
-type Failed = { failure: AskFailure };
 
 /** A plan from outside, as JSON that nothing else holds. */
 export function draftOf(decision: unknown): Draft {
   const { json, exceeded } = toJson(decision, planBounds);
   return exceeded ? { problems: [`The plan ${exceeded}.`] } : { decision: json };
-}
-
-const views = new WeakMap<StepState, StepResult>();
-
-/** A step that has not changed is the same object each time, so a long run costs little more a call than a short one. */
-function viewOf(run: RunState, step: StepState): StepResult {
-  // A reused step shows the fate of another, so it can change while its own state does not.
-  if (!views.has(step) || step.more.reuses !== undefined) views.set(step, stepResult(run, step));
-  return views.get(step) as StepResult;
-}
-
-const chunkViews = new WeakMap<readonly StepState[], StepResult[]>();
-
-/** A chunk of steps that has not changed is not gone through again. */
-function viewsOf(run: RunState): StepResult[] {
-  const chunks = run.steps.chunks.flat().map((chunk) => {
-    const known = chunkViews.get(chunk);
-    const made = known ?? chunk.filter(({ spec }) => !spec.builtin).map((step) => viewOf(run, step));
-    if (!known && !made.some(({ reused }) => reused)) chunkViews.set(chunk, made);
-    return made;
-  });
-  return ([] as StepResult[]).concat(...chunks);
-}
-
-const copies = new WeakMap<object, object>();
-
-/** A copy that shares nothing with the run, and is the same object for as long as `value` is. */
-function copyOf<T extends object>(value: T): T {
-  if (!copies.has(value)) copies.set(value, structuredClone(value));
-  return copies.get(value) as T;
-}
-
-const lastPrompts = new WeakMap<Session, Partial<Record<Role, string>>>();
-
-/** Keeps only what differs from the role's previous prompt, so that a growing prompt does not make a quadratic journal. */
-function traceOf(session: Session, role: Role, { prompt, ...exchange }: Exchange): Trace {
-  const last = lastPrompts.get(session) ?? {};
-  const before = last[role] ?? '';
-  lastPrompts.set(session, { ...last, [role]: prompt });
-  let keep = 0;
-  for (let stride = 4096; stride >= 1; stride /= 8) {
-    const fits = () =>
-      keep + stride <= before.length && prompt.slice(keep, keep + stride) === before.slice(keep, keep + stride);
-    while (fits()) keep += stride;
-  }
-  // A slice would keep the whole prompt alive.
-  const add = structuredClone(prompt.slice(keep));
-  return { ...(toJson(exchange, planBounds).json as Omit<Trace, 'prompt'>), prompt: { keep, add } };
-}
-
-function failureFrom(error: unknown, role: Role): Failed {
-  if (error instanceof Interruption) return { failure: { kind: 'transient', message: error.message } };
-  if (!(error instanceof AskError))
-    return { failure: { kind: 'blocked', message: `The ${role} threw: ${failureOf(error).message}` } };
-  const { kind, message, retryAfterMs } = error;
-  return { failure: { kind, message, ...(isAmount(retryAfterMs) && { retryAfterMs }) } };
-}
-
-/** An answer that may yet be overruled is not shown while it is written. */
-const streamsAnswer = ({ link, setup, run }: Session): boolean =>
-  (link.onText ?? link.onDraft) !== undefined &&
-  !setup.verifier &&
-  !run.about.output &&
-  (run.planning.calls ?? 1) === 1;
-
-/** Runs one call under its deadline, and gathers what it reports of its cost. */
-async function callRole<Result extends AskResult>(
-  session: Session,
-  role: Role,
-  step: StepState | undefined,
-  question: (context: AskContext) => Promise<Result | Failed>,
-): Promise<AskEnded<Result | Failed>> {
-  const task = new Task(session.setup.clock, false);
-  const exchanges: Exchange[] = [];
-  let usage: ModelUsage | undefined;
-  let draft = '';
-  const amount = (value: unknown) => (isAmount(value) ? value : 0);
-  const tokensLeft = session.left('tokens');
-  const context: AskContext = Object.assign<WithSignal, Omit<AskContext, 'signal'>>(new WithSignal(task), {
-    reportUsage({ inputTokens, outputTokens, usd, estimated, ...cache } = {}) {
-      const more = { inputTokens: amount(inputTokens), outputTokens: amount(outputTokens), estimated };
-      usage = addTokens(usage ?? { inputTokens: 0, outputTokens: 0 }, isAmount(usd) ? { ...more, usd } : more);
-      for (const kind of ['cachedTokens', 'cacheWriteTokens'] as const)
-        if (amount(cache[kind])) usage[kind] = amount(usage[kind]) + amount(cache[kind]);
-    },
-    progress: task.progress,
-    hold: (work) => hold(session.setup, work),
-    reportExchange: (exchange) => void exchanges.push(exchange),
-    lastFailure: (step ? step.more.modelFailures : session.run.planning.modelFailures)?.at(-1)?.kind,
-    ...(tokensLeft < Infinity && { tokensLeft }),
-    ...(role === 'planner' &&
-      streamsAnswer(session) && {
-        onText(text) {
-          if (typeof text !== 'string' || !text || !session.tasks.running.has(stoppable)) return;
-          draft += text;
-          session.link.onText?.(text);
-          session.link.onDraft?.(draft);
-        },
-      }),
-  });
-
-  // The chart takes no reply from a planner that it has left, nor any once it has stopped. The call still counts.
-  const stoppable = {
-    stop(reason: Interruption) {
-      task.stop(reason);
-      if (!usage || (step && !session.stopped)) return;
-      session.report({ type: 'ask.abandoned', role, usage });
-      usage = undefined;
-    },
-  };
-  session.tasks.running.add(stoppable);
-  let result: Result | Failed;
-  try {
-    if (!(await session.cleared()) || task.stopped || session.stopped)
-      throw new Interruption('AbortError', 'The run stopped.');
-    const { setup } = session;
-    const firstMs = setup[role === 'derive' ? 'deriver' : role]?.model ? setup.silence.firstMs : setup.silence.laterMs;
-    const advice = ' It gave no sign of life for that long. If it is only slow, raise silenceMs.';
-    result = await task.watch(question(context), setup.silence.laterMs, `The ${role}`, { firstMs, advice });
-  } catch (error) {
-    result = failureFrom(error, role);
-  }
-  session.tasks.running.delete(stoppable);
-  // A plain function counts as a model call only if it turns out to have made one.
-  const wasUncounted = (role === 'observer' || role === 'verifier') && session.setup.policy[role] === 'function';
-  return {
-    type: 'ask.ended',
-    role,
-    ...(step && { stepId: step.spec.id }),
-    ...(usage && { usage }),
-    ...(usage && wasUncounted && { calls: 1 }),
-    ...(exchanges.length > 0 && !task.stopped && { traces: exchanges.map((one) => traceOf(session, role, one)) }),
-    result,
-  };
-}
-
-/** What the planner is told of the run's scripts. Their steps are counted as it sees them, without the builtin ones. */
-function scriptsOf(run: RunState): Pick<PlanRequest, 'scripts' | 'returned' | 'draft' | 'logs'> {
-  const all = [...run.pastScripts, ...(run.script ? [run.script] : [])];
-  const scripts = all.map(
-    ({ source: script, first, end = run.steps.size, builtinsBefore, builtinsAfter = run.builtins, ending }) => {
-      const builtins = builtinsAfter - builtinsBefore;
-      return {
-        script,
-        firstStep: first - builtinsBefore,
-        stepCount: end - first - builtins,
-        ...(ending && { ending: copyOf(ending) }),
-      };
-    },
-  );
-  const ending = run.script && scripts.at(-1)?.ending;
-  return {
-    scripts,
-    ...(ending?.kind === 'returned' && { returned: ending.value }),
-    ...(ending?.kind === 'finished' && { draft: ending.value }),
-    ...(ending?.logs && { logs: ending.logs }),
-  };
-}
-
-function planRequest({ setup, run }: Session): PlanRequest {
-  const { reason, repair, rejected, answers } = run.planning;
-  const { goal, mode } = run.about;
-  const plan = mode === 'plan' ? (rejected ?? run.plans.at(-1)?.plan) : undefined;
-  const unresolved = reason === 'continue' ? answerOf(run)?.problem : undefined;
-  return {
-    reason: repair ? 'repair' : reason,
-    goal,
-    ...(setup.instructions !== undefined && { instructions: setup.instructions }),
-    mode,
-    tools: setup.specs(),
-    ...(plan && { plan: clone(plainPlan(plan)) }),
-    steps: viewsOf(run),
-    replans: replansOf(run),
-    answers: answers.map(({ question, text }) => ({ question, text })),
-    ...(unresolved && { problems: [`The answer ${unresolved}`] }),
-    ...(repair && { problems: [...repair.problems], refused: clone(repair.refused), repairing: reason }),
-    turns: itemsOf(run.turns).map(copyOf),
-    canDerive: setup.policy.canDerive,
-    now: run.at,
-    ...clone(
-      setFields({ thread: run.about.thread?.turns, output: run.about.output, attachments: run.about.attachments }),
-    ),
-    timeZone: run.about.timeZone ?? 'UTC',
-    ...scriptsOf(run),
-    isObserved: setup.observer !== undefined,
-  };
 }
 
 export const callPlanner = (session: Session): Promise<AskEnded> =>
