@@ -5,9 +5,11 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { root } from './kit.js';
 
-/** Saves the block of docs/apps.md that exports this name, so that what is tested is what is printed. */
+const pages = ['docs/apps.md', 'docs/machine.md'].map((page) => readFileSync(join(root, page), 'utf8')).join('\n');
+
+/** Saves the block of those pages that exports this name, so that what is tested is what is printed. */
 export function exampleFile(name) {
-  const blocks = [...readFileSync(join(root, 'docs/apps.md'), 'utf8').matchAll(/^```(tsx?)\n(.*?)^```/gms)];
+  const blocks = [...pages.matchAll(/^```(tsx?)\n(.*?)^```/gms)];
   const [, extension, code] = blocks.find((block) => new RegExp(`^export .*?\\b${name}\\b`, 'm').test(block[2]));
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache/apps-'));
