@@ -88,6 +88,8 @@ export interface AgentContext {
   attached: boolean;
   /** Nothing starts after this time. */
   pauseAt: number | undefined;
+  /** The session has yet to start a call, and may start one after `pauseAt`. */
+  owesStart?: boolean | undefined;
   /** The run pauses rather than wait for longer than this. */
   maxWaitMs?: number | undefined;
   /** How far the script's engine has got. Nothing starts while it has a result to react to. */
@@ -121,6 +123,7 @@ export interface Opened extends Time {
   /** The events that begin this session. None if there is nothing to do, and then no lease is held. */
   opening: EventBody[];
   pauseAt?: number | undefined;
+  owesStart?: boolean | undefined;
   maxWaitMs?: number | undefined;
   /** Another process has asked for the run to be cancelled. */
   cancel: boolean;

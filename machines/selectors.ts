@@ -53,7 +53,8 @@ export function faultOf(step: StepState | undefined): Fault | undefined {
 export const modelFailuresOf = (context: AgentContext): readonly AskFailure[] =>
   currentStep(context)?.more.modelFailures ?? context.run.planning.modelFailures;
 
-export const isPastPause = ({ run, pauseAt = Infinity }: AgentContext): boolean => run.at >= pauseAt;
+export const isPastPause = ({ run, pauseAt = Infinity, owesStart }: AgentContext): boolean =>
+  run.at >= pauseAt && !owesStart;
 
 /** The script has a result that it has yet to react to. It may not catch a failure, and then nothing more must start. */
 export const awaitsScript = ({ run, script }: AgentContext): boolean =>

@@ -63,21 +63,24 @@ const enqueuing = (build: Parameters<typeof collect>[0]) => collect(build) as un
 /** What an invoked actor returned, or else the event itself. XState does not type its own events. */
 export const causeOf = <Cause>(event: object): Cause => ('output' in event ? event.output : event) as Cause;
 
+const starts: EventBody['type'][] = ['attempt.started', 'attempt.continued', 'ask.started', 'undo.started'];
+
 /** Makes an action of a decision: folds its events into the context, writes and emits them, and sends their jobs. */
 export const record = (decide: (context: AgentContext, cause: never) => EventBody | EventBody[]) =>
   enqueuing(({ context, event, enqueue }, origin) => {
     const cause = causeOf<Partial<Time>>(event);
-    let { run } = context;
+    let { run, owesStart } = context;
     const time = { at: cause?.at ?? run.at, skewMs: cause?.skewMs ?? run.skewMs };
     const decided = decide(context, cause as never);
     for (const body of Array.isArray(decided) ? decided : [decided]) {
       const written = stamp(run, body, time, origin);
       run = written.run;
+      owesStart &&= !starts.includes(body.type);
       enqueue({ type: 'write', params: written });
       enqueue({ type: 'announce', params: written.event });
       for (const job of jobsOf(written.event, run)) enqueue({ type: 'dispatch', params: job });
     }
-    enqueue({ type: 'advance', params: { run } });
+    enqueue({ type: 'advance', params: { run, owesStart } });
   });
 
 /** Makes an action that takes a step's next move, as its own chart says and this machine's guards decide. */
@@ -149,11 +152,14 @@ export const chart = setup({
     dispatch: sendTo<AgentContext, ChartEvent, Job, AnyActorRef, ChartEvent>('executor', (_: unknown, job: Job) => job),
     // Made once: XState warns if `emit` is called while an inner run's action is under way.
     announce: emit<AgentContext, ChartEvent, RunEvent, ChartEvent, RunEvent>((_, event) => event),
-    advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run'>, ChartEvent, never>((_, advance) => advance),
-    adoptRun: update((_, { policy, run, pauseAt, maxWaitMs }: Opened) => ({
+    advance: assign<AgentContext, ChartEvent, Pick<AgentContext, 'run' | 'owesStart'>, ChartEvent, never>(
+      (_, advance) => advance,
+    ),
+    adoptRun: update((_, { policy, run, pauseAt, owesStart, maxWaitMs }: Opened) => ({
       policy,
       run,
       pauseAt,
+      owesStart,
       maxWaitMs,
       command: undefined,
       script: undefined,

@@ -242,7 +242,7 @@ export type Ruling =
    */
   | { type: 'run.resumed'; budget: Budget; contested?: true; revert?: true; relook?: true; expire?: true }
   | { type: 'run.steered'; text: string }
-  | { type: 'steps.inherited'; steps: InheritedStep[] }
+  | { type: 'steps.inherited'; steps: InheritedStep[]; answers?: { question: string; text: string }[] }
   /** The answer fits `output`, which makes this of it; or it does not, and a repair follows. */
   | { type: 'answer.checked'; value: Json }
   | { type: 'answer.refused'; problems: string[] }

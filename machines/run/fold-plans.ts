@@ -100,7 +100,7 @@ function closeScript(run: RunState): void {
 }
 
 export const planHandlers = {
-  'steps.inherited'(run, { steps: inherited }) {
+  'steps.inherited'(run, { steps: inherited, answers = [] }) {
     mustBeIdle(run);
     closeScript(run);
     addSteps(
@@ -119,7 +119,11 @@ export const planHandlers = {
       if (step.spec.builtin) run.builtins++;
       else if (phase === 'failed') run.partials = [...run.partials, step.position];
     });
-    updatePlanning(run, { hasBorrowed: true });
+    updatePlanning(run, {
+      // What a fork starts with was not borrowed for a plan.
+      hasBorrowed: !run.about.forkOf || run.seq > 2,
+      answers: [...run.planning.answers, ...answers.map((given) => ({ ...given, position: 0 }))],
+    });
   },
 
   'answer.checked'(run, { value }) {

@@ -29,8 +29,7 @@ export function asEarlier(run: RunState, step: StepState): EarlierStep {
     output: isFinished(caller) && !mayBeUndone ? outputOf(caller) : undefined,
     status: mayBeUndone ? 'unknown' : caller.phase,
     changedSomething: changedSomething(caller),
-    // An inner run can be undone only by the run around it.
-    undoFailed: caller.more.undoFailure !== undefined || !!(caller.spec.inherited && caller.spec.inner),
+    undoFailed: caller.more.undoFailure !== undefined,
   };
 }
 

@@ -124,7 +124,7 @@ export function resultOf(run: RunState, isDriven = true): RunResult {
   const resumeAt = isTimed ? wakeTime(run) : undefined;
   const common = {
     ...(meta !== undefined && { meta: clone(meta) }),
-    ...(thread && { thread: thread.id }),
+    ...(thread && !forkOf && { thread: thread.id }),
     ...(forkOf && { forkOf: { ...forkOf } }),
     ...(resumeAt !== undefined && { resumeAt }),
     requests: run.requests.map(clone),

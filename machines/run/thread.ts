@@ -7,7 +7,18 @@ import { clip, shortened } from '../text.js';
 import type { Failure, Outcome, Outstanding, Reason } from './events.js';
 import { itemsOf } from './list.js';
 import { type RunStatus, resultOf, type StepStatus } from './result.js';
-import { callerOf, findStep, hasEffect, isFinished, keyOf, outputsOf, type RunState, type StepState } from './state.js';
+import {
+  callerOf,
+  changedSomething,
+  findStep,
+  hasEffect,
+  isFinished,
+  isUnderWay,
+  keyOf,
+  outputsOf,
+  type RunState,
+  type StepState,
+} from './state.js';
 
 /** One run of a thread, in brief. */
 export interface ThreadTurn {
@@ -144,6 +155,10 @@ export function borrowingsOf(run: RunState, plan: Plan): Borrowing[] {
   return [...byTurn.values(), ...(isOpen ? [{ runId: latest.runId }] : [])];
 }
 
+/** An inner run that is under way has yet to say all that it did. */
+const mayHaveEffect = (step: StepState): boolean =>
+  hasEffect(step) || (step.phase !== 'undone' && isUnderWay(step) && changedSomething(step));
+
 /** A step as another run is to hold it; nothing if it has neither an output nor an effect. */
 export function inheritedOf(
   from: RunState,
@@ -154,7 +169,7 @@ export function inheritedOf(
   const step = callerOf(from, given);
   const { spec, phase, outcome, input = null, more } = step;
   const isKnown = isFinished(step) || phase === 'undone';
-  if (!isKnown && !hasEffect(step)) return [];
+  if (!isKnown && !mayHaveEffect(step)) return [];
   const written = tryResolve(spec.written ?? spec.args ?? {}, outputsOf(from), more.derived).value ?? input;
   const origin = spec.inherited ?? { runId: from.about.id, stepId: spec.id, key: keyOf(from, step) };
   const inherited: InheritedStep = {
@@ -190,7 +205,24 @@ export function inheritedOf(
 export function forkedSteps(original: RunState, { position }: StepState): InheritedStep[] {
   return itemsOf(original.steps).flatMap((step) => {
     const isLater = step.position >= position || step.spec.inherited?.kind === 'later';
-    if (step.spec.builtin || step.more.reuses !== undefined || (isLater && !hasEffect(step))) return [];
+    if (step.spec.builtin || step.more.reuses !== undefined || (isLater && !mayHaveEffect(step))) return [];
     return inheritedOf(original, step, step.spec.id, isLater ? 'later' : 'fork');
   });
 }
+
+/** What people told a run before this step was planned, which its fork must know too. */
+export function saidBefore({ planning, about }: RunState, { position, spec }: StepState) {
+  // A fork's first replan is the fork itself.
+  const own = planning.replans.filter(({ message }) => !about.forkOf || !message.startsWith(forkOpening));
+  const directions = own.flatMap(({ trigger, message: text, position }) =>
+    (trigger === 'steered' || trigger === 'plan-rejected') && !planning.answers.some((given) => given.text === text)
+      ? { question: 'Are there any further directions?', text, position }
+      : [],
+  );
+  return [...planning.answers, ...directions]
+    .filter((said) => said.position <= (spec.inherited ? 0 : position))
+    .sort((a, b) => a.position - b.position)
+    .map(({ question, text }) => ({ question, text }));
+}
+
+export const forkOpening = 'Go on afresh from just before step';

@@ -89,7 +89,8 @@ export function createAgent<Context, Answer>(options: AgentOptions<Context, Answ
     const { onEvent, pauseAfterMs, maxWaitMs } = given;
     const pauseAt = pauseAfterMs === undefined ? undefined : clock.now() + pauseAfterMs;
     const onDraft = given.onDraft && harmless('onDraft', given.onDraft);
-    const link = { onEvent, onDraft, pauseAt, maxWaitMs, output: outputSchema(`agent.${method}`, given.output) };
+    const output = outputSchema(`agent.${method}`, given.output);
+    const link = { onEvent, onDraft, pauseAt, owesStart: pauseAt !== undefined, maxWaitMs, output };
     return (input: AgentInput, more?: Link) => runActor(machine, input, { ...link, ...more }, given);
   }
 
@@ -132,8 +133,14 @@ export function createAgent<Context, Answer>(options: AgentOptions<Context, Answ
         result(drive({ resume: id, steer: true })),
       )) as RunResult<T>;
     },
-    fork: async (id, given) => result(driver('fork', given, forkRules)({ ...inputOf(given), fork: id })),
-    recover: (given = {}) => recover(setup, (id, options) => result(driver('recover', options)({ resume: id })), given),
+    fork: async (id, given = { before: '' }) =>
+      result(driver('fork', given, forkRules)({ ...inputOf(given), fork: id })),
+    recover: (given = {}) =>
+      recover(
+        setup,
+        (id, options, owesStart) => result(driver('recover', options)({ resume: id }, { owesStart })),
+        given,
+      ),
     cancel: async (id, given = {}) => result(driver('cancel', given)({ resume: id, cancel: true })),
     async get(id) {
       await settled(id);

@@ -19,6 +19,7 @@ function attachmentOf(given: unknown, index: number): Attachment {
   } = given as Record<string, unknown>;
   const [stray] = Object.keys(rest);
   if (stray !== undefined) throw refuse(`has a field "${stray}"`);
+  if (data !== undefined && url !== undefined && url !== data) throw refuse('has both data and a url');
   if (filename !== undefined && typeof filename !== 'string') throw refuse('has a filename that is no text');
   // A browser gives a file as a data URL.
   const [, inlineType, inline] =

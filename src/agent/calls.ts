@@ -9,9 +9,9 @@ import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
 import { badArguments, liveInput } from './input.js';
 import type { Setup } from './options.js';
-import { undoneElsewhere } from './other-runs.js';
 import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
+import { undoneElsewhere } from './shared-undo.js';
 import { failureAfterWait, Suspension } from './suspension.js';
 import { attempt, Interruption, Task, type TaskGroup, WithSignal } from './task.js';
 

@@ -33,5 +33,6 @@ export function innerOf(outer: Setup, run: RunState, step: StepState): { id: str
     policy: { ...inner.policy, mode: inner.mode ?? 'incremental', maxRisk, approval, undoOnAbort },
     onEvent: hearers.length > 1 ? (...heard) => Promise.all(hearers.map(async (hear) => hear(...heard))) : hearers[0],
   };
-  return { id: `${run.about.id}/${step.spec.id}`, setup };
+  const { runId, stepId } = step.spec.inherited ?? { runId: run.about.id, stepId: step.spec.id };
+  return { id: `${runId}/${stepId}`, setup };
 }

@@ -15,6 +15,7 @@ import { judgeOutput } from './calls.js';
 import type { Setup } from './options.js';
 import { runActor } from './run-actor.js';
 import type { Session } from './session.js';
+import { undoneElsewhere } from './shared-undo.js';
 import { Task } from './task.js';
 
 type Inner = { id: string; setup: Setup };
@@ -49,11 +50,17 @@ const leftByInnerRuns = (run: RunState) => () => [
 
 async function runInner(session: Session, step: StepState, { setup }: Inner, input: AgentInput, revert = false) {
   const pause = new AbortController();
-  const outer = { id: session.run.about.id, revert, earlier: leftByInnerRuns(session.run) };
+  const { pauseAt, maxWaitMs, owesStart } = session.link;
+  const outer = {
+    id: step.spec.inherited?.runId ?? session.run.about.id,
+    revert,
+    earlier: leftByInnerRuns(session.run),
+  };
   const { session: inner, run } = runActor(
     session.machine,
     input,
-    { setup, outer, pauseAt: session.link.pauseAt, maxWaitMs: session.link.maxWaitMs },
+    // An undo is one call of the outer run's, and is seen to its end.
+    { setup, outer, ...(!revert && { pauseAt, maxWaitMs, owesStart }) },
     { signal: pause.signal },
   );
   const task = { stop: () => (session.stopped || !session.run.abort ? pause.abort() : inner.interrupt('cancel')) };
@@ -153,6 +160,9 @@ export async function callInner(
 
 export async function undoInner(session: Session, step: StepState, inner: Inner): Promise<Report | undefined> {
   if (!(await session.cleared()) || session.stopped) return undefined;
+  const elsewhere = await undoneElsewhere(session.setup, session.run, step);
+  if (elsewhere)
+    return { type: 'undo.ended', stepId: step.spec.id, ...(elsewhere.fault ? elsewhere : { effects: [] }) };
   const run = await runInner(session, step, inner, { resume: inner.id, cancel: true }, true);
   if (run.status !== 'aborted') return undefined;
   const effects = effectsInPlace(run);

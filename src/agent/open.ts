@@ -33,11 +33,13 @@ const needsPrices = (session: Session): boolean => session.left('usd') < Infinit
 
 async function forkEvents({ setup, link }: Session, input: ForkInput) {
   const { about, events } = await forkOf(setup.store, input);
-  const { goal, attachments, output, timeZone } = about;
+  const { goal, attachments, output, timeZone, thread } = about;
   const { meta = about.meta } = input;
   const own = startEvent(setup, { goal, meta, attachments, id: input.id, plan: input.plan }, undefined, link.output);
   const point = { id: input.fork, before: input.before };
-  return { event: { ...(output && { output }), ...own, ...(timeZone && { timeZone }), forkOf: point }, rest: events };
+  // It knows the turns that its original knew, and is itself no turn of that thread.
+  const kept = { ...(timeZone && { timeZone }), ...(thread && { thread }) };
+  return { event: { ...(output && { output }), ...own, ...kept, forkOf: point }, rest: events };
 }
 
 /** Lets go of the run if this fails. */
@@ -167,6 +169,7 @@ async function claimAndFold(
     opening: lease.contested ? opening.map(mark) : opening,
     cancel: lease.cancelRequested,
     pauseAt: session.link.pauseAt,
+    owesStart: session.link.owesStart && session.claim.openings === 1,
     maxWaitMs: session.link.maxWaitMs,
   };
 }

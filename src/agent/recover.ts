@@ -37,7 +37,7 @@ async function unfinished(store: Store): Promise<RunSummary[][]> {
 /** Carries on every run that nobody drives. The store's leases keep several callers from driving the same one. */
 export async function recover<T>(
   { store, clock }: Setup,
-  resume: (id: string, options: DriveOptions<T>) => Promise<RunResult<T>>,
+  resume: (id: string, options: DriveOptions<T>, owesStart: boolean) => Promise<RunResult<T>>,
   options: DriveOptions<T>,
 ): Promise<RunResult<T>[]> {
   checkOptions('agent.recover', options, driveRules);
@@ -64,16 +64,20 @@ export async function recover<T>(
   const isOverdue = ({ resumeAt = Infinity }: RunResult) => resumeAt <= clock.now();
 
   /** Has no result if another caller got there first, and left nothing to do. */
-  async function drive(id: string): Promise<RunResult<T>[]> {
+  async function drive(id: string, owesStart: boolean): Promise<RunResult<T>[]> {
     let hasWritten = false;
-    const result = await resume(id, {
-      ...options,
-      ...(pauseAfterMs !== undefined && { pauseAfterMs: Math.max(Math.ceil(pauseAt - clock.now()), 0) }),
-      onEvent(event, runId) {
-        hasWritten = true;
-        return onEvent?.(event, runId);
+    const result = await resume(
+      id,
+      {
+        ...options,
+        ...(pauseAfterMs !== undefined && { pauseAfterMs: Math.max(Math.ceil(pauseAt - clock.now()), 0) }),
+        onEvent(event, runId) {
+          hasWritten = true;
+          return onEvent?.(event, runId);
+        },
       },
-    });
+      owesStart,
+    );
     return hasWritten ? [result] : [];
   }
 
@@ -82,7 +86,7 @@ export async function recover<T>(
     while (!patience().aborted && (await store.list({ thread, status: 'running', limit: 1 })).length > 0);
   }
 
-  async function carryOn({ id, thread }: RunSummary): Promise<RunResult<T>[]> {
+  async function carryOn({ id, thread }: RunSummary, owesStart: boolean): Promise<RunResult<T>[]> {
     do {
       let state = await stateOf(id);
       if (state === 'driven') {
@@ -91,7 +95,7 @@ export async function recover<T>(
       }
       if (state !== 'due') break;
       try {
-        return await drive(id);
+        return await drive(id, owesStart);
       } catch (error) {
         if (!(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
       }
@@ -106,7 +110,8 @@ export async function recover<T>(
     const results: RunResult<T>[] = [];
     for (const run of queue) {
       try {
-        results.push(...(await carryOn(run)));
+        // One late call for each run of a thread would add up.
+        results.push(...(await carryOn(run, !results.length)));
       } catch (error) {
         warn(`Run "${run.id}" was not recovered. ${failureOf(error).message}`);
       }

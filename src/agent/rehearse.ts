@@ -19,12 +19,14 @@ import { attempt, Task, TaskGroup } from './task.js';
 const previewChars = 20_000;
 
 /** A preview that fails says so, and the call is still shown. */
-async function withPreview(setup: Setup, call: Call, written = call.input): Promise<Call> {
+async function withPreview(setup: Setup, run: RunState, call: Call, written = call.input): Promise<Call> {
   const tool = setup.tools.get(call.tool);
   if (!tool?.preview || call.pending || call.undo) return call;
   const task = new Task(setup.clock, false);
   const { input } = await reviveInput(tool, call.input, written, task);
-  const previewing = attempt(() => tool.preview?.(input));
+  const previewing = attempt(() =>
+    tool.preview?.(input, { context: setup.context, runId: run.about.id, signal: task.signal }),
+  );
   const preview = await task
     .watch(previewing, tool.timeoutMs, 'It')
     .catch((error) => `The preview failed: ${failureOf(error).message}`);
@@ -37,7 +39,7 @@ export async function previewsOf(setup: Setup, run: RunState, plan: CheckedPlan)
   const written = new Map(plan.steps.map((step) => [step.id, step.input === undefined ? undefined : step.args]));
   const previews: [string, string][] = [];
   for (const call of proposalOf(run, plan).calls) {
-    const { stepId = '', preview } = await withPreview(setup, call, written.get(call.stepId ?? ''));
+    const { stepId = '', preview } = await withPreview(setup, run, call, written.get(call.stepId ?? ''));
     if (preview !== undefined) previews.push([stepId, preview]);
   }
   return Object.fromEntries(previews);
@@ -52,7 +54,7 @@ const describer =
     if (valid.issues) return { error: { message: describeIssues(valid.issues) } };
     const risk = higherRisk(about.risk, valid.risk ?? setup.policy.tools[about.tool]?.risk ?? 'low');
     const call = { ...about, risk, input: valid.value, ...(run.script && valid.value !== args && { args }) };
-    return withPreview(setup, withWarning(run, call, args), args);
+    return withPreview(setup, run, withWarning(run, call, args), args);
   };
 
 /** The changes and high-risk reads among the steps that have yet to start, and that nobody has approved or left out. */

@@ -26,6 +26,8 @@ export interface Link {
   output?: Schema | undefined;
   /** Nothing starts after this time, in epoch ms. */
   pauseAt?: number | undefined;
+  /** One call starts however late it is, so that slices of any length get a run to its end. */
+  owesStart?: boolean | undefined;
   maxWaitMs?: number | undefined;
   /** Hears the answer as the planner writes it. */
   onText?(text: string): void;

@@ -36,7 +36,8 @@ export async function steer(
   signal: AbortSignal | undefined,
   carryOn: () => Promise<RunResult>,
 ) {
-  const { store } = setup;
+  const { store, policy } = setup;
+  if (!policy.hasPlanner) throw invalid('agent.steer', 'this agent has no model or planner to hear it.');
   let { number, run } = await postSteer(store, id, text);
   for (;;) {
     run = fold(await store.read(id, run.seq), run);

@@ -4,6 +4,7 @@ import { clone } from '../../machines/json.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
+import type { RunState } from '../../machines/run/state.js';
 import { checkQuery, hasFields } from './query.js';
 import type { ListQuery, RunSummary, Store } from './store.js';
 
@@ -55,3 +56,10 @@ export async function* readEvents(store: Store, id: string, options: EventsOptio
     } else await store.changed(id, after, signal);
   }
 }
+
+export const hasCode = (error: unknown, ...codes: string[]) =>
+  error instanceof PlanchartError && codes.includes(error.code);
+
+/** Nothing, if the run has been deleted. */
+export const readIfThere = (store: Store, id: string): Promise<RunState | undefined> =>
+  store.read(id).then(fold, (error) => (hasCode(error, 'run-not-found') ? undefined : Promise.reject(error)));

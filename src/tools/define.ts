@@ -4,7 +4,7 @@ import { longestDelayMs } from '../../machines/limits.js';
 import { type Effect, type Risk, risks } from '../../machines/plan/plan.js';
 import type { RetryPolicy } from '../../machines/run/backoff.js';
 import { isSchema, type SchemaSource, toSchema } from './schema.js';
-import type { CallContext, Reconciled, Schema, Tool, ToolContext } from './tool.js';
+import type { CallContext, PreviewContext, Reconciled, Schema, Tool, ToolContext } from './tool.js';
 
 /** What a tool does about its effects; the part of a definition that can be laid over a tool from elsewhere. */
 export interface ToolBehaviour<Input, Output, Context = unknown> {
@@ -21,7 +21,7 @@ export interface ToolBehaviour<Input, Output, Context = unknown> {
   /** How long the provider may take to commit a call whose reply was lost. Default: `timeoutMs`. */
   settleMs?: number;
   /** A sentence or a diff that shows an approver what the call would do. It must change nothing. */
-  preview?: (input: Input) => string | Promise<string>;
+  preview?: (input: Input, context: PreviewContext<Context>) => string | Promise<string>;
   /** Laid over the agent's `retry`. */
   retry?: Partial<RetryPolicy>;
   /** Returns `true`, or a sentence that says what is wrong with the output. */

@@ -24,6 +24,9 @@ export interface ToolContext<Context = unknown> extends CallContext<Context> {
   requestReplan(reason: string): void;
 }
 
+/** A call that is only previewed has no key, and in a script no step, yet. */
+export type PreviewContext<Context = unknown> = Omit<CallContext<Context>, 'key' | 'stepId'>;
+
 export type Reconciled<Output> = { happened: true; output: Output } | { happened: false } | undefined;
 
 /** A problem with a value. `path` leads to the offending property, also when it is missing or not allowed. */
@@ -58,7 +61,7 @@ export interface Tool<Input = unknown, Output = unknown, Context = unknown> {
   /** Set by `mcpTools`: what the tool's server says of all its tools, for the planner. */
   readonly server?: { name: string; instructions: string };
   execute(input: Input, context: ToolContext<Context>): unknown;
-  preview?(input: Input): string | Promise<string>;
+  preview?(input: Input, context: PreviewContext<Context>): string | Promise<string>;
   check?(output: Output, input: Input): true | string | Promise<true | string>;
   reconcile?(input: Input, context: CallContext<Context>): Reconciled<Output> | Promise<Reconciled<Output>>;
   undo?(output: Output, context: CallContext<Context> & { input: Input }): unknown;

@@ -9,7 +9,7 @@ import config from '../../vite.config.js';
 import { tempFolder } from '../temp-folder.js';
 
 /** Bundles the child once for a test file, so that each of its many processes starts quickly. */
-export function useProcesses() {
+export function useProcesses(entry = join(import.meta.dirname, 'child.ts')) {
   const folder = tempFolder(afterAll);
   const children = new Set();
   let files = 0;
@@ -23,9 +23,9 @@ export function useProcesses() {
       plugins: [inlineEngine()],
       ssr: { noExternal: ['xstate', 'zod', 'p-timeout'] },
       build: {
-        ssr: join(import.meta.dirname, 'child.ts'),
+        ssr: entry,
         outDir: join(folder, 'out'),
-        rolldownOptions: { output: { entryFileNames: '[name].mjs', chunkFileNames: '[name].mjs' } },
+        rolldownOptions: { output: { entryFileNames: 'child.mjs', chunkFileNames: '[name].mjs' } },
       },
     });
   });

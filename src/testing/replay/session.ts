@@ -157,7 +157,7 @@ export async function replaySession(setup: Setup, run: RunState, events: [RunEve
       executor: fromCallback<Job, { sessionId: string }>(({ sendBack }) => {
         send = sendBack;
       }),
-      open: onCue(() => ({ ...opened(setup, run, events), pauseAt })),
+      open: onCue(() => ({ ...opened(setup, run, events), pauseAt, owesStart: pauseAt !== undefined })),
       check: onCue((next, run) => reviewAsRecorded(setup, run, next)),
       checkAnswer: onCue((next, run) => checkAsRecorded(setup, run, next)),
       rehearse: onCue((next, run) => rehearseAsRecorded(setup, run, next)),
