@@ -1,4 +1,4 @@
-import type { AnyActor } from 'xstate';
+import type { AnyActorRef } from 'xstate';
 import type { AgentEvent } from '../../../machines/context.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
@@ -25,11 +25,11 @@ export interface PlayOptions {
   /** Default: `memoryStore()`. Each play makes a new run in it. */
   store?: Store;
   /** Called once the real actor has come to rest and agrees with the step. A crash or a pause brings a new actor. */
-  onStep?(step: PathStep, actor: AgentActor | undefined, parent: AnyActor | undefined): unknown;
+  onStep?(step: PathStep, actor: AgentActor | undefined, parent: AnyActorRef | undefined): unknown;
   /** Gives a person's event to a running actor, say by clicking a button. Default: `actor.send(event)`. */
-  send?(event: AgentEvent, actor: AgentActor, parent: AnyActor | undefined): unknown;
+  send?(event: AgentEvent, actor: AgentActor, parent: AnyActorRef | undefined): unknown;
   /** Takes a parent chart that has just been started to the state that invokes the agent. */
-  start?(parent: AnyActor, goal: string): unknown;
+  start?(parent: AnyActorRef, goal: string): unknown;
 }
 
 /** A step, with the moves that make it up and the model's world after them. */
