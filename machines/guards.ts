@@ -129,7 +129,9 @@ export const guards = {
     const isRisky = step.risk === 'high' || factsOf(policy, step)?.risk === 'high';
     return (
       policy.approval !== 'never' &&
-      (isRisky || (run.partials.length > 0 && partlyMade(run, keysOf(run, step)).length > 0))
+      (isRisky ||
+        !!step.more.mayBeSkipped ||
+        (run.partials.length > 0 && partlyMade(run, keysOf(run, step)).length > 0))
     );
   },
   stepIsAnUndo: (context) => next(context).spec.undoes !== undefined,

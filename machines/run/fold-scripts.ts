@@ -15,8 +15,9 @@ function applyGrant(run: RunState, step: StepState, from = 0): void {
   const { tool, args = {}, builtin } = step.spec;
   if (!script.grants.length || (builtin && tool !== builtins.undo)) return;
   const written = resolve(args, () => undefined);
-  const { call, consent, left } = takeGrant(script.grants, tool, written, from);
+  const { call, consent, left, mayBeSkipped } = takeGrant(script.grants, tool, written, from);
   run.script = { ...script, grants: left };
+  if (mayBeSkipped) note(step, { mayBeSkipped });
   if (!call) return;
   if (consent === 'skipped') return note(step, { skipped: true });
   // Whoever approved it before its arguments were known was not told that it is a repeat.

@@ -13,12 +13,34 @@ export interface Grants {
   consents: readonly Consent[];
   /** At the place of the first of some equal calls: how many of them the script has asked for. */
   taken: List<number>;
+  /** The place of the latest call shown whole that the script has asked for. */
+  latest: number;
+  /** For pending calls that look alike, of which only some were skipped: the whole call that tells each from the rest, if one does. */
+  follows: Record<number, number | null>;
+}
+
+function followsOf(calls: readonly Call[], consents: readonly Consent[]): Grants['follows'] {
+  let whole = -1;
+  const before = calls.map(({ pending }, place) => {
+    if (!pending) whole = place;
+    return whole;
+  });
+  const follows: Grants['follows'] = {};
+  for (const places of groupsOf(calls).flatMap(({ pending, places }) => (pending.length ? [...places.values()] : []))) {
+    if (new Set(places.map((place) => consents[place])).size < 2) continue;
+    const marks = places.map((place) => before[place] as number);
+    for (const [index, mark] of marks.entries())
+      follows[places[index] as number] = mark === marks[index - 1] || mark === marks[index + 1] ? null : mark;
+  }
+  return follows;
 }
 
 export const grantsOf = (calls: readonly Call[], consents: Consent[]): Grants => ({
   calls,
   consents,
   taken: appended<number>(emptyList, Array(calls.length).fill(0)),
+  latest: -1,
+  follows: followsOf(calls, consents),
 });
 
 const partOf = (value: Json | undefined, key: string): Json | undefined =>
@@ -67,26 +89,34 @@ export const callsToCome = ({ calls, consents, taken }: Grants): Call[] =>
 /**
  * Finds what the approvals, from the one numbered `from` on, say of a call with these arguments as written, and uses that up.
  * A call that was shown but not covered is used up too, so that a skip among calls that look alike falls on the right one.
+ * Where the script has left the order that was shown, there is no telling which one it is, and the call `mayBeSkipped`.
  */
 export function takeGrant(
   all: readonly Grants[],
   tool: string,
   args: Json,
   from = 0,
-): { left: readonly Grants[]; consent?: Consent; call?: Call } {
+): { left: readonly Grants[]; consent?: Consent; call?: Call; mayBeSkipped?: boolean } {
   let left = all;
+  let mayBeSkipped = false;
   for (let number = from; number < all.length; number++) {
-    const { calls, consents, taken } = all[number] as Grants;
+    const grants = all[number] as Grants;
+    const { calls, consents, taken, follows } = grants;
     for (const group of groupsOf(calls)) {
       const places = group.places.get(callKey(tool, withoutPending(args, group.pending))) ?? [];
       const [first = 0] = places;
       const count = itemAt(taken, first) ?? 0;
       const place = places[count];
       if (place === undefined) continue;
-      left = left.with(number, { calls, consents, taken: withItem(taken, first, count + 1) });
+      if (place in follows && follows[place] !== grants.latest) {
+        mayBeSkipped = true;
+        break;
+      }
+      const latest = group.pending.length ? grants.latest : place;
+      left = left.with(number, { ...grants, latest, taken: withItem(taken, first, count + 1) });
       if (consents[place]) return { left, consent: consents[place], call: calls[place] };
       break;
     }
   }
-  return { left };
+  return { left, mayBeSkipped };
 }

@@ -65,6 +65,8 @@ export interface StepDetails {
   lookedAt?: number;
   /** A person left out this call, or one that it needs. */
   skipped?: boolean;
+  /** A person left out some calls that looked like this one, and it is not known whether it was among them. */
+  mayBeSkipped?: boolean;
   /** Its call goes on elsewhere, and has yet to end. */
   suspended?: boolean;
   /** Why it failed, for a script that may yet catch that. */

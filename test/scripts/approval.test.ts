@@ -221,6 +221,21 @@ describe('an approval', () => {
     expect(paid(made)).toEqual([{ n: 1 }, { ref: 'pay1' }, { n: 2 }, { n: 3 }, { ref: 'pay4' }]);
   });
 
+  test.each([
+    ['a loop', 'for (const n of [1, 2, 3]) await job(n)', [0, 3]],
+    ['Promise.all', 'await Promise.all([1, 2, 3].map(job))', [0, 4]],
+  ])(
+    'in %s, a skipped pending call does not pass for one like it that the script never came to',
+    async (_, jobs, skip) => {
+      const mail = spy('write');
+      const script = `const job = (n) => pay({ n }).then((r) => mail({ ref: r.id })).catch(() => {})\n${jobs}`;
+      const { agent, run } = await play(script, { tools: { mail } });
+      const next = await respond(agent, run, { ...approve, skip, includePending: true });
+      expect(mail.calls).toEqual([]);
+      expect(next.requests[0].calls[0]).toMatchObject({ tool: 'mail', input: { ref: 'pay1' } });
+    },
+  );
+
   test("the name of a pending argument reaches nothing of the host's", async () => {
     const script = `const r = await pay({ n: 1 })
       await pay(typeof r.id === 'string' ? {} : { ['__proto__']: { toLocaleString: r.id }, constructor: { keys: r.id } })`;
