@@ -65,12 +65,16 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
     if (typeof value === 'number' && !Number.isFinite(value)) {
       return hasPretended ? mark : fatal('"' + key + '" is ' + value + ', which is no value to pass on');
     }
+    // By now it is null, which a tool may take for "no date".
+    if (value === null && this[key] instanceof Date) {
+      return script.hasPretended ? mark : fatal('"' + key + '" is an invalid Date, which is no value to pass on');
+    }
     if (typeof value === 'bigint') return String(value);
     if (typeof value !== 'object') return value;
     if (value instanceof Error) return value.message;
     return value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value;
   }
-  const lenient = (key, value) => (typeof value === 'number' && !Number.isFinite(value) ? String(value) : plain(key, value));
+  const lenient = (key, value) => (typeof value === 'number' && !Number.isFinite(value) ? String(value) : plain.call({}, key, value));
   const show = (value) => (typeof value === 'string' ? value : (stringify(value, lenient) ?? String(value)));
   const toData = (value) => parse(stringify(value, lenient) ?? 'null');
 
@@ -132,6 +136,15 @@ export const guestSource = String.raw`(function (host, isPastDeadline, bareNames
     return watched(output, tool);
   });
   fixed('describeTools', (...words) => ask('describeTools', words.flat().join(' ')));
+  // As for a tool's output, a number that would be rounded is read as the text of its digits.
+  JSON.parse = (text, reviver) => {
+    const source = String(text);
+    if (!/[\d.]{16}|\d[eE][+-]?\d{3}/.test(source)) return parse(source, reviver);
+    return parse(source, function (key, value, context) {
+      const exact = typeof value === 'number' && /.{16}|e/i.test(context.source ?? '') ? ask('number', context.source) : value;
+      return typeof reviver === 'function' ? reviver.call(this, key, exact, context) : exact;
+    });
+  };
   function log(...values) {
     if (script.ending || script.logged > logChars) return;
     const line = values.map(show).join(' ').slice(0, logChars + 1) + '\n';

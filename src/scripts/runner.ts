@@ -79,7 +79,9 @@ export class Runner {
     const news = { plan: this.plan, heard: (run.script as ScriptState).results.size };
     const next = this.next(run, turn);
     const { steps, ending } = 'kind' in next ? { steps: [], ending: { ranTo: turn.ranTo, ...next } } : next;
-    const { logs } = this.replay.progress;
+    // The planner has the next word anyway, but must not take an empty result for the truth.
+    const guess = ending?.kind === 'returned' && this.guesses(run);
+    const logs = `${this.replay.progress.logs ?? ''}${guess ? `${guess.told}.${guess.shapes}\n` : ''}`;
     return { ...news, steps, ...(ending && { ending: { ...ending, ...(logs && { logs }) } }) };
   }
 
@@ -116,7 +118,7 @@ export class Runner {
   }
 
   /** A field that no output of its tool has had, and that its schema does not declare, was a guess. Each is told of once. */
-  private guessed(run: RunState): Failed | undefined {
+  private guesses(run: RunState) {
     if (!this.misses.length) return undefined;
     const nameOf = ({ tool, key }: Miss) => `${tool} ${key}`;
     const told = run.pastScripts.flatMap(({ ending }) => (ending?.kind === 'failed' && ending.guessed) || []);
@@ -129,11 +131,22 @@ export class Runner {
     const fields = listed(guesses.map(({ tool, key }) => `"${key}" from ${tool}`));
     const tools = [...new Set(guesses.map(({ tool }) => tool))];
     return {
-      kind: 'failed',
-      trigger: 'unexpected-observation',
-      message: `The script read ${fields}, which no output has had, so it was stopped before its next change or its answer.${shapes(run, tools)} If the field is merely optional, send the script again.`,
+      told: `The script read ${fields}, which no output has had`,
+      shapes: shapes(run, tools),
       guessed: guesses.map(nameOf),
       ranTo: guesses[0].ranTo,
+    };
+  }
+
+  private guessed(run: RunState): Failed | undefined {
+    const guess = this.guesses(run);
+    if (!guess) return undefined;
+    return {
+      kind: 'failed',
+      trigger: 'unexpected-observation',
+      message: `${guess.told}, so it was stopped before its next change or its answer.${guess.shapes} If the field is merely optional, send the script again.`,
+      guessed: guess.guessed,
+      ranTo: guess.ranTo,
     };
   }
 }

@@ -1,9 +1,11 @@
 // One QuickJS machine, in which a run's scripts take their turns. It reaches nothing but the callbacks given here.
+
 import { Intrinsics, type JSValueHandle, QuickJS } from 'quickjs-wasi';
 import type { Json } from '../../machines/json.js';
 import { limits } from '../../machines/limits.js';
 import type { Failure } from '../../machines/run/events.js';
 import { clip } from '../../machines/text.js';
+import { readNumber } from '../tools/parse-json.js';
 import { Allowance } from './allowance.js';
 import { engineBinary } from './engine-binary.js';
 import { guestSource } from './guest.js';
@@ -94,7 +96,7 @@ export class Sandbox {
     const host = vm.newFunction('host', (question) => {
       try {
         const [name, ...args]: Json[] = JSON.parse(String(question));
-        const lookUp = name === 'outputOf' ? lookUps.outputOf : lookUps.describeTools;
+        const lookUp = name === 'number' ? readNumber : name === 'outputOf' ? lookUps.outputOf : lookUps.describeTools;
         const value = name === 'locale' ? callLocale(timeZone, args) : lookUp(String(args[0]));
         return vm.newString(JSON.stringify({ value }));
       } catch (error) {

@@ -145,6 +145,7 @@ describe('failures', () => {
     ['await new Promise(() => {})', /nothing will settle/],
     ['await note({ cents: 1 / 0 })', /"cents" is Infinity/],
     ['try { await note({ cents: NaN }) } catch {}', /"cents" is NaN/],
+    ['await note({ due: new Date("soon") })', /"due" is an invalid Date/],
     ['const id = "O1"; await note(id)', /takes one object/],
     ['const name = "nots"; await tools[name]({})', /Did you mean "note"/],
     ['await sleep("5s")', /number of milliseconds/],

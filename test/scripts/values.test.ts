@@ -43,6 +43,18 @@ describe('time', () => {
   );
 });
 
+test('JSON.parse keeps the digits of a number that JavaScript would round', async () => {
+  const script = `const text = '{"id":9007199254740993,"n":1e3,"third":0.3333333333333333}'
+    finish([JSON.parse(text), JSON.parse(text, (key, value) => (key === 'n' ? value + 1 : value)).n])`;
+  expect(await answerOf(script)).toEqual([{ id: '9007199254740993', n: 1000, third: 1 / 3 }, 1001]);
+});
+
+test('the planner is told of a guessed field in a script that only returns', async () => {
+  const { asked } = await play('return (await list({})).orders.filter((order) => order.daysLate > 0)');
+  expect(asked[1]).toMatchObject({ reason: 'continue', returned: [] });
+  expect(JSON.stringify(asked[1])).toMatch(/daysLate.{1,3} from list, which no output has had/);
+});
+
 test('Math.random differs between calls, scripts and runs', async () => {
   const scripts = ['const first = [Math.random(), Math.random()]', 'finish([...first, Math.random()])'];
   const all = [...(await answerOf(scripts)), ...(await answerOf(scripts))];
