@@ -23,8 +23,9 @@ function distinctErrors(errors: Failure[]): Json | undefined {
 function stepText(step: StepResult, maxChars: number, replan?: Replan): string {
   const attempts = step.attempts > 1 ? ` after ${step.attempts} attempts` : '';
   const trigger = replan ? ` (${replan.trigger})` : '';
+  const reused = step.reused ? ` (not made again: this is the output of ${step.reused})` : '';
   const title = line(
-    `${step.id} ${step.tool} ${step.status}${step.partial ? ' (it may have had part of its effect)' : ''}${attempts}${trigger}`,
+    `${step.id} ${step.tool} ${step.status}${step.partial ? ' (it may have had part of its effect)' : reused}${attempts}${trigger}`,
     maxChars / 2,
   );
   const fields = {
@@ -44,7 +45,7 @@ const byStep = (replans: Replan[]) => new Map(replans.map((replan) => [replan.st
 function tally(steps: StepResult[], listsIds: (tool: string) => boolean): string {
   const groups = new Map<string, StepResult[]>();
   for (const step of steps) {
-    const kind = `${step.tool} ${step.status}`;
+    const kind = `${step.tool} ${step.reused ? 'not made again' : step.status}`;
     groups
       .set(kind, groups.get(kind) ?? [])
       .get(kind)

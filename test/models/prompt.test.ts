@@ -143,6 +143,14 @@ test('after a script that was stopped, every change is listed, and a failure tha
   expect(partial.reports[1]).toContain('pay failed (it may have had part of its effect)');
 });
 
+test('a call that was reused is not shown as if it had been made again', async () => {
+  const { reports } = await runWith({ deploy: spy('idempotent'), smoke: spy('read', failWith(404)) }, [
+    planReply('await deploy({ v: 1 }); await deploy({ v: 2 }); await smoke({})'),
+    planReply('await deploy({ v: 1 }); await smoke({})'),
+  ]);
+  expect(reports[2]).toContain('s4 deploy succeeded (not made again: this is the output of s1)');
+});
+
 test('a script that returns nothing is shown its outputs and its log', async () => {
   const { reports } = await runWith({ look: spy('read', () => 'Seen') }, [
     planReply('await look({})', 'console.log("Hi")'),
