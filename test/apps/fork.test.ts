@@ -98,7 +98,7 @@ test('a fork takes a plan, and survives a crash at its start', async () => {
   const { agent, log, store } = bookings();
   await agent([plan(flight, hotel)]).run('Go', { id: 'a' });
   const dying = dyingAfter(store, ({ type }) => type === 'steps.inherited');
-  const given = plan(step('h', 'hotel', { to: 'Rome' }));
+  const given = plan(flight, step('h', 'hotel', { to: 'Rome' }));
   await expect(agent([], { store: dying }).fork('a', { before: 's2', id: 'f', plan: given })).rejects.toThrow('died');
   expect(statuses(await agent().resume('f'))).toMatchObject({ s1: 'succeeded', h: 'succeeded' });
   expect(log).toEqual(['flight Oslo', 'hotel Oslo', 'hotel Rome']);

@@ -1,6 +1,7 @@
 import { createAgent } from 'planchart';
 import { describe, expect, test } from 'vitest';
-import { failWith, gate, journalOf, never, plan, respond, spy, step } from '../agent/kit.js';
+import { approve, failWith, gate, journalOf, never, plan, respond, spy, step } from '../agent/kit.js';
+import { sqlitePlace } from '../stores/sqlite-place.js';
 import { bookings, everywhere, flight, hotel, stores } from './kit.js';
 
 const obey = { steps: [], answer: 'steered' };
@@ -120,4 +121,22 @@ test('a run of an agent with no planner cannot be steered', async () => {
   const before = await journalOf(agent, id);
   await expect(agent.steer(id, 'stop')).rejects.toThrow(/planner/);
   expect(await journalOf(agent, id)).toEqual(before);
+});
+
+test('a steer reaches the driver through the database alone', async () => {
+  const place = sqlitePlace();
+  const [options, sleeping] = realTimeUntil('script.called');
+  const driver = bookings(place.open()).agent([{ script: 'await sleep(600000)' }, obey], options);
+  const running = driver.run('Go', { id: 'a' });
+  await sleeping;
+  await bookings(place.open()).agent([], { clock: undefined }).steer('a', 'stop');
+  expect((await running).answer).toBe('steered');
+});
+
+test('a steer that could not be carried on is heard before an approval that comes after it', async () => {
+  const { agent, log } = bookings();
+  const waiting = await agent([plan(step('p', 'pay'))]).run('Go');
+  const broken = agent([], { context: () => Promise.reject(new Error('No vault')) });
+  await expect(broken.steer(waiting.id, 'stop')).rejects.toThrow('No vault');
+  expect([(await respond(agent([obey]), waiting, approve)).answer, log]).toEqual(['steered', []]);
 });

@@ -1,3 +1,4 @@
+import { agentTool } from 'planchart';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { gate, plan, respond, spy, step } from '../agent/kit.js';
@@ -121,4 +122,21 @@ test('an idempotent call whose result does not come is made again with the same 
   expect(second.requests[0].id).not.toBe(first.requests[0].id);
   expect(keys).toEqual([keys[0], keys[0]]);
   expect(await respond(agent(), second, result)).toMatchObject({ status: 'done' });
+});
+
+test("an inner agent's suspended call takes its result, or times out, by way of the outer run", async () => {
+  const { agent, clock } = bookings(undefined, { job: spy('write', (_, { suspend }) => suspend({ timeoutMs: 1000 })) });
+  const tools = { jobs: agentTool(agent(() => plan(step('j', 'job')))) };
+  const outer = agent(() => plan(step('t', 'jobs', { goal: 'Render' })), { tools, approval: 'never' });
+  const [answered, late] = [await outer.run('Go'), await outer.run('Go')];
+  expect(await respond(outer, answered, result)).toMatchObject({ status: 'done' });
+  clock.skip(late.resumeAt - clock.now());
+  expect((await outer.resume(late.id)).requests).toMatchObject([{ kind: 'doubt' }]);
+});
+
+test('with maxWaitMs, a result can win a race against a long sleep', async () => {
+  const { agent } = bookings(undefined, { job: spy('write', (_, { suspend }) => suspend()) });
+  const script = 'finish(await Promise.race([job({}), sleep(3600000)]))';
+  const paused = await agent([{ script }]).run('Go', { maxWaitMs: 5000 });
+  expect(await respond(agent(), paused, result)).toMatchObject({ status: 'done', answer: result.output });
 });
