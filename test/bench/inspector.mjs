@@ -78,6 +78,15 @@ async function longRun() {
   report('Scrub it, 95th percentile', quantile(times, 0.95), 'ms', 50);
 }
 
+async function longScript() {
+  const script = "for (let i = 0; i < 10000; i++) await put({ i })\nfinish('ok')";
+  await agent.run('A long script', { id: 'script', plan: { script } });
+  report('Open a script of 10,000 calls', await medianOf(() => opening('#run=script', '.site')), 'ms', 1000);
+  const times = await page.evaluate(scrub, rounds * 20);
+  report('Scrub the script, median move', quantile(times, 0.5), 'ms', 50);
+  report('Scrub the script, 95th percentile', quantile(times, 0.95), 'ms', 50);
+}
+
 /** The worst case: tools that take no time, a sync before each, and the server in the run's own process. */
 async function watching() {
   const plan = planOf(isQuick ? 1000 : 4000);
@@ -116,6 +125,7 @@ async function manyRuns() {
 
 try {
   await longRun();
+  await longScript();
   await watching();
   await manyRuns();
 } finally {

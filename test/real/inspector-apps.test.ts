@@ -15,6 +15,7 @@ async function suspended(options?) {
 test('a suspended call can be given its result, digit for digit', async () => {
   const { agent, page, press, shows, inState } = await suspended();
   await shows('Details', '"job": 7');
+  await shows('Views', 'suspended');
   await page.getByLabel('Its output').fill('{ "id": 9007199254740993 }');
   await press('Give the result');
   await inState('done');
@@ -77,6 +78,25 @@ test('a fork opens as a new run, with the steps that it inherited and a way back
   expect(book.calls.map(({ what }) => what)).toEqual(['flight', 'hotel', 'hostel']);
 });
 
+test.each(['fork', 'thread'])('a %s whose plan is a script draws its inherited steps too', async (kind) => {
+  const scripts = ["await book({ room: 4 })\nawait look({})\nfinish('ok')", "await undo('s1')\nfinish('Cancelled')"];
+  const tools = { book: spy('write', undefined, { undo() {} }), look: spy('read') };
+  const agent = agentWith(
+    tools,
+    scripts.map((script) => ({ script })),
+  );
+  await agent.run('Book', { id: 'first', thread: kind === 'thread' ? 't' : undefined });
+  const { id } = await (kind === 'fork' ? agent.fork('first', { before: 's2' }) : agent.run('Cancel', { thread: 't' }));
+  const { page, press, shows } = await open({ agent, runId: id });
+  await shows('Views', "undo('s1')");
+  await press('1 inherited step');
+  await page.locator('.step[data-tone=undone]', { hasText: 'book' }).click();
+  await page.reload();
+  await page.locator('.step[aria-current=true]', { hasText: 's1' }).waitFor();
+  await press("This run's plan");
+  await shows('Views', "undo('s1')");
+});
+
 test('a thread reads as a conversation, and leads to its other runs', async () => {
   const book = spy('write', undefined, { undo() {} });
   const replies = [
@@ -93,7 +113,7 @@ test('a thread reads as a conversation, and leads to its other runs', async () =
   await tab('Thread');
   expect(await page.locator('.turn').allTextContents()).toEqual([
     expect.stringMatching(/^Turn 1 doneBook a room.*book.*Booked$/),
-    expect.stringMatching(/^Turn 2 doneNever mind.*Cancelled$/),
+    expect.stringMatching(/^Turn 2 doneNever mindUndone from earlier turns: bookCancelled$/),
   ]);
   await page.getByText('All the runs of this thread').click();
   await page.getByText('Book a room').waitFor();

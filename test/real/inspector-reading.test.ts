@@ -190,6 +190,9 @@ test.each([
   await play('scripted', { store });
   const agent = agentWith({ pay: risky() }, [plan(step('s1', 'pay', { euros: 12 }))], { store });
   await agent.run('Pay', { id: 'asking' });
+  const turns = [{ script: "await book({})\nfinish('Booked')" }, { script: "await undo('s1')\nfinish('Cancelled')" }];
+  const chat = agentWith({ book: spy('write', undefined, { undo() {} }) }, turns, { store: agent.store });
+  for (const goal of ['A room, please', 'Never mind']) await chat.run(goal, { thread: 't' });
   const { page } = await open({ agent }, { ...device, colorScheme });
   async function check() {
     await page.evaluate(axe.source);
@@ -218,6 +221,22 @@ test.each([
     await tab.click();
     await check();
   }
+  await page.getByRole('link', { name: 'Runs' }).click();
+  await page.getByText('Never mind').click();
+  await page.getByText('1 inherited step').click();
+  await check();
+  await page.getByRole('tab', { name: 'Thread' }).click();
+  await check();
+});
+
+test('at 1024 px, nothing in the head of the chart overlaps the chart or its buttons', async () => {
+  const { store } = await play('scripted');
+  const { page, button } = await open({ store, runId: 'scripted' }, { viewport: { width: 1024, height: 650 } });
+  const route = await page.locator('.route').boundingBox();
+  const [choice, chart] = [await button("A step's chart").boundingBox(), await page.locator('.chart').boundingBox()];
+  expect(route.x).toBeGreaterThanOrEqual(choice.x + choice.width);
+  expect(route.y + route.height).toBeLessThanOrEqual(chart.y);
+  expect(await isInView(page.locator('.route > :last-child'))).toBe(true);
 });
 
 test('an export of an inner run has no link to the outer one, which it lacks', async () => {

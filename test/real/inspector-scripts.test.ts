@@ -14,7 +14,9 @@ finish('Refunded')`;
 async function refunding(size) {
   const refund = risky((input) => (input.id === 7 ? failWith(402)() : input));
   const list = spy('read', () => Array.from({ length: size }, (_, id) => ({ id })));
-  const agent = agentWith({ list, refund }, [{ script: refunds }, { steps: [], answer: 'All but one' }]);
+  const agent = agentWith({ list, refund }, [{ script: refunds }, { steps: [], answer: 'All but one' }], {
+    budget: { toolCalls: size + 1 },
+  });
   const { requests } = await agent.run('Refund', { id: 'r' });
   return { agent, refund, approve: () => agent.respond('r', requests[0].id, { type: 'approve' }) };
 }
@@ -52,20 +54,21 @@ test('a line leads to its steps, and a step to its line', async () => {
   expect(await page.locator('.script [aria-current=true] small').textContent()).toBe('3');
 });
 
-test('a long loop is one row that opens, and its failure stays in view', async () => {
-  const { agent, approve } = await refunding(500);
+test('a loop of 5,000 calls is one row that opens, and its failure stays in view', async () => {
+  const { agent, approve } = await refunding(5000);
   await approve();
   const { page, pane, shows } = await open({ agent, runId: 'r' }, desktop);
   await shows('Events', 'HTTP 402');
-  await shows('Timeline', '500 × refund');
+  expect(await page.locator('.site').last().textContent()).toBe('refund 4,999 succeeded1 failed');
+  await shows('Timeline', '5,000 × refund');
   expect(await pane('Timeline').locator('.lane').count()).toBe(4);
   expect(await pane('Timeline').locator('.lane [data-ending=bad]').count()).toBe(1);
-  await pane('Timeline').getByText('500 × refund').click();
+  await pane('Timeline').getByText('5,000 × refund').click();
   await expect.poll(() => pane('Timeline').locator('.lane').count(), { timeout: 20_000 }).toBeGreaterThan(5);
 
-  const loop = pane('Events').getByRole('button', { name: '492 × refund' });
+  const loop = pane('Events').getByRole('button', { name: '4,992 × refund' });
   await loop.click();
-  await shows('Events', '"id":499');
+  await shows('Events', '"id":4999');
   await page.getByRole('toolbar', { name: 'Events' }).press('ArrowUp');
   await page.keyboard.press('ArrowUp');
   await page.keyboard.press('Enter');
@@ -85,7 +88,7 @@ test('a replan is a diff of two scripts, and each can be shown', async () => {
   expect(await page.locator('[data-change]').allTextContents()).toEqual(['−null.n', '+a.n']);
 });
 
-test('a script is read before it runs, and editing it shows the line that the check refuses', async () => {
+test('a script is read before it runs, and editing it shows each line that the check refuses', async () => {
   const send = spy('write');
   const script = "const to = 'Ana'\nawait send({ to })\nfinish('Sent')";
   const agent = agentWith({ send }, [{ script }], { approval: 'always' });
@@ -95,11 +98,14 @@ test('a script is read before it runs, and editing it shows the line that the ch
   await press('Edit');
   const editor = page.getByLabel('The plan', { exact: true });
   expect(await editor.inputValue()).toBe(script);
-  await editor.fill(script.replace('send(', 'sendd('));
+  await editor.fill(`${script.replace('send(', 'sendd(')}${'\n'.repeat(80)}await mail({})`);
   await press('Approve the edited plan');
   await page.getByRole('alert').getByText('sendd').waitFor();
-  const selected = await editor.evaluate((area) => area.value.slice(area.selectionStart, area.selectionEnd));
-  expect(selected).toBe('await sendd({ to })');
+  const selected = () =>
+    editor.evaluate((area) => [area.value.slice(area.selectionStart, area.selectionEnd), area.scrollTop > 100]);
+  expect(await selected()).toEqual(['await sendd({ to })', false]);
+  await press('Go to line 83');
+  expect(await selected()).toEqual(['await mail({})', true]);
   await editor.fill(script.replace('Ana', 'Bo'));
   await press('Approve the edited plan');
   await inState('done');

@@ -152,6 +152,8 @@ test("both charts show where the run stands, and each one's guards", async () =>
   await inState('retrying');
 
   await page.getByRole('slider').press('End');
+  await page.getByText(/guards were false before it/).click();
+  await page.locator('.guards s', { hasText: 'hasNextStep' }).waitFor();
   await page.locator('.step').first().click();
   await inState('succeeded');
   const lit = await page.locator('.state:not([data-level=idle]) text').allTextContents();

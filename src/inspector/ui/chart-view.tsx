@@ -1,5 +1,6 @@
-import type { KeyboardEvent } from 'react';
+import { type KeyboardEvent, useLayoutEffect, useRef } from 'react';
 import { type Chart, type Line, type Point, type Transition, topOf } from './chart.js';
+import { reveal } from './size.js';
 
 interface Props {
   kind: 'run' | 'step';
@@ -35,6 +36,11 @@ export function ChartView({ kind, chart, active, path, timesTaken, selected, onS
   const levelOf = (test: (arrow: (typeof arrows)[number]) => boolean) =>
     Math.max(-1, ...arrows.filter(test).map(({ level }) => level));
   const [top, child] = active.split('.');
+  const frame = useRef<HTMLDivElement>(null);
+  // Only the step's chart can be wider than its frame.
+  useLayoutEffect(() => {
+    if (kind === 'step') reveal(frame.current, frame.current?.querySelector('[aria-current=true]'));
+  }, [kind, top]);
 
   const button = (states: string[]) => ({
     role: 'button',
@@ -69,7 +75,7 @@ export function ChartView({ kind, chart, active, path, timesTaken, selected, onS
   }
 
   return (
-    <div className="chart-frame">
+    <div className="chart-frame" ref={frame}>
       <svg
         className="chart"
         data-chart={kind}

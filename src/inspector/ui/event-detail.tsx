@@ -22,20 +22,25 @@ function Taken({
 }) {
   const { from, to, on, guard } = transition;
   const rivals = chart.transitions.filter((other) => other.from === from && other.on === on);
+  const passed = rivals.slice(0, rivals.indexOf(transition)).map((rival) => (
+    <s key={rival.guard} title={`Tried first, and false${rival.unless ? ` or overruled by ${rival.unless}` : ''}`}>
+      {rival.guard}
+    </s>
+  ));
+  // A long row of false guards would push the one that held out of view.
+  const isLong = passed.length > 4;
   return (
     <Section title={`${title}: ${from ?? 'any state'}${to ? ` → ${to}` : ''}`}>
       <p className="guards">
         {on && <span>on {on}</span>}
-        {rivals.slice(0, rivals.indexOf(transition)).map((rival) => (
-          <s
-            key={rival.guard}
-            title={`Tried first, and false${rival.unless ? ` or overruled by ${rival.unless}` : ''}`}
-          >
-            {rival.guard}
-          </s>
-        ))}
+        {!isLong && passed}
         {(guard || rivals.length > 1) && <code title="The guard that held">{guard ?? 'otherwise'}</code>}
       </p>
+      {isLong && (
+        <Folded title={`${passed.length} guards were false before it`}>
+          {() => <p className="guards">{passed}</p>}
+        </Folded>
+      )}
       <Facts facts={facts} />
     </Section>
   );

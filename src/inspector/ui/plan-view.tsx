@@ -1,147 +1,17 @@
-import { useLayoutEffect, useMemo, useState } from 'react';
-import { findStep, type RunState, stepAt } from '../../../machines/run/state.js';
-import { plainText } from '../../../machines/text.js';
-import { Badge, Empty, Pager } from './parts.js';
-import { card, type Listed, layOut, linksOf } from './plan-layout.js';
-import { statusOf, stepIdOf, usePlayback } from './playback.js';
+import { useState } from 'react';
+import { itemsOf } from '../../../machines/run/list.js';
+import { findStep, type RunState } from '../../../machines/run/state.js';
+import { counted } from '../../../machines/text.js';
+import { Graphs } from './graphs.js';
+import { Pager } from './parts.js';
+import { stepIdOf, usePlayback } from './playback.js';
 import { planOf, ScriptView } from './script-view.js';
-import { reveal, useSize } from './size.js';
-import { shortName } from './text.js';
 
-/** A run with more steps is drawn a page at a time. */
-const pageSize = 24;
+const range = (first: number, length: number) => Array.from({ length }, (_, index) => first + index);
 
-/** A plan with those that continue it, such as the steps of an incremental run. */
-type Band = { name: string; steps: Listed[] };
-
-/** The steps from `start` to `end`, of the accepted plans and then of the one that awaits approval. */
-function bandsOf(run: RunState, start: number, end: number): Band[] {
-  const { plans, planning, steps, about } = run;
-  const bands: Band[] = [];
-  for (let position = start; position < end; position++) {
-    const proposed = planning.proposal?.steps[position - steps.size];
-    const spec = proposed ?? stepAt(run, position).spec;
-    const plan = proposed ? plans.length : planOf(run, stepAt(run, position));
-    const own = about.mode === 'plan' ? `Plan ${plan + 1}` : 'Steps';
-    const name = proposed ? 'Proposed' : spec.inherited ? 'Inherited' : own;
-    const band = bands.at(-1);
-    const isContinued = plans[plan]?.replaces === false && !spec.inherited && !band?.steps[0]?.spec.inherited;
-    if (band && (name === band.name || isContinued)) band.steps.push({ spec, plan });
-    else bands.push({ name, steps: [{ spec, plan }] });
-  }
-  return bands;
-}
-
-/** The step to keep in view when the event is about none: the last of the newest plan to have begun. */
-function restingPosition(run: RunState): number {
-  if (run.planning.proposal?.steps.length) return run.steps.size;
-  const first = run.plans.findLast(({ plan }) => plan.steps.length)?.first ?? 0;
-  let position = run.steps.size - 1;
-  while (position > first && !stepAt(run, position).attempts) position--;
-  return position;
-}
-
-function Drawing({ steps, room, activeId }: { steps: Listed[]; room: number; activeId: string | undefined }) {
-  const playback = usePlayback();
-  const order = useMemo(() => linksOf(steps), [steps]);
-  // The pages of a long plan mostly have one shape, and then share a layout and their elements.
-  const shape = JSON.stringify([steps.length, order]);
-  const { corners, links, width, height } = useMemo(() => layOut(steps.length, order, room), [shape, room]);
-  return (
-    <div className="graph" style={{ width, height }}>
-      <svg width={width} height={height} aria-hidden>
-        <marker
-          id="tip"
-          viewBox="0 -4 7 8"
-          markerWidth={7}
-          markerHeight={8}
-          markerUnits="userSpaceOnUse"
-          refX={1}
-          orient="auto"
-        >
-          <path d="M0 -4l7 4l-7 4z" />
-        </marker>
-        {links.map(({ from, to, d, isNeed }) => (
-          <path key={`${from} ${to}`} d={d} data-need={isNeed} markerEnd="url(#tip)" />
-        ))}
-      </svg>
-      {steps.map(({ spec: { id, tool, description, risk } }, index) => {
-        const step = findStep(playback.run, id);
-        const status = step ? statusOf(playback, step) : 'proposed';
-        return (
-          <button
-            type="button"
-            key={index}
-            className="step"
-            style={{ ...card, left: corners[index]?.x, top: corners[index]?.y }}
-            title={plainText(`${id} (${tool}, ${risk} risk) ${description ?? ''}`)}
-            data-tone={status}
-            aria-current={id === activeId}
-            onClick={() => playback.setFocus({ stepId: id })}
-          >
-            <span>
-              <b>{shortName(tool, playback.recording.tools)}</b>
-              {risk === 'high' && <Badge of="high">!</Badge>}
-            </span>
-            <span>
-              <small>{id}</small>
-              <em>
-                {step?.more.reuses === undefined ? status : 'reused'}
-                {step && step.attempts > 1 && ` ×${step.attempts}`}
-              </em>
-            </span>
-          </button>
-        );
-      })}
-    </div>
-  );
-}
-
-/** The plans whose steps lie from `first` to `end`, as graphs. It follows the step in hand, until a person turns the page. */
-function Graphs({ first, end }: { first: number; end: number }) {
-  const { run, entry, focus } = usePlayback();
-  const { proposal } = run.planning;
-  const activeId = focus?.stepId ?? stepIdOf(entry);
-  const position = (activeId === undefined ? undefined : findStep(run, activeId)?.position) ?? restingPosition(run);
-  const [pick, setPick] = useState<{ seq: number; start: number }>();
-  const total = end - first;
-  const offset = Math.max(0, Math.min(position - first, total - 1));
-  const start = first + (pick?.seq === run.seq ? pick.start : offset - (offset % pageSize));
-  // Plans only grow, and a refold makes equal ones anew, so their number says whether they have changed.
-  const bands = useMemo(
-    () => bandsOf(run, start, Math.min(end, start + pageSize)),
-    [run.plans.length, proposal, start, end],
-  );
-
-  const [box, { width, height }] = useSize();
-  useLayoutEffect(() => {
-    reveal(box.current, box.current?.querySelectorAll('.step')[position - start]);
-  }, [position, start, width, height]);
-
-  // Where there is little room, the name of each plan goes above it.
-  const nameWidth = width < 480 ? 0 : 88;
-  return (
-    <>
-      <Pager
-        noun="Steps"
-        start={start - first}
-        size={pageSize}
-        total={total}
-        onTurn={(to) => setPick({ seq: run.seq, start: to })}
-      />
-      <div className="plan" ref={box}>
-        {!total && <Empty title="No steps yet">Steps appear here once a plan has passed the check.</Empty>}
-        {width > 0 &&
-          bands.map(({ name, steps }) => (
-            <div key={steps[0]?.spec.id} className="band" data-stacked={!nameWidth}>
-              <h3 style={{ minWidth: nameWidth }}>{name}</h3>
-              <Drawing steps={steps} room={width - nameWidth} activeId={activeId} />
-            </div>
-          ))}
-      </div>
-    </>
-  );
-}
+/** The positions of the steps that a fork took over, or that a turn borrowed. They belong to none of the run's plans. */
+const inheritedIn = ({ about, steps }: RunState): number[] =>
+  about.forkOf || about.thread ? itemsOf(steps).flatMap(({ spec, position }) => (spec.inherited ? position : [])) : [];
 
 const plansOf = ({ plans, planning: { proposal }, steps }: RunState) =>
   proposal ? [...plans, { plan: proposal, first: steps.size }] : plans;
@@ -151,26 +21,54 @@ const hasScripts = (run: RunState) => plansOf(run).some(({ plan }) => plan.scrip
 /** Lists of steps are drawn together. Once there is a script, plans are shown one at a time. */
 export function PlanView() {
   const { run, entry, focus } = usePlayback();
-  const [pick, setPick] = useState<{ place: string; index: number }>();
+  const [pick, setPick] = useState<{ place: string; index: number; isInherited: boolean }>();
   const plans = plansOf(run);
   const end = run.steps.size + (run.planning.proposal?.steps.length ?? 0);
-  if (!hasScripts(run)) return <Graphs first={0} end={end} />;
+  if (!hasScripts(run)) return <Graphs positions={range(0, end)} />;
 
   // A plan that only gives the answer has nothing to show.
   const shown = [...plans.entries()].filter(([, { plan }]) => plan.script !== undefined || plan.steps.length);
   const step = findStep(run, focus?.stepId ?? stepIdOf(entry) ?? '');
-  const active = focus?.site?.plan ?? (step && planOf(run, step));
+  const active = focus?.site?.plan ?? (step?.spec.inherited ? 'inherited' : step && planOf(run, step));
   const place = `${run.seq} ${active}`;
   const found = pick?.place === place ? pick.index : shown.findIndex(([number]) => number === active);
   const index = found < 0 ? shown.length - 1 : found;
   const [number, { plan, first }] = shown[index] as (typeof shown)[number];
+  const inherited = inheritedIn(run);
+  const isInherited = pick?.place === place ? pick.isInherited : active === 'inherited';
   return (
     <>
-      <Pager noun="Plan" start={index} size={1} total={shown.length} onTurn={(to) => setPick({ place, index: to })} />
-      {plan.script === undefined ? (
-        <Graphs key={number} first={first} end={first + plan.steps.length} />
+      {inherited.length > 0 && (
+        <div className="toolbar choices">
+          {[true, false].map((is) => (
+            <button
+              type="button"
+              key={`${is}`}
+              aria-pressed={is === isInherited}
+              onClick={() => setPick({ place, index, isInherited: is })}
+            >
+              {is ? counted(inherited.length, 'inherited step') : "This run's plan"}
+            </button>
+          ))}
+        </div>
+      )}
+      {isInherited ? (
+        <Graphs key="inherited" positions={inherited} />
       ) : (
-        <ScriptView key={number} source={plan.script} plan={number} />
+        <>
+          <Pager
+            noun="Plan"
+            start={index}
+            size={1}
+            total={shown.length}
+            onTurn={(to) => setPick({ place, index: to, isInherited })}
+          />
+          {plan.script === undefined ? (
+            <Graphs key={number} positions={range(first, plan.steps.length)} />
+          ) : (
+            <ScriptView key={number} source={plan.script} plan={number} />
+          )}
+        </>
       )}
     </>
   );

@@ -40,9 +40,10 @@ export const usePlayback = (): Playback => use(PlaybackContext) as Playback;
 
 export const stepIdOf = ({ event }: Entry): string | undefined => ('stepId' in event ? event.stepId : undefined);
 
-export function statusOf({ run, isRunning }: Playback, step: StepState): StepStatus {
+export function statusOf({ run, isRunning }: Playback, step: StepState): StepStatus | 'suspended' {
   // The usual case, which a long loop asks about thousands of times in a frame.
   if (step.phase === 'succeeded' && step.more.reuses === undefined) return 'succeeded';
+  if (step.phase === 'suspended') return 'suspended';
   // A result is a copy, so it is spared the input and the output, which may be large.
   const outcome = outputOf(step) === undefined ? undefined : ({ kind: 'returned', output: null } as const);
   return stepResult(run, { ...step, input: undefined, outcome }, isRunning).status;

@@ -50,14 +50,20 @@ function Editor({ request, plan, send, close }: { request: RunRequest; plan: Pla
   const { isBusy, problem, respond } = useResponse(request, send);
   const [draft, setDraft] = useState(() => plan.script ?? JSON.stringify(plan, null, 2));
   const editor = useRef<HTMLTextAreaElement>(null);
-  // The check's problems name a script's lines, and the first of those is selected.
-  useLayoutEffect(() => {
+  function select(line: number | undefined): void {
     const area = editor.current as HTMLTextAreaElement;
-    const line = Number(problem?.match(/\bLine (\d+)/)?.[1] ?? 0);
     const endOf = (lines: number) => area.value.split('\n', lines).join('\n').length;
-    if (line) area.setSelectionRange(line > 1 ? endOf(line - 1) + 1 : 0, endOf(line));
+    const start = line && line > 1 ? endOf(line - 1) + 1 : 0;
+    // A browser scrolls to a caret as the focus arrives, but not to a selection.
+    area.blur();
+    if (line) area.setSelectionRange(start, start);
     area.focus();
-  }, [problem]);
+    if (line) area.setSelectionRange(start, endOf(line));
+    area.scrollIntoView({ block: 'nearest' });
+  }
+  // The check's problems name a script's lines, and the first of those is selected.
+  const lines = [...new Set(Array.from(problem?.matchAll(/\bLine (\d+)/g) ?? [], ([, line]) => Number(line)))];
+  useLayoutEffect(() => select(lines[0]), [problem]);
   const edit = respond(() => ({
     type: 'edit',
     plan: plan.script === undefined ? (parseJson(draft) as unknown as Plan) : { script: draft },
@@ -73,6 +79,15 @@ function Editor({ request, plan, send, close }: { request: RunRequest; plan: Pla
         onChange={(event) => setDraft(event.target.value)}
       />
       <Problem>{problem}</Problem>
+      {lines.length > 1 && (
+        <div className="choices">
+          {lines.map((line) => (
+            <button type="button" key={line} className="link" onClick={() => select(line)}>
+              Go to line {line}
+            </button>
+          ))}
+        </div>
+      )}
       <Actions
         isBusy={isBusy}
         actions={[

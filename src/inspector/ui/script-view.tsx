@@ -7,7 +7,7 @@ import { count } from './format.js';
 import { Badge, Scroller, Section, Some, Value } from './parts.js';
 import { type Playback, statusOf, stepIdOf, usePlayback } from './playback.js';
 import { reveal } from './size.js';
-import { visible } from './text.js';
+import { toolName, visible } from './text.js';
 
 /** The steps that a plan has had so far. Plans are numbered from 0. */
 function stepsOf(run: RunState, plan: number): StepState[] {
@@ -59,7 +59,7 @@ export function ScriptView({ source, plan }: { source: string; plan: number }) {
               {code}
               {Array.from(counts.get(line) ?? [], ([tool, statuses]) => (
                 <button type="button" key={tool} className="site" onClick={() => setFocus({ site: { plan, line } })}>
-                  {tool}{' '}
+                  {toolName(tool)}{' '}
                   {Array.from(statuses, ([status, times]) => (
                     <Badge key={status} of={status}>
                       {count(times)} {status}
@@ -106,7 +106,7 @@ export function SiteDetail({ plan, line }: { plan: number; line: number }) {
             <button type="button" key={spec.id} className="change row" onClick={() => setFocus({ stepId: spec.id })}>
               <Badge of={status} />
               <span>
-                <b>{spec.tool}</b> <span className="quiet">{spec.id}</span>
+                <b>{toolName(spec.tool)}</b> <span className="quiet">{spec.id}</span>
               </span>
               <code>{visible(brief(input ?? spec.args ?? {}))}</code>
             </button>

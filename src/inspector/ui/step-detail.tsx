@@ -7,6 +7,7 @@ import { Badge, Empty, Facts, Folded, Problem, Prose, Section, Some, Value } fro
 import { statusOf, usePlayback } from './playback.js';
 import { planOf } from './script-view.js';
 import { linkTo } from './source.js';
+import { toolName } from './text.js';
 
 /** A step's input, output and errors. */
 export function StepData({ step }: { step: StepState }) {
@@ -75,7 +76,7 @@ export function StepDetail({ stepId }: { stepId: string }) {
   return (
     <>
       <h3 className="subject">
-        {spec.tool} <Badge of={step ? statusOf(playback, step) : 'proposed'} />
+        {toolName(spec.tool)} <Badge of={step ? statusOf(playback, step) : 'proposed'} />
       </h3>
       {spec.description && <Prose text={spec.description} />}
       {line && (

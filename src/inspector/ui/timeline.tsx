@@ -80,7 +80,17 @@ export function Timeline() {
 
   function bars(spans: Span[]) {
     // Bars that would cover each other are drawn once.
-    const drawn = new Map(spans.map((span) => [`${span.kind} ${span.ending} ${Math.round(at(span.start) * 2)}`, span]));
+    const drawn = new Map<string, Span>();
+    let last: Span | undefined;
+    let lastSlot = 0;
+    for (const span of spans) {
+      const slot = Math.round(at(span.start) * 2);
+      // Most of a long loop's bars are like the one before, and making a key for each would slow the scrubber.
+      if (slot === lastSlot && span.kind === last?.kind && span.ending === last.ending) continue;
+      drawn.set(`${span.kind} ${span.ending} ${slot}`, span);
+      last = span;
+      lastSlot = slot;
+    }
     return Array.from(drawn.values(), ({ kind, start, end, ending }) => {
       const isOver = end !== undefined && end <= run.seq;
       const label = `${kind}, ${end ? lasted(start, end) : 'not ended'}`;
