@@ -31,7 +31,6 @@ import {
   undoneId,
 } from './event-builders.js';
 import { getOwn } from './json.js';
-import { builtins } from './plan/script.js';
 import { describeCalls, describeScope, proposalOf } from './run/approvals.js';
 import { repeatOf, reuseProblem } from './run/changes.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan } from './run/events.js';
@@ -252,7 +251,8 @@ export const reactions = {
     const called: EventBody[] = steps.length ? [{ type: 'script.called', steps: named(context, steps) }] : [];
     if (!ending) return called;
     if (ending.kind === 'failed') return [...called, { type: 'script.ended', ending }];
-    const isUnsure = run.hasGaps || run.open > 0 || steps.some(({ tool }) => tool !== builtins.sleep);
+    // An earlier sleep may have lost a race. One that begins only now was not awaited, nor was the work behind it.
+    const isUnsure = run.hasGaps || run.open > 0 || steps.length > 0;
     const isDraft = ending.kind === 'finished' && isUnsure && policy.hasPlanner;
     const kind = policy.hasPlanner ? ending.kind : 'finished';
     return [...called, { type: 'script.ended', ending: { ...ending, kind, ...(isDraft && { draft: true }) } }];

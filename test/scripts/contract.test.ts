@@ -222,6 +222,13 @@ describe('sleep, derive and undo', () => {
     expect([(await agent.run('goal')).answer, clock.now()]).toEqual([{ n: 1 }, start]);
   });
 
+  test('a finish that overtakes work behind a sleep is only a draft', async () => {
+    const { asked, made } = await play(
+      '[1, 2].map(async (n) => { await sleep(5); await note({ n }) }); finish("Sent")',
+    );
+    expect([asked[1].draft, made]).toEqual(['Sent', []]);
+  });
+
   test('derive has the deriver read a value, which is counted', async () => {
     const derive = vi.fn(() => ['A-17']);
     const { run } = await play('finish(await derive("the number", { text: "It is A-17" }))', { derive });
