@@ -104,6 +104,8 @@ export async function admitResponse(setup: Setup, run: RunState, answer: Answer)
     const inner = innerOf(setup, run, step);
     return inner ? admitResponse(inner.setup, fold(await setup.store.read(inner.id)), answer) : response;
   }
+  if (response.type === 'continue' && run.planning.triggers.length && !setup.policy.hasPlanner)
+    throw refuse('going on takes a new plan, and this agent has no planner. Keep the effects, or undo them.');
   // An edit or a rejection does away with the steps in question, so their tools are not needed.
   if (response.type !== 'edit' && response.type !== 'reject') checkTools(setup, run);
   if (response.type === 'edit') {

@@ -1,5 +1,5 @@
 // Undoing is a side effect too: nothing is taken back unless somebody asked for that.
-import { AskError, agentTool, NoEffectError, resultOf } from 'planchart';
+import { AskError, agentTool, createAgent, defineTool, NoEffectError, resultOf } from 'planchart';
 import { describe, expect, test, vi } from 'vitest';
 import { createActor, toPromise, waitFor } from 'xstate';
 import {
@@ -313,4 +313,16 @@ describe("a plan's undo", () => {
       expect(undo).toHaveBeenCalledTimes(tries);
     },
   );
+});
+
+test('with no planner, a halt after a failure cannot be continued, and stays open', async () => {
+  const tool = (effect, more) => defineTool({ description: effect, input: { type: 'object' }, effect, ...more });
+  const tools = {
+    book: tool('write', { execute: () => 'booked', undo() {} }),
+    look: tool('read', { execute: () => Promise.reject(new Error('Gone.')), retry: { maxAttempts: 1 } }),
+  };
+  const agent = createAgent({ tools });
+  const { id, requests } = await agent.run('Book', { plan: { script: 'await book({}); await look({})' } });
+  await expect(agent.respond(id, requests[0].id, { type: 'continue' })).rejects.toThrow('no planner');
+  expect(await agent.respond(id, requests[0].id, { type: 'keep' })).toMatchObject({ status: 'aborted' });
 });
