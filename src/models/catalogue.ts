@@ -3,7 +3,7 @@ import { isObject } from '../../machines/json.js';
 import { calleeOf } from '../../machines/plan/script.js';
 import { line, omitted } from './preview.js';
 import type { ToolSpec } from './roles.js';
-import { signature } from './signature.js';
+import { signatures } from './signature.js';
 
 /** The share of the room that the brief list may take. */
 const listShare = 0.4;
@@ -41,7 +41,7 @@ export interface ToolText {
 
 /** What a prompt says of `tools`, in about `maxChars` at most. */
 export function toolText(tools: ToolSpec[], maxChars: number): ToolText {
-  const all = tools.map(signature).join('\n');
+  const all = signatures(tools);
   if (all.length <= maxChars) return { fixed: all || 'none' };
   const fixed = briefList(tools, maxChars * listShare);
   async function forGoal(goal: string): Promise<string> {

@@ -29,9 +29,22 @@ function commentOn(schema: JsonObject, known?: string): string {
   return text && ` /* ${text} */`;
 }
 
+/** The latest comment on a field of each name, in a list of signatures. */
+type Said = Map<string, string>;
+const asAbove = ' /* as above */';
+
 /** Writes the types of one schema. A definition is written out where it is first used, and named after that. */
-function typeWriter(root: JsonObject) {
+function typeWriter(root: JsonObject, said?: Said) {
   const named = new Set<string>();
+
+  /** Tools often share their arguments, and a comment that the last field of this name had is not written again. */
+  function fieldText(name: string, field: Json): string {
+    const text = typeText(field);
+    const comment = isObject(field) ? commentOn(field) : '';
+    const isRepeat = said?.get(name) === comment && comment.length > asAbove.length;
+    said?.set(name, comment);
+    return isRepeat ? text.slice(0, -comment.length) + asAbove : text;
+  }
 
   function referenceTo(ref: string): string {
     const name = ref.split('/').at(-1)?.replace(/^#$/, 'Self') ?? '';
@@ -43,7 +56,7 @@ function typeWriter(root: JsonObject) {
   function objectText({ properties, required, additionalProperties: others }: JsonObject): string {
     const fields = Object.entries(isObject(properties) ? properties : {}).map(([name, field]) => {
       const mark = Array.isArray(required) && required.includes(name) ? '' : '?';
-      return `${isIdentifier(name) ? name : JSON.stringify(name)}${mark}:${typeText(field)}`;
+      return `${isIdentifier(name) ? name : JSON.stringify(name)}${mark}:${fieldText(name, field)}`;
     });
     if (others) fields.push(`[key:string]:${typeText(others)}`);
     return fields.length > 0 || properties || others === false ? `{${fields.join(', ')}}` : 'object';
@@ -80,10 +93,16 @@ function typeWriter(root: JsonObject) {
 }
 
 /** A tool's description, whole, and then its call, with every description and limit that its schemas give. */
-export function signature({ name, description, input, output, risk, undoable }: ToolSpec): string {
-  const typeOf = (schema: JsonObject) => typeWriter(schema)(schema, description);
+export function signature({ name, description, input, output, risk, undoable }: ToolSpec, said?: Said): string {
+  const typeOf = (schema: JsonObject) => typeWriter(schema, said)(schema, description);
   const traits = [...(risk === 'high' ? ['high risk'] : []), ...(undoable ? ['undoable'] : [])];
-  const said = `${description.trim()}${traits.length > 0 ? ` (${traits.join(', ')})` : ''}`;
-  const comment = /[\n\r]/.test(said) ? `/* ${said} */` : `// ${said}`;
+  const about = `${description.trim()}${traits.length > 0 ? ` (${traits.join(', ')})` : ''}`;
+  const comment = /[\n\r]/.test(about) ? `/* ${about} */` : `// ${about}`;
   return defuse(`${comment}\n${calleeOf(name)}(${typeOf(input)})${output ? `:${typeOf(output)}` : ''}`);
+}
+
+/** The signatures of tools that are read together. */
+export function signatures(tools: ToolSpec[]): string {
+  const said: Said = new Map();
+  return tools.map((tool) => signature(tool, said)).join('\n');
 }

@@ -1,7 +1,7 @@
 // The two ways to do a job. Each resolves to `{ answer, approvals, trouble? }`, where `trouble` says why it did not end.
 import { createAgent, defineTool, modelPlanner } from 'planchart';
 import { builtins } from '../../../machines/plan/script.js';
-import { signature } from '../../../src/models/signature.js';
+import { signatures } from '../../../src/models/signature.js';
 
 const mostTurns = 30;
 
@@ -70,8 +70,8 @@ async function resultOf(tools, name, args) {
 
 /** A plain tool loop, which is shown the same signatures. Each turn that has a high-risk call is one approval. */
 export async function runLoop(job, tools, model) {
-  const described = Object.entries(tools).map(([name, tool]) => signature({ name, ...tool }));
-  const system = `${loopRules}\n\nTools:\n${described.join('\n')}\n\n${job.instructions}`;
+  const described = signatures(Object.entries(tools).map(([name, tool]) => ({ name, ...tool })));
+  const system = `${loopRules}\n\nTools:\n${described}\n\n${job.instructions}`;
   const messages = [{ role: 'user', content: job.goal }];
   let approvals = 0;
   for (let turn = 0; turn < mostTurns; turn++) {
