@@ -36,8 +36,8 @@ import { repeatOf, reuseProblem } from './run/changes.js';
 import type { AskFailure, EventBody, EventOf, Fault, Reason, Replan } from './run/events.js';
 import { steerEvents } from './run/opening.js';
 import { factsOf } from './run/policy.js';
+import { currentSteps, keyOf } from './run/queries.js';
 import { effectsInPlace } from './run/result.js';
-import { currentSteps, keyOf } from './run/state.js';
 import {
   currentStep,
   exhausted,

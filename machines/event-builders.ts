@@ -5,15 +5,8 @@ import type { ProposedStep } from './plan/script.js';
 import { backoffMs } from './run/backoff.js';
 import type { EventBody, EventOf, Fault, Reason, Replan, RunRequest, Trigger } from './run/events.js';
 import { retryOf } from './run/policy.js';
-import {
-  currentSteps,
-  findStep,
-  isOver,
-  isScriptRunning,
-  type StepState,
-  stepToUndo,
-  type Undoing,
-} from './run/state.js';
+import { currentSteps, findStep, isOver, isScriptRunning, stepToUndo } from './run/queries.js';
+import type { StepState, Undoing } from './run/state.js';
 import { currentStep, isConcluding, isWorthAsking, nextStep, returnOf, type Spend } from './selectors.js';
 import { clip, sentence } from './text.js';
 

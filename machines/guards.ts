@@ -15,10 +15,10 @@ import {
   isScriptRunning,
   isUnderWay,
   onlyWaits,
-  type StepState,
   stepToUndo,
   wakeTime,
-} from './run/state.js';
+} from './run/queries.js';
+import type { StepState } from './run/state.js';
 import {
   awaitsDerive,
   awaitsScript,

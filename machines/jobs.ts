@@ -1,5 +1,6 @@
 import type { RunEvent } from './run/events.js';
-import { currentSteps, findStep, isScriptRunning, type RunState, type StepState, stepToUndo } from './run/state.js';
+import { currentSteps, findStep, isScriptRunning, stepToUndo } from './run/queries.js';
+import type { RunState, StepState } from './run/state.js';
 import { phases } from './run/step-chart.js';
 
 /** What the chart asks of the executor. A job's step always comes from an accepted plan, by way of the fold. */

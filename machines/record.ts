@@ -3,7 +3,8 @@ import type { Time } from './context.js';
 import { mapValues } from './json.js';
 import type { EventBody, RunEvent } from './run/events.js';
 import { applyEvent } from './run/fold.js';
-import { onlyWaits, type RunState } from './run/state.js';
+import { onlyWaits } from './run/queries.js';
+import type { RunState } from './run/state.js';
 
 /** The transition that an action belongs to. */
 export type Origin = { state?: string; guard?: string } | undefined;

@@ -6,7 +6,6 @@ import { left, spent } from './run/budget.js';
 import type { AskFailure, Fault, Outstanding, Reason, Returned } from './run/events.js';
 import { itemAt, itemsOf } from './run/list.js';
 import { factsOf } from './run/policy.js';
-import { effectsOf } from './run/result.js';
 import {
   answerOf,
   changedSomething,
@@ -15,9 +14,10 @@ import {
   isScriptRunning,
   isUnderWay,
   outputOf,
-  type StepState,
   stepAt,
-} from './run/state.js';
+} from './run/queries.js';
+import { effectsOf } from './run/result.js';
+import type { StepState } from './run/state.js';
 
 export type Spend = 'toolCalls' | 'modelCalls' | 'tokens' | 'usd' | 'activeMs';
 

@@ -7,7 +7,8 @@ import { tryResolve } from '../plan/values.js';
 import { brief, clip, counted, listed } from '../text.js';
 import { partlyMade } from './changes.js';
 import type { RunResponse } from './events.js';
-import { callerOf, findStep, outputsOf, type RunState, type StepState } from './state.js';
+import { callerOf, findStep, outputsOf } from './queries.js';
+import type { RunState, StepState } from './state.js';
 
 /** Marks a call that repeats one which failed, but may have had part of its effect. */
 export function withWarning(run: RunState, call: Call, written?: Json): Call {

@@ -3,17 +3,8 @@ import { type Change, callKey, callKeys, hiddenChange, isSameCall, judgeRepeat, 
 import { tryResolve } from '../plan/values.js';
 import { itemsOf } from './list.js';
 import type { Policy } from './policy.js';
-import {
-  callerOf,
-  currentSteps,
-  findStep,
-  hasEffect,
-  outputsOf,
-  type RunState,
-  type StepState,
-  stepAt,
-  stepIndex,
-} from './state.js';
+import { callerOf, currentSteps, findStep, hasEffect, outputsOf, stepAt, stepIndex } from './queries.js';
+import type { RunState, StepState } from './state.js';
 
 const knownKeys = new WeakMap<StepState, string[]>();
 

@@ -3,8 +3,9 @@ import { builtins } from '../plan/script.js';
 import { brief, clip, counted, duration, listed, plainText, sentence } from '../text.js';
 import type { EventOf, Finding, Role, RunEvent, RunResponse, Trigger } from './events.js';
 import { applyEvent } from './fold.js';
+import { answerOf, findStep, outputOf } from './queries.js';
 import { resultOf } from './result.js';
-import { answerOf, emptyRun, findStep, outputOf, type RunState } from './state.js';
+import { emptyRun, type RunState } from './state.js';
 
 const quote = (text: string): string => sentence(clip(text, 400));
 const show = (value: Json | undefined): string => clip(brief(value), 120);

@@ -8,17 +8,8 @@ import { describeScope, proposalOf } from './approvals.js';
 import { type EventOf, type Replan, type RunEvent, triggers } from './events.js';
 import { appended, emptyList } from './list.js';
 import { must, note, release, stopPlan } from './phases.js';
-import {
-  answerOf,
-  findStep,
-  hasTurns,
-  isFinished,
-  isReplacing,
-  outputsOf,
-  type Planning,
-  type RunState,
-  type StepState,
-} from './state.js';
+import { answerOf, findStep, hasTurns, isFinished, isReplacing, outputsOf } from './queries.js';
+import type { Planning, RunState, StepState } from './state.js';
 import { phases } from './step-chart.js';
 import type { InheritedStep } from './thread.js';
 

@@ -7,9 +7,10 @@ import { addTrigger, type Handlers, updatePlanning } from './fold-plans.js';
 import { addGrants } from './fold-scripts.js';
 import { clear, settle } from './fold-steps.js';
 import { edit, move, must, note, stopPlan, take, wake } from './phases.js';
+import { currentSteps, isUnderWay } from './queries.js';
 import { responseProblem } from './responses.js';
 import { effectsInPlace } from './result.js';
-import { currentSteps, isUnderWay, type RunState, type StepState } from './state.js';
+import type { RunState, StepState } from './state.js';
 import type { Phase } from './step-chart.js';
 
 /** An undo that has begun is carried through; whether the rest follow is decided afresh. */

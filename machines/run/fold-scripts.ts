@@ -7,7 +7,8 @@ import { keysOf, partlyMade } from './changes.js';
 import { addSteps, addTrigger, type Handlers } from './fold-plans.js';
 import { grantsOf, takeGrant } from './grants.js';
 import { edit, move, must, note, release } from './phases.js';
-import { currentSteps, isScriptRunning, type RunState, type ScriptState, type StepState } from './state.js';
+import { currentSteps, isScriptRunning } from './queries.js';
+import type { RunState, ScriptState, StepState } from './state.js';
 
 /** Gives a step what a person said of its call, in the approval numbered `from` or a later one. `step` must be the fold's own copy. */
 function applyGrant(run: RunState, step: StepState, from = 0): void {

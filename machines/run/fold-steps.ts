@@ -7,16 +7,8 @@ import type { Failure, Outcome, Outstanding } from './events.js';
 import { addTrigger, type Handlers } from './fold-plans.js';
 import { appended, emptyList } from './list.js';
 import { edit, finish, move, must, note, setIdle, take, wake } from './phases.js';
-import {
-  findStep,
-  isFinished,
-  isUnderWay,
-  outputOf,
-  outputsOf,
-  type RunState,
-  type StepState,
-  steadyTime,
-} from './state.js';
+import { findStep, isFinished, isUnderWay, outputOf, outputsOf, steadyTime } from './queries.js';
+import type { RunState, StepState } from './state.js';
 
 export function addError(step: StepState, error: Failure): void {
   step.errors = [...step.errors, error];

@@ -3,7 +3,8 @@ import { addTokens } from './budget.js';
 import { addTrigger, type Handlers, mustBeIdle, queueUndo, updatePlanning } from './fold-plans.js';
 import { addError, noteEffects, settle } from './fold-steps.js';
 import { edit, finish, move, must, note, take, wake } from './phases.js';
-import { type RunState, type StepState, stepToUndo, type Undoing } from './state.js';
+import { stepToUndo } from './queries.js';
+import type { RunState, StepState, Undoing } from './state.js';
 import { phases } from './step-chart.js';
 
 function undoingOf(run: RunState, stepId: string | undefined, phase: Undoing['phase']): [Undoing, StepState] {

@@ -11,16 +11,15 @@ import { edit, move, must, note, take, wake } from './phases.js';
 import {
   answerOf,
   currentSteps,
-  emptyRun,
   findStep,
   hasEnded,
   isOver,
   isUnderWay,
   passingDoubts,
-  type RunState,
   steadyTime,
   stepToUndo,
-} from './state.js';
+} from './queries.js';
+import { emptyRun, type RunState } from './state.js';
 import { phases } from './step-chart.js';
 import { noteTurn } from './turns.js';
 

@@ -8,17 +8,8 @@ import { tryResolve } from '../plan/values.js';
 import { keysOf } from './changes.js';
 import type { Fault } from './events.js';
 import { itemsOf } from './list.js';
-import {
-  callerOf,
-  changedSomething,
-  findStep,
-  isFinished,
-  outputOf,
-  outputsOf,
-  type RunState,
-  type StepState,
-  stepsOfPlan,
-} from './state.js';
+import { callerOf, changedSomething, findStep, isFinished, outputOf, outputsOf, stepsOfPlan } from './queries.js';
+import type { RunState, StepState } from './state.js';
 
 export function asEarlier(run: RunState, step: StepState): EarlierStep {
   const caller = callerOf(run, step);

@@ -1,7 +1,8 @@
 // How a stored run is carried on. The runner and the proof both go by this.
 import type { EventBody, RunRequest, RunResponse } from './events.js';
 import type { Policy } from './policy.js';
-import { hasEnded, passingDoubts, type RunState } from './state.js';
+import { hasEnded, passingDoubts } from './queries.js';
+import type { RunState } from './state.js';
 
 export interface Answer {
   requestId: string;

@@ -2,18 +2,8 @@
 import { getOwn } from '../json.js';
 import { runsAlone } from '../plan/order.js';
 import { emptyList, itemAt, withItem } from './list.js';
-import {
-  currentSteps,
-  findStep,
-  isScriptRunning,
-  isUnderWay,
-  outputOf,
-  type Queue,
-  type RunState,
-  type StepDetails,
-  type StepState,
-  stepAt,
-} from './state.js';
+import { currentSteps, findStep, isScriptRunning, isUnderWay, outputOf, stepAt } from './queries.js';
+import type { Queue, RunState, StepDetails, StepState } from './state.js';
 import { type Move, type Phase, phases } from './step-chart.js';
 
 export function must(condition: unknown, breach: string): asserts condition {

@@ -11,10 +11,9 @@ import {
   isUnderWay,
   onlyWaits,
   outputOf,
-  type RunState,
-  type StepState,
   wakeTime,
-} from './state.js';
+} from './queries.js';
+import type { RunState, StepState } from './state.js';
 
 export type StepStatus =
   'pending' | 'running' | 'succeeded' | 'unexpected' | 'failed' | 'unknown' | 'dropped' | 'undone';

@@ -5,7 +5,8 @@ import { changeFinder, changesBefore } from './changes.js';
 import type { Draft } from './events.js';
 import { asEarlier, repeatsDeadPlan, repeatsDeadScript } from './history.js';
 import type { Policy } from './policy.js';
-import { findStep, isReplacing, type RunState } from './state.js';
+import { findStep, isReplacing } from './queries.js';
+import type { RunState } from './state.js';
 import { type Borrowing, borrowingsOf } from './thread.js';
 
 /** What the check made of a planner's decision. `repeated`: its only fault is that it repeats a dead plan. `borrowings`: it cannot be checked until those are fetched. */

@@ -3,15 +3,8 @@ import { isObject, type Json } from '../json.js';
 import { keyOfToken } from '../plan/pointer.js';
 import { calleeOf, nextScript } from '../plan/script.js';
 import { hasMarkers, needsOf, templateParts } from '../plan/values.js';
-import {
-  callerOf,
-  findStep,
-  isFinished,
-  type RunState,
-  type ScriptState,
-  type StepState,
-  stepsOfPlan,
-} from './state.js';
+import { callerOf, findStep, isFinished, stepsOfPlan } from './queries.js';
+import type { RunState, ScriptState, StepState } from './state.js';
 
 const variableOf = (run: RunState, step: StepState): string => `step${callerOf(run, step).position + 1}`;
 

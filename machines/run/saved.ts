@@ -6,8 +6,9 @@ import { markersOf, renameSources, sourcesOf } from '../plan/values.js';
 import type { Role, RunEvent } from './events.js';
 import { fold } from './fold.js';
 import { itemsOf } from './list.js';
+import { callerOf, findStep, isFinished } from './queries.js';
 import { savedScript } from './saved-script.js';
-import { callerOf, findStep, isFinished, type StepState } from './state.js';
+import type { StepState } from './state.js';
 
 /**
  * The calls of a run that stand, over all its plans, as one plan that `run(goal, { plan })` repeats with no planner.

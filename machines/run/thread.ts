@@ -6,7 +6,6 @@ import { literal, markersOf, needsOf, sourcesOf, tryResolve } from '../plan/valu
 import { clip, shortened } from '../text.js';
 import type { Failure, Outcome, Outstanding, Reason } from './events.js';
 import { itemsOf } from './list.js';
-import { type RunStatus, resultOf, type StepStatus } from './result.js';
 import {
   callerOf,
   changedSomething,
@@ -16,9 +15,9 @@ import {
   isUnderWay,
   keyOf,
   outputsOf,
-  type RunState,
-  type StepState,
-} from './state.js';
+} from './queries.js';
+import { type RunStatus, resultOf, type StepStatus } from './result.js';
+import type { RunState, StepState } from './state.js';
 
 /** One run of a thread, in brief. */
 export interface ThreadTurn {

@@ -1,6 +1,7 @@
 import { equal, type Json } from '../../machines/json.js';
 import { describeIssues } from '../../machines/plan/arguments.js';
-import { answerOf, type RunState } from '../../machines/run/state.js';
+import { answerOf } from '../../machines/run/queries.js';
+import type { RunState } from '../../machines/run/state.js';
 import { parseJson } from '../tools/parse-json.js';
 import { toSchema } from '../tools/schema.js';
 import { toJson } from '../tools/to-json.js';

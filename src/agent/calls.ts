@@ -3,7 +3,8 @@
 import { clone, equal, getOwn, isObject, type Json, mapValues } from '../../machines/json.js';
 import { describeIssues } from '../../machines/plan/arguments.js';
 import type { Fault, Finding, Outcome, Report, Returned } from '../../machines/run/events.js';
-import { keyOf, outputOf, type RunState, type StepState } from '../../machines/run/state.js';
+import { keyOf, outputOf } from '../../machines/run/queries.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
 import { faultOf as classify, failureOf } from '../tools/faults.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';

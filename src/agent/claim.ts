@@ -1,4 +1,5 @@
-import { emptyRun, hasEnded, type RunState } from '../../machines/run/state.js';
+import { hasEnded } from '../../machines/run/queries.js';
+import { emptyRun, type RunState } from '../../machines/run/state.js';
 import type { Store } from '../stores/store.js';
 import { warn } from './listeners.js';
 

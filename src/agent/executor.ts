@@ -1,6 +1,7 @@
 import { backoffsOf, type Job } from '../../machines/jobs.js';
 import type { Report } from '../../machines/run/events.js';
-import { findStep, isOver, type StepState } from '../../machines/run/state.js';
+import { findStep, isOver } from '../../machines/run/queries.js';
+import type { StepState } from '../../machines/run/state.js';
 import { phases } from '../../machines/run/step-chart.js';
 import type { Tool } from '../tools/tool.js';
 import { call, endSuspended, missing, reconcile, undo } from './calls.js';

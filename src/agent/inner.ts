@@ -6,8 +6,9 @@ import { type Budget, noUsage, shared, spent } from '../../machines/run/budget.j
 import type { Fault, Outcome, Report, RunEvent } from '../../machines/run/events.js';
 import { narrate } from '../../machines/run/explain.js';
 import { itemsOf } from '../../machines/run/list.js';
+import { hasEnded, onlyWaits, stepAt } from '../../machines/run/queries.js';
 import { effectsInPlace, effectsOf, resultOf } from '../../machines/run/result.js';
-import { hasEnded, onlyWaits, type RunState, type StepState, stepAt } from '../../machines/run/state.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
 import { listed } from '../../machines/text.js';
 import type { Tool } from '../tools/tool.js';
 import { startEvent } from './admit.js';

@@ -6,7 +6,8 @@ import { describeIssues, inputValue, type Validation } from '../../machines/plan
 import { type Risk, risks } from '../../machines/plan/plan.js';
 import { tryResolve } from '../../machines/plan/values.js';
 import type { Failure, Report } from '../../machines/run/events.js';
-import { outputsOf, type RunState, type StepState } from '../../machines/run/state.js';
+import { outputsOf } from '../../machines/run/queries.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
 import { toJson } from '../tools/to-json.js';
 import type { Issue, Tool, Validated } from '../tools/tool.js';
 import type { Session } from './session.js';

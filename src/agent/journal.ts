@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../machines/run/events.js';
-import { findStep, type RunState } from '../../machines/run/state.js';
+import { findStep } from '../../machines/run/queries.js';
+import type { RunState } from '../../machines/run/state.js';
 import type { Lease } from '../stores/store.js';
 
 interface Listener {

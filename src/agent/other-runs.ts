@@ -4,7 +4,8 @@ import { stamp } from '../../machines/record.js';
 import type { EventBody } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
 import { itemsOf } from '../../machines/run/list.js';
-import { emptyRun, findStep, hasEnded, type RunState } from '../../machines/run/state.js';
+import { findStep, hasEnded } from '../../machines/run/queries.js';
+import { emptyRun, type RunState } from '../../machines/run/state.js';
 import {
   type Borrowing,
   forkedSteps,

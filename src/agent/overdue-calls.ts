@@ -1,4 +1,5 @@
-import { currentSteps, isOver, keyOf, type RunState } from '../../machines/run/state.js';
+import { currentSteps, isOver, keyOf } from '../../machines/run/queries.js';
+import type { RunState } from '../../machines/run/state.js';
 import type { Clock } from './clock.js';
 
 /** A call that outlived its attempt, by ignoring a timeout or a pause. */

@@ -2,8 +2,9 @@
 import { clone, setFields } from '../../machines/json.js';
 import { plainPlan } from '../../machines/plan/plan.js';
 import { itemsOf } from '../../machines/run/list.js';
+import { answerOf } from '../../machines/run/queries.js';
 import { replansOf, type StepResult, stepResult } from '../../machines/run/result.js';
-import { answerOf, type RunState, type StepState } from '../../machines/run/state.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
 import type { PlanRequest } from '../models/roles.js';
 import type { Session } from './session.js';
 

@@ -2,7 +2,8 @@
 
 import { getOwn, type Json } from '../../machines/json.js';
 import type { Validation } from '../../machines/plan/arguments.js';
-import { isScriptRunning, type RunState, type ScriptState } from '../../machines/run/state.js';
+import { isScriptRunning } from '../../machines/run/queries.js';
+import type { RunState, ScriptState } from '../../machines/run/state.js';
 import type { ScriptHost } from '../scripts/requests.js';
 import type { Runner } from '../scripts/runner.js';
 import type { Tool } from '../tools/tool.js';

@@ -2,7 +2,8 @@
 import { stamp } from '../../machines/record.js';
 import { type Fault, journalFormat } from '../../machines/run/events.js';
 import { itemsOf } from '../../machines/run/list.js';
-import { emptyRun, keyOf, type RunState, type StepState, stepToUndo } from '../../machines/run/state.js';
+import { keyOf, stepToUndo } from '../../machines/run/queries.js';
+import { emptyRun, type RunState, type StepState } from '../../machines/run/state.js';
 import type { InheritedStep } from '../../machines/run/thread.js';
 import { hasCode, readIfThere } from '../stores/read.js';
 import type { Store } from '../stores/store.js';

@@ -1,8 +1,9 @@
 import { PlanchartError } from '../../machines/errors.js';
 import { limits } from '../../machines/limits.js';
 import { fold } from '../../machines/run/fold.js';
+import { hasEnded } from '../../machines/run/queries.js';
 import type { RunResult } from '../../machines/run/result.js';
-import { hasEnded, type RunState } from '../../machines/run/state.js';
+import type { RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
 import { readRun } from '../stores/read.js';
 import type { Store } from '../stores/store.js';

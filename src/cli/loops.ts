@@ -1,7 +1,8 @@
 // The calls that one line of a script makes over and over, taken together.
 import type { RunEvent } from '../../machines/run/events.js';
 import { callsToCome } from '../../machines/run/grants.js';
-import { findStep, isFinished, isOver, type RunState, type StepState } from '../../machines/run/state.js';
+import { findStep, isFinished, isOver } from '../../machines/run/queries.js';
+import type { RunState, StepState } from '../../machines/run/state.js';
 import { counted } from '../../machines/text.js';
 import { safeLine } from './output.js';
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isObject, type Json } from '../../machines/json.js';
 import { fold } from '../../machines/run/fold.js';
-import { findStep } from '../../machines/run/state.js';
+import { findStep } from '../../machines/run/queries.js';
 import type { Agent } from '../agent/agent.js';
 import type { DriveOptions } from '../agent/call-options.js';
 import { warn } from '../agent/listeners.js';

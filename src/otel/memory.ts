@@ -1,7 +1,8 @@
 import type { Json } from '../../machines/json.js';
 import type { Role, RunEvent } from '../../machines/run/events.js';
 import { applyEvent } from '../../machines/run/fold.js';
-import { emptyRun, findStep, type RunState } from '../../machines/run/state.js';
+import { findStep } from '../../machines/run/queries.js';
+import { emptyRun, type RunState } from '../../machines/run/state.js';
 
 /** What spans need from a run's earlier events: an attempt names only its step, and a prompt only what is new in it. */
 export class Memory {

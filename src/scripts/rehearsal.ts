@@ -7,15 +7,8 @@ import { callKey } from '../../machines/plan/repeats.js';
 import type { ProposedStep } from '../../machines/plan/script.js';
 import { type Consent, undoCall } from '../../machines/run/approvals.js';
 import { takeGrant, withoutPending } from '../../machines/run/grants.js';
-import {
-  currentSteps,
-  findStep,
-  isOver,
-  type RunState,
-  type ScriptState,
-  type StepState,
-  stepAt,
-} from '../../machines/run/state.js';
+import { currentSteps, findStep, isOver, stepAt } from '../../machines/run/queries.js';
+import type { RunState, ScriptState, StepState } from '../../machines/run/state.js';
 import { pendingMark } from './guest.js';
 import { Replay } from './replay.js';
 import { callOf, type ScriptHost, stepFor } from './requests.js';

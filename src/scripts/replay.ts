@@ -4,15 +4,8 @@ import { limits } from '../../machines/limits.js';
 import { builtins, isBareName } from '../../machines/plan/script.js';
 import { spread } from '../../machines/run/backoff.js';
 import { itemAt } from '../../machines/run/list.js';
-import {
-  findStep,
-  isFinished,
-  outputOf,
-  type RunState,
-  type ScriptState,
-  type StepState,
-  stepAt,
-} from '../../machines/run/state.js';
+import { findStep, isFinished, outputOf, stepAt } from '../../machines/run/queries.js';
+import type { RunState, ScriptState, StepState } from '../../machines/run/state.js';
 import { brief, clip } from '../../machines/text.js';
 import { describeTools } from '../models/tool-search.js';
 import { compile } from './compile.js';

@@ -1,6 +1,7 @@
 import type { OpenInput } from '../../machines/context.js';
 import { stamp } from '../../machines/record.js';
-import { hasEnded, type RunState } from '../../machines/run/state.js';
+import { hasEnded } from '../../machines/run/queries.js';
+import type { RunState } from '../../machines/run/state.js';
 import type { AgentMachine } from '../agent/machine.js';
 import { open } from '../agent/open.js';
 import type { Setup } from '../agent/options.js';

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { clone } from '../../machines/json.js';
 import type { RunEvent } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
+import { hasEnded } from '../../machines/run/queries.js';
 import { type RunResult, resultOf } from '../../machines/run/result.js';
-import { hasEnded, type RunState } from '../../machines/run/state.js';
+import type { RunState } from '../../machines/run/state.js';
 import type { Store } from '../stores/store.js';
 
 type Closed = { error?: Error | undefined };

@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
+import { hasEnded } from '../../../machines/run/queries.js';
 import { resultOf } from '../../../machines/run/result.js';
-import { hasEnded } from '../../../machines/run/state.js';
 import { loadAgent } from '../agent.js';
 import { conclude } from '../attend.js';
 import { openStore } from '../database.js';

@@ -2,8 +2,9 @@
 import { PlanchartError } from '../../../machines/errors.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
 import { fold } from '../../../machines/run/fold.js';
+import { findStep, hasEnded } from '../../../machines/run/queries.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
-import { findStep, hasEnded, type RunState } from '../../../machines/run/state.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { clip } from '../../../machines/text.js';
 import type { Agent } from '../../agent/agent.js';
 import type { DriveOptions } from '../../agent/call-options.js';

@@ -1,4 +1,4 @@
-import { findStep } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
 import { go, useAddress } from './address.js';
 import type { Transition } from './chart.js';
 import { ChartView } from './chart-view.js';

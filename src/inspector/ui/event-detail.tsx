@@ -1,5 +1,5 @@
+import { findStep } from '../../../machines/run/queries.js';
 import { resultOf } from '../../../machines/run/result.js';
-import { findStep } from '../../../machines/run/state.js';
 import type { Chart, Transition } from './chart.js';
 import { dateTime } from './format.js';
 import { runGuardValues, stepGuardValues } from './guard-values.js';

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useMemo, useState } from 'react';
-import { findStep, type RunState, stepAt } from '../../../machines/run/state.js';
+import { findStep, stepAt } from '../../../machines/run/queries.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { plainText } from '../../../machines/text.js';
 import { Badge, Empty, Pager } from './parts.js';
 import { card, type Listed, layOut, linksOf } from './plan-layout.js';

@@ -2,7 +2,8 @@
 import { scopeOf } from '../../../machines/plan/calls.js';
 import { spent } from '../../../machines/run/budget.js';
 import type { RunEvent } from '../../../machines/run/events.js';
-import { answerOf, findStep, outputsOf, type RunState, type StepState, stepAt } from '../../../machines/run/state.js';
+import { answerOf, findStep, outputsOf, stepAt } from '../../../machines/run/queries.js';
+import type { RunState, StepState } from '../../../machines/run/state.js';
 import { count, dollars, duration } from './format.js';
 import type { Fact } from './parts.js';
 

@@ -1,6 +1,7 @@
 import { useState } from 'react';
 import { itemsOf } from '../../../machines/run/list.js';
-import { findStep, type RunState } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { counted } from '../../../machines/text.js';
 import { Graphs } from './graphs.js';
 import { Pager } from './parts.js';

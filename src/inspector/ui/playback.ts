@@ -1,6 +1,7 @@
 import { createContext, use } from 'react';
+import { outputOf } from '../../../machines/run/queries.js';
 import { type StepStatus, stepResult } from '../../../machines/run/result.js';
-import { outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
+import type { RunState, StepState } from '../../../machines/run/state.js';
 import type { Send } from './actions.js';
 import type { Entry, Recording } from './recording.js';
 import type { Source } from './source.js';

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from 'react';
-import { hasEnded } from '../../../machines/run/state.js';
+import { hasEnded } from '../../../machines/run/queries.js';
 import type { Update } from '../protocol.js';
 import type { Charts } from './chart.js';
 import { Recording } from './recording.js';

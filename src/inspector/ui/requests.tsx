@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from 'react';
 import type { Plan } from '../../../machines/plan/plan.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
-import { passingDoubts } from '../../../machines/run/state.js';
+import { passingDoubts } from '../../../machines/run/queries.js';
 import { counted } from '../../../machines/text.js';
 import { parseJson } from '../../tools/parse-json.js';
 import { type Action, Actions, type Send, useCommand } from './actions.js';

@@ -1,6 +1,7 @@
 import { useState } from 'react';
+import { hasEnded } from '../../../machines/run/queries.js';
 import type { RunStatus } from '../../../machines/run/result.js';
-import { hasEnded, type RunState } from '../../../machines/run/state.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { clip, plainText } from '../../../machines/text.js';
 import { type Action, Actions, type Send, useCommand } from './actions.js';
 import { hashOf } from './address.js';

@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef, useState } from 'react';
 import { itemsOf } from '../../../machines/run/list.js';
-import { findStep, type RunState, type StepState } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
+import type { RunState, StepState } from '../../../machines/run/state.js';
 import { brief } from '../../../machines/text.js';
 import { useHighlighted } from './code.js';
 import { count } from './format.js';

@@ -1,6 +1,7 @@
 import { builtins } from '../../../machines/plan/script.js';
 import type { RunEvent } from '../../../machines/run/events.js';
-import { findStep, type RunState } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { phases } from '../../../machines/run/step-chart.js';
 
 /** Something that took time, from one event to another. */

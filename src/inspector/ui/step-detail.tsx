@@ -1,5 +1,6 @@
 import { useState } from 'react';
-import { callerOf, findStep, outputOf, type StepState } from '../../../machines/run/state.js';
+import { callerOf, findStep, outputOf } from '../../../machines/run/queries.js';
+import type { StepState } from '../../../machines/run/state.js';
 import { innerRunId } from '../protocol.js';
 import { Actions, type Send, useCommand } from './actions.js';
 import { adjust, go, hashOf } from './address.js';

@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../../machines/run/events.js';
-import { findStep, type RunState } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { type Chart, shortestPath, type Transition } from './chart.js';
 
 /** A step's phase before and after an event that names it. */

@@ -3,7 +3,8 @@ import { type AnyStateMachine, createMachine } from 'xstate';
 import { mapValues } from '../../../machines/json.js';
 import type { RunEvent } from '../../../machines/run/events.js';
 import { itemAt, itemsOf } from '../../../machines/run/list.js';
-import { findStep, type RunState, stepAt } from '../../../machines/run/state.js';
+import { findStep, stepAt } from '../../../machines/run/queries.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { type Phase, phases } from '../../../machines/run/step-chart.js';
 import { transitionsOf } from '../../../machines/transitions.js';
 

@@ -2,7 +2,8 @@
 import type { CheckedStep } from '../../../machines/plan/plan.js';
 import { stamp } from '../../../machines/record.js';
 import { type EventBody, journalFormat } from '../../../machines/run/events.js';
-import { emptyRun, findStep, type StepState } from '../../../machines/run/state.js';
+import { findStep } from '../../../machines/run/queries.js';
+import { emptyRun, type StepState } from '../../../machines/run/state.js';
 import { type Borrowing, inheritedOf, turnsAfter } from '../../../machines/run/thread.js';
 import type { Store } from '../../stores/store.js';
 import { calls } from './outcomes.js';

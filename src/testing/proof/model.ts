@@ -18,15 +18,9 @@ import { describeIssues } from '../../../machines/plan/arguments.js';
 import type { Written } from '../../../machines/record.js';
 import type { AskEnded, EventBody, Report, RunEvent } from '../../../machines/run/events.js';
 import { resumeEvents } from '../../../machines/run/opening.js';
+import { answerOf, findStep, isScriptRunning, onlyWaits, wakeTime } from '../../../machines/run/queries.js';
 import { type Review, reviewDrafts } from '../../../machines/run/review.js';
-import {
-  answerOf,
-  findStep,
-  isScriptRunning,
-  onlyWaits,
-  type RunState,
-  wakeTime,
-} from '../../../machines/run/state.js';
+import type { RunState } from '../../../machines/run/state.js';
 import type { ChartEvent } from '../../../machines/setup.js';
 import { describeTransition } from '../../../machines/transitions.js';
 import { startEvent } from '../../agent/admit.js';
@@ -40,7 +34,7 @@ import { optionsOf, withVetoes } from './doubles.js';
 import { borrowed, threadOf } from './earlier-turn.js';
 import type { Invariants } from './invariants.js';
 import type { Move } from './moves.js';
-import { observe, stepIdOf } from './observed.js';
+import { observe, stepIdOf } from './observe.js';
 import { waitMs } from './outcomes.js';
 import type { Scenario } from './scenarios.js';
 import { rehearsedScript, scripted } from './scripts.js';

@@ -9,9 +9,10 @@ import type {
   RunRequest,
   RunResponse,
 } from '../../../machines/run/events.js';
+import { findStep, hasEnded, onlyWaits } from '../../../machines/run/queries.js';
 import { resultOf } from '../../../machines/run/result.js';
 import { reviewDraft, reviewDrafts } from '../../../machines/run/review.js';
-import { findStep, hasEnded, onlyWaits, type StepState } from '../../../machines/run/state.js';
+import type { StepState } from '../../../machines/run/state.js';
 import { failureAfterWait, Suspension } from '../../agent/suspension.js';
 import { prepared, validated } from './actors.js';
 import type { Model } from './model.js';

@@ -10,13 +10,8 @@ import { takeGrant } from '../../../machines/run/grants.js';
 import { asEarlier } from '../../../machines/run/history.js';
 import { itemsOf } from '../../../machines/run/list.js';
 import type { Policy } from '../../../machines/run/policy.js';
-import {
-  currentSteps,
-  findStep,
-  type RunState,
-  type ScriptState,
-  type StepState,
-} from '../../../machines/run/state.js';
+import { currentSteps, findStep } from '../../../machines/run/queries.js';
+import type { RunState, ScriptState, StepState } from '../../../machines/run/state.js';
 import { output } from './outcomes.js';
 
 /** A call, whose argument `n` may come from the line before; or a sleep of 1 ms, a derive or an undo. */

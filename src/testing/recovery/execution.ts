@@ -3,7 +3,8 @@ import type { RunEvent } from '../../../machines/run/events.js';
 import { narrate } from '../../../machines/run/explain.js';
 import { applyEvent, fold } from '../../../machines/run/fold.js';
 import { itemsOf } from '../../../machines/run/list.js';
-import { emptyRun, isOver, keyOf, outputOf, type RunState, type StepState } from '../../../machines/run/state.js';
+import { isOver, keyOf, outputOf } from '../../../machines/run/queries.js';
+import { emptyRun, type RunState, type StepState } from '../../../machines/run/state.js';
 import { toJson } from '../../tools/to-json.js';
 
 /** The id of the run under check. */

@@ -1,8 +1,9 @@
 import type { AgentInput, Answer, StartInput } from '../../../machines/context.js';
 import { clone } from '../../../machines/json.js';
 import type { RunRequest, RunResponse } from '../../../machines/run/events.js';
+import { findStep, hasEnded, keyOf } from '../../../machines/run/queries.js';
 import { type RunResult, resultOf } from '../../../machines/run/result.js';
-import { findStep, hasEnded, keyOf, type RunState } from '../../../machines/run/state.js';
+import type { RunState } from '../../../machines/run/state.js';
 import { admitResponse } from '../../agent/admit.js';
 import { type AgentMachine, provide } from '../../agent/machine.js';
 import { type AgentOptions, resolveOptions, type Setup } from '../../agent/options.js';
