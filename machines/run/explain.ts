@@ -109,7 +109,9 @@ function tell(event: RunEvent, run: RunState): string | undefined {
     case 'answer.refused':
       return `The answer went back for repair: ${quote(event.problems.join(' '))}`;
     case 'attempt.suspended':
-      return state?.more.suspended ? `Step ${step} waits for its result.` : undefined;
+      return state?.more.suspended
+        ? `Step ${step} waits for ${event.requests[0]?.kind === 'question' ? 'an answer' : 'its result'}.`
+        : undefined;
     case 'run.halting':
       return `The run must stop: ${quote(event.reason.message)}`;
     case 'script.called': {

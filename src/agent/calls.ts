@@ -8,13 +8,14 @@ import type { RunState, StepState } from '../../machines/run/state.js';
 import { faultOf as classify, failureOf } from '../tools/faults.js';
 import { outputBounds, toJson } from '../tools/to-json.js';
 import type { Tool, ToolContext } from '../tools/tool.js';
+import { keepAskingCall, type LiveCall, takeAskingCall } from './asking-calls.js';
 import { badArguments, liveInput } from './input.js';
 import type { Setup } from './options.js';
 import { overdueCall, trackOverdue } from './overdue-calls.js';
 import type { Session } from './session.js';
 import { undoneElsewhere } from './shared-undo.js';
 import { failureAfterWait, Suspension } from './suspension.js';
-import { attempt, Interruption, Task, type TaskGroup, WithSignal } from './task.js';
+import { attempt, Interruption, Question, Task, type TaskGroup, WithSignal } from './task.js';
 
 /** An output as JSON, made once, so that a live run and a resumed one see the same. */
 function returned(value: unknown, objection?: string): Returned {
@@ -92,7 +93,7 @@ const runFor = ({ setup, run }: Pick<Session, 'setup' | 'run'>, stepId: string) 
 
 const suspend = <Output>(options?: Suspension['options']) => new Suspension(options) as Output;
 
-type Ended = { outcome: Outcome | Suspension; input?: Json };
+type Ended = { outcome: Outcome | Suspension | LiveCall; input?: Json };
 
 async function execute(session: Session, tool: Tool, step: StepState, task: Task): Promise<Ended> {
   // The intent is stored first, so that a crash leaves evidence that the tool may have run.
@@ -110,33 +111,40 @@ async function execute(session: Session, tool: Tool, step: StepState, task: Task
   return changed === undefined ? { outcome } : { outcome, input: changed };
 }
 
-async function callTool(
+function callTool(
   session: Session,
   tool: Tool,
   step: StepState,
   task: Task,
   input: unknown,
-): Promise<Outcome | Suspension> {
-  let replan: string | undefined;
+): Promise<Ended['outcome']> {
+  const asked: LiveCall['asked'] = {};
   const context: ToolContext = Object.assign(new WithSignal(task), {
     context: session.setup.context,
     runId: session.run.about.id,
     stepId: step.spec.id,
     suspend,
+    ask: task.ask,
     key: keyOf(session.run, step),
     attempt: step.attempts,
     progress: task.progress,
     requestReplan(reason: string) {
-      replan = String(reason ?? 'The tool asked for a new plan.');
+      asked.replan = String(reason ?? 'The tool asked for a new plan.');
     },
   });
-  const running = attempt(() => tool.execute(input, context));
+  return outcomeOf(session, tool, step, { task, input, asked, running: attempt(() => tool.execute(input, context)) });
+}
+
+/** How a call ends; or the call itself, if it asks a question first. */
+async function outcomeOf(session: Session, tool: Tool, step: StepState, live: LiveCall): Promise<Ended['outcome']> {
+  const { task, input, running, asked } = live;
   let value: unknown;
   try {
     value = await task.watch(running, tool.timeoutMs, 'The call');
   } catch (thrown) {
+    if (thrown instanceof Question) return live;
     if (thrown instanceof Interruption && step.effect !== 'read')
-      trackOverdue(context.key, running, session.setup.clock);
+      trackOverdue(keyOf(session.run, step), running, session.setup.clock);
     // After a call that was lost, a refusal may be the provider's way of saying that it has that one already.
     const isAtomic = step.effect === 'read' || (!!tool.atomic && !step.more.wasUnknown);
     const fault = await faultOf(thrown, task, session.setup.clock.now(), isAtomic);
@@ -150,24 +158,37 @@ async function callTool(
   const outcome = isJudged
     ? await judgeOutput(tool, value, input, new Task(session.setup.clock, false))
     : returned(value);
-  return replan === undefined ? outcome : { ...outcome, replan };
+  return asked.replan === undefined ? outcome : { ...outcome, replan: asked.replan };
 }
 
 /** Ends a call that was suspended: with the result that came, or for want of one. */
 export async function endSuspended(session: Session, tool: Tool, step: StepState): Promise<Report> {
   const report = { type: 'attempt.ended', stepId: step.spec.id } as const;
   const response = step.more.response?.response;
+  const live = takeAskingCall(keyOf(session.run, step));
+  // The answer is stored before the call gets it.
+  if (live && response?.type === 'answer' && (await session.cleared()) && !session.stopped && !session.run.abort) {
+    live.task.questions.shift()?.answer(response.text);
+    return seeThrough(session, step, live.task, async () => ({ outcome: await outcomeOf(session, tool, step, live) }));
+  }
+  live?.task.stop(new Interruption('AbortError', 'The question will not be answered.'));
+  if (live && step.effect !== 'read') trackOverdue(keyOf(session.run, step), live.running, session.setup.clock);
   if (response?.type !== 'result') return { ...report, outcome: failureAfterWait(session.run, step) };
   const task = new Task(session.setup.clock, false);
   const { input } = await liveInput(tool, session.run, step, task);
   return { ...report, outcome: await judgeOutput(tool, clone(response.output ?? null), input, task) };
 }
 
-export async function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
+export function call(session: Session, tool: Tool, step: StepState): Promise<Report> {
   const task = new Task(session.setup.clock, step.effect !== 'read');
+  return seeThrough(session, step, task, () => execute(session, tool, step, task));
+}
+
+async function seeThrough(session: Session, step: StepState, task: Task, work: () => Promise<Ended>): Promise<Report> {
   session.tasks.running.add(task);
-  const { outcome, ...changed } = await execute(session, tool, step, task);
+  const { outcome, ...changed } = await work();
   session.tasks.running.delete(task);
+  if ('task' in outcome) return keepAskingCall(session.run, step, outcome);
   if (outcome instanceof Suspension) return outcome.report(session.run, step, session.setup.clock.now());
   const report: Report = { type: 'attempt.ended', stepId: step.spec.id, outcome, ...changed };
   const isCutShort = session.stopped || (task.stopped && !session.run.abort);
@@ -255,6 +276,7 @@ export async function readNow(setup: Setup, tool: Tool, args: Json, run: RunStat
   const context = {
     ...runFor({ setup, run }, 'rehearsal'),
     suspend,
+    ask: task.ask,
     key: `${run.about.nonce}-rehearsal-${crypto.randomUUID()}`,
     attempt: 1,
     signal: task.signal,
@@ -272,6 +294,7 @@ export async function readNow(setup: Setup, tool: Tool, args: Json, run: RunStat
     const { output, objection } = await judgeOutput(tool, value, valid.value, task);
     return objection === undefined ? { output } : undefined;
   } catch (thrown) {
+    if (thrown instanceof Question) return void task.stop(new Interruption('AbortError', 'A rehearsal asks nobody.'));
     const { kind, transient, error } = await faultOf(thrown, task, setup.clock.now(), true);
     return kind === 'lost' || transient ? undefined : { error };
   } finally {

@@ -32,6 +32,11 @@ export function failureAfterWait(run: RunState, { effect, more }: StepState): Ou
   const response = more.response?.response;
   if (response?.type === 'error')
     return { kind: effect === 'read' ? 'refused' : 'reported', error: { message: response.message } };
+  if (response?.type === 'answer')
+    return {
+      kind: 'lost',
+      error: { message: 'The call that asked is not running in this process, so it did not get the answer.' },
+    };
   const message = run.abort ? 'The run aborted before the result came.' : 'No result came in time.';
   return { kind: 'lost', error: { name: run.abort ? 'AbortError' : 'TimeoutError', message } };
 }

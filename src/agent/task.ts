@@ -13,12 +13,25 @@ export class Interruption extends Error {
   }
 }
 
+/** What a call in progress asks of a person. */
+export class Question {
+  readonly message: string;
+  readonly answer: (text: string) => void;
+
+  constructor(message: string, answer: Question['answer']) {
+    this.message = message;
+    this.answer = answer;
+  }
+}
+
 /** A piece of user code in progress, with its signal and its deadline. Neither depends on that code's good will. */
 export class Task {
   /** Set once the run has asked it to stop. */
   stopped: Interruption | undefined;
+  /** Oldest first. While there is one, `watch` rejects with it, and the work may be watched again. */
+  readonly questions: Question[] = [];
   private controller: AbortController | undefined;
-  private giveUp: ((reason: Interruption) => void) | undefined;
+  private giveUp: ((reason: Interruption | Question) => void) | undefined;
   private grace: unknown;
   private restart: (() => void) | undefined;
   private readonly clock: Clock;
@@ -42,6 +55,15 @@ export class Task {
     this.abort(reason);
     this.rejectSoon(reason);
   }
+
+  readonly ask = (message: string): Promise<string> =>
+    new Promise((resolve, reject) => {
+      const { signal } = this;
+      signal.throwIfAborted();
+      signal.addEventListener('abort', () => reject(signal.reason));
+      this.questions.push(new Question(String(message), resolve));
+      this.giveUp?.(this.questions[0] as Question);
+    });
 
   /** The work has shown that it is alive, so its time starts again. */
   readonly progress = (): void => this.restart?.();
@@ -80,6 +102,7 @@ export class Task {
         this.giveUp = reject;
         work.then(resolve, reject);
         if (this.stopped) this.rejectSoon(this.stopped);
+        else if (this.questions[0]) reject(this.questions[0]);
       });
     } finally {
       this.giveUp = this.restart = undefined;

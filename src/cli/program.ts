@@ -123,12 +123,9 @@ command(
   [new Option('--feedback <text>', 'replan with this; without it, the run aborts').argParser(someText), ...carryingOn],
   async () => (await carryOn()).reject,
 );
-command(
-  'answer <run> [request] [text]',
-  "answer the planner's question",
-  carryingOn,
-  async () => (await carryOn()).answer,
-).usage('[options] <run> [request] <text>');
+command('answer <run> [request] [text]', 'answer a question', carryingOn, async () => (await carryOn()).answer).usage(
+  '[options] <run> [request] <text>',
+);
 command(
   'settle <run> [request]',
   'say whether a call in doubt had its effect',

@@ -20,6 +20,8 @@ export interface ToolContext<Context = unknown> extends CallContext<Context> {
   progress(): void;
   /** Return this, to have the run wait until the call's result is given as a response. With no `timeoutMs` it waits for ever. */
   suspend<Output = never>(options?: { timeoutMs?: number; message?: string }): Output;
+  /** Has the run wait with a `question`, and resolves to the answer if that is given in this process. */
+  ask(message: string): Promise<string>;
   /** Keeps this step's output, and sends control to the planner. */
   requestReplan(reason: string): void;
 }

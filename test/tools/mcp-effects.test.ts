@@ -91,14 +91,11 @@ test('within settleMs, a write that timed out is looked for again and not resent
   expect([run.status, run.steps[0].output, handled()]).toEqual(['done', { text: 'late' }, ['charge']]);
 });
 
-test.each(['form', 'unchecked', 'url'])(
-  'a tool that asks its user (%s) fails with the cause, and is not taken to have had no effect',
-  async (how) => {
-    const { run, handled } = await runShop([], [plan(step('a', 'shop_ask', { how })), giveUp]);
-    expect(run.steps[0].errors[0].message).toContain('The tool stopped to ask its user for input');
-    expect([run.outstanding, handled()]).toMatchObject([[{ stepId: 'a', certain: false }], ['ask']]);
-  },
-);
+test('a tool that fails for want of a visit to a page is not taken to have had no effect', async () => {
+  const { run, handled } = await runShop([], [plan(step('a', 'shop_ask', {})), giveUp]);
+  expect(run.steps[0].errors[0].message).toContain('The tool stopped to ask its user for input');
+  expect([run.outstanding, handled()]).toMatchObject([[{ stepId: 'a', certain: false }], ['ask']]);
+});
 
 test('a file that is not found replans with no person, whatever its name', async () => {
   const folder = tempFolder();

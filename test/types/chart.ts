@@ -17,7 +17,7 @@ declare const plan: Plan;
 
 // A tool is handed no way to reach the chart, and can ask for a replan only in words.
 expectTypeOf<keyof ToolContext>().toEqualTypeOf<
-  keyof CallContext | 'attempt' | 'progress' | 'requestReplan' | 'suspend'
+  keyof CallContext | 'ask' | 'attempt' | 'progress' | 'requestReplan' | 'suspend'
 >();
 expectTypeOf<keyof CallContext>().toEqualTypeOf<'key' | 'signal' | 'context' | 'runId' | 'stepId'>();
 defineTool({

@@ -14,7 +14,7 @@ const titles: Record<RunRequest['kind'], string> = {
   approval: 'Needs approval',
   halted: 'The run has halted',
   doubt: 'Did it happen?',
-  question: 'The planner asks',
+  question: 'A question',
   blocked: 'Blocked',
   result: 'Waits for a result',
 };

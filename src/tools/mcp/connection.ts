@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { stripVTControlCharacters } from 'node:util';
 import {
   type CallToolResult,
@@ -17,6 +18,7 @@ import { neverConnected } from '../connection-errors.js';
 import { classify, failureOf, NoEffectError } from '../faults.js';
 import type { ToolContext } from '../tool.js';
 import { type Endpoint, redact } from './config.js';
+import { elicit } from './elicitation.js';
 import { fetchMessages, HttpTransport, SseTransport, streamEnded } from './http.js';
 import { OAuthLogin, type OnSignIn, SignInNeeded } from './oauth.js';
 import { textOf } from './output.js';
@@ -28,9 +30,9 @@ const toolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().
 const maxPages = 1000;
 /** JSON-RPC errors that refuse a request before it runs: unparsable, invalid, no such method, bad arguments. */
 const refusals = [-32700, -32600, -32601, -32602];
-/** A tool that asks its user is told that there is no way to. It may have acted before it asked. */
+/** What a tool is told when its question cannot be passed on. It may have acted before it asked. */
 const askedUser = /(support|answer) (\w+ )?elicitation/i;
-const cannotAsk = 'The tool stopped to ask its user for input, which planchart cannot pass on. ';
+const cannotAsk = 'The tool stopped to ask its user for input, which could not be passed on. ';
 const needsInput = [ProtocolErrorCode.UrlElicitationRequired, ProtocolErrorCode.MissingRequiredClientCapability];
 
 const signInAdvice =
@@ -39,8 +41,11 @@ const signInAdvice =
 /** The ways to open a session, in the order in which they are tried. */
 type Handshake = 'legacy' | 'auto' | 'sse';
 
-/** `reconcile` and `undo` have no `progress`. */
-export type Caller = Pick<ToolContext, 'signal'> & Partial<Pick<ToolContext, 'progress'>>;
+/** `reconcile` and `undo` have neither `progress` nor `ask`. */
+export type Caller = Pick<ToolContext, 'signal'> & Partial<Pick<ToolContext, 'progress' | 'ask'>>;
+
+/** The call whose reply is being read. Over stdio and SSE all replies share one stream, and this is not known. */
+const reading = new AsyncLocalStorage<Caller>();
 
 export interface ConnectionOptions {
   timeoutMs: number;
@@ -62,6 +67,7 @@ export class Connection {
   private readonly login: OAuthLogin | undefined;
   private readonly transports = new Set<Transport>();
   private readonly closing = new AbortController();
+  private readonly callers = new Set<Caller>();
   private opening: Promise<Session> | undefined;
 
   constructor(endpoint: Endpoint, options: ConnectionOptions) {
@@ -86,7 +92,11 @@ export class Connection {
     const transport = this.newTransport(handshake);
     this.transports.add(transport);
     const mode = handshake === 'auto' ? 'auto' : 'legacy';
-    const client = new Client({ name: 'planchart', version: '1' }, { versionNegotiation: { mode } });
+    const client = new Client(
+      { name: 'planchart', version: '1' },
+      { versionNegotiation: { mode }, capabilities: { elicitation: { form: {}, url: {} } } },
+    );
+    client.setRequestHandler('elicitation/create', ({ params }) => elicit(this.endpoint.name, params, this.asker()));
     // The client would answer "method not found". A tool that passed that on would seem never to have run.
     client.fallbackRequestHandler = async ({ method }) => {
       throw new ProtocolError(-32000, `planchart does not answer ${method}`);
@@ -110,6 +120,15 @@ export class Connection {
     }
     client.onclose = () => this.forget(transport);
     return { client, transport };
+  }
+
+  /** A question goes only to the call that is known to have led to it: another may be another user's. */
+  private asker(): ToolContext['ask'] {
+    const [first, second] = this.callers;
+    const caller = reading.getStore() ?? (second ? undefined : first);
+    const ask = caller && this.callers.has(caller) && caller.ask;
+    if (ask) return (message) => ask(redact(this.endpoint, message));
+    throw new ProtocolError(-32000, 'planchart cannot answer this elicitation: it cannot tell whom to ask');
   }
 
   private forget(transport: Transport): void {
@@ -196,7 +215,7 @@ export class Connection {
   }
 
   /** Calls a tool. What it throws tells `classify` whether the call can have had its effect. */
-  async call(tool: ListedTool, input: unknown, { signal, progress }: Caller): Promise<CallToolResult> {
+  async call(tool: ListedTool, input: unknown, { signal, progress, ask }: Caller): Promise<CallToolResult> {
     let session: Session;
     try {
       session = await pTimeout(this.session(), { milliseconds: Number.POSITIVE_INFINITY, signal });
@@ -207,20 +226,26 @@ export class Connection {
     }
     const call = { tool: tool.name, input };
     let result: CallToolResult;
+    const caller = { signal, ask };
+    this.callers.add(caller);
     try {
-      result = await session.client.callTool(
-        { name: tool.name, arguments: input as Record<string, unknown> },
-        // The runner owns the timeout. It also checks the output: the client would throw, after the tool has run.
-        {
-          signal,
-          onprogress: () => progress?.(),
-          timeout: longestDelayMs,
-          toolDefinition: { ...tool, outputSchema: undefined },
-        },
+      result = await reading.run(caller, () =>
+        session.client.callTool(
+          { name: tool.name, arguments: input as Record<string, unknown> },
+          // The runner owns the timeout. It also checks the output: the client would throw, after the tool has run.
+          {
+            signal,
+            onprogress: () => progress?.(),
+            timeout: longestDelayMs,
+            toolDefinition: { ...tool, outputSchema: undefined },
+          },
+        ),
       );
     } catch (error) {
       // The client gives an abort the code of a timeout.
       throw signal.aborted ? signal.reason : this.callError(error, session.transport, call);
+    } finally {
+      this.callers.delete(caller);
     }
     if (!result.isError) return result;
     const message = redact(this.endpoint, textOf(result)) || 'The tool reported an error';

@@ -12,7 +12,9 @@ export function newestServer() {
     structuredContent: { id: 1 },
   }));
   const card = inputRequired.elicit({ message: 'Which card?', requestedSchema: { type: 'object', properties: {} } });
-  server.registerTool('ask', {}, async () => inputRequired({ inputRequests: { card } }));
+  server.registerTool('ask', {}, async ({ mcpReq: { inputResponses } }) =>
+    inputResponses ? reply({ text: inputResponses.card.action }) : inputRequired({ inputRequests: { card } }),
+  );
   return server;
 }
 

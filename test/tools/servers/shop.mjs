@@ -3,7 +3,7 @@
 import { appendFileSync } from 'node:fs';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
-import { ElicitResultSchema, UrlElicitationRequiredError } from '@modelcontextprotocol/sdk/types.js';
+import { UrlElicitationRequiredError } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 
 const server = new McpServer({ name: 'shop', version: '1' }, { instructions: 'Every amount is in cents.' });
@@ -24,16 +24,18 @@ const cents = z.number().refine((value) => value !== 13, 'unlucky');
 tool('charge', { annotations, inputSchema: { cents } });
 tool('balance', { annotations: { readOnlyHint: true } });
 
-const question = { message: 'Which card?', requestedSchema: { type: 'object', properties: {} } };
-const questions = {
-  form: () => server.server.elicitInput(question),
-  unchecked: ({ sendRequest }) => sendRequest({ method: 'elicitation/create', params: question }, ElicitResultSchema),
-  url() {
-    throw new UrlElicitationRequiredError([
-      { mode: 'url', elicitationId: '1', message: 'Add a card', url: 'https://shop.example/cards' },
-    ]);
-  },
-};
-tool('ask', { annotations, inputSchema: { how: z.string() } }, ({ how }, extra) => questions[how](extra));
+tool('ask', { annotations }, () => {
+  throw new UrlElicitationRequiredError([
+    { mode: 'url', elicitationId: '1', message: 'Add a card', url: 'https://shop.example/cards' },
+  ]);
+});
+
+tool('slow', { annotations: { readOnlyHint: true } }, () => new Promise(() => {}));
+server.registerTool('pay', { annotations, inputSchema: { fields: z.any() } }, async ({ fields }) => {
+  appendFileSync(process.argv[2], 'pay\n');
+  const requestedSchema = { type: 'object', properties: fields, required: Object.keys(fields) };
+  const reply = await server.server.elicitInput({ message: 'Which card?', requestedSchema });
+  return { content: [{ type: 'text', text: JSON.stringify(reply) }] };
+});
 
 await server.connect(new StdioServerTransport());
