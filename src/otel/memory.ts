@@ -32,7 +32,8 @@ export class Memory {
     }
     if (event.type === 'plan.accepted') for (const { id, tool } of event.plan.steps) this.tools.set(id, tool);
     if (event.type === 'steps.inherited') for (const { spec } of event.steps) this.tools.set(spec.id, spec.tool);
-    if (event.type === 'run.started') this.about = { thread: event.thread?.id, forkOf: event.forkOf?.id };
+    if (event.type === 'run.started')
+      this.about = event.forkOf ? { forkOf: event.forkOf.id } : { thread: event.thread?.id };
     // After a gap, inputs and prompts cannot be rebuilt.
     if (event.seq === this.seq + 1) this.seq++;
     else this.run = undefined;
