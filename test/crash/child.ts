@@ -7,12 +7,16 @@ const store = storeAt(job.file);
 
 /** A boundary is the moment before a commit, or the moment after it. They are numbered from 1. */
 let boundaries = 0;
+let isDying = false;
 async function claim(id, options) {
   const lease = await store.claim(id, options);
   async function append(batch) {
+    if (isDying) return new Promise(() => {});
     if (++boundaries === job.dieAtBoundary) die();
-    // On a busy machine a short backoff is over before its commit, which would then hold the next attempt too.
+    // On a busy machine a short backoff is over before its commit, which would then hold the next attempt too,
+    // in this batch or in the next.
     const kept = batch.events.findIndex(({ type }) => type === job.dieAfter) + 1;
+    isDying = kept > 0;
     await lease.append(kept ? { ...batch, events: batch.events.slice(0, kept) } : batch);
     if (++boundaries === job.dieAtBoundary || kept) die();
   }
