@@ -1,5 +1,4 @@
 import type { ForkInput, Opened, OpenInput, StartInput, Time } from '../../machines/context.js';
-import { PlanchartError } from '../../machines/errors.js';
 import { isObject, setFields } from '../../machines/json.js';
 import { stamp } from '../../machines/record.js';
 import type { EventBody } from '../../machines/run/events.js';
@@ -7,6 +6,7 @@ import { fold } from '../../machines/run/fold.js';
 import { resumeEvents, steerEvents } from '../../machines/run/opening.js';
 import { emptyRun, type RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
+import { hasCode } from '../stores/read.js';
 import { refusal } from '../stores/refusals.js';
 import type { ClaimOptions, Lease } from '../stores/store.js';
 import { admitResponse, checkPrices, checkTools, startEvent } from './admit.js';
@@ -131,7 +131,7 @@ async function carryOn(session: Session, id: string, input: OpenInput, isStale: 
       };
     } catch (error) {
       await lease?.release();
-      if (!input.cancel || !(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
+      if (!input.cancel || !hasCode(error, 'run-busy')) throw error;
     }
     if (!hasAsked) await store.requestCancel(id);
     hasAsked = true;

@@ -1,7 +1,6 @@
-import { PlanchartError } from '../../machines/errors.js';
 import type { RunResult } from '../../machines/run/result.js';
 import { checkOptions } from '../option-rules.js';
-import { readRun } from '../stores/read.js';
+import { hasCode, readRun } from '../stores/read.js';
 import type { RunSummary, Store } from '../stores/store.js';
 import { failureOf } from '../tools/faults.js';
 import { type DriveOptions, driveRules } from './call-options.js';
@@ -97,7 +96,7 @@ export async function recover<T>(
       try {
         return await drive(id, owesStart);
       } catch (error) {
-        if (!(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
+        if (!hasCode(error, 'run-busy')) throw error;
       }
       // Either another caller has just taken this very run, or another run has its thread.
       if (thread === undefined || (await stateOf(id)) !== 'due') break;

@@ -5,7 +5,7 @@ import { hasEnded } from '../../machines/run/queries.js';
 import type { RunResult } from '../../machines/run/result.js';
 import type { RunState } from '../../machines/run/state.js';
 import { invalid } from '../option-rules.js';
-import { readRun } from '../stores/read.js';
+import { hasCode, readRun } from '../stores/read.js';
 import type { Store } from '../stores/store.js';
 import { awaitNews } from './open.js';
 import type { Setup } from './options.js';
@@ -44,7 +44,7 @@ export async function steer(
     run = fold(await store.read(id, run.seq), run);
     if (run.steers >= number || signal?.aborted) return readRun(store, id);
     refuseIfOver(run);
-    const result = await carryOn().catch((error) => (error?.code === 'run-busy' ? undefined : Promise.reject(error)));
+    const result = await carryOn().catch((error) => (hasCode(error, 'run-busy') ? undefined : Promise.reject(error)));
     if (!result) await awaitNews(setup, run);
     else if (fold(await store.read(id, run.seq), run).steers >= number) return result;
   }

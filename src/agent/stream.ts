@@ -1,12 +1,12 @@
 // A stream reads the run's journal at its consumer's pace, so it queues nothing, and the run does not wait for it.
 
 import type { Answer } from '../../machines/context.js';
-import { PlanchartError } from '../../machines/errors.js';
 import { isObject } from '../../machines/json.js';
 import type { StreamPart } from '../../machines/run/parts.js';
 import type { RunResult } from '../../machines/run/result.js';
 import type { RunState } from '../../machines/run/state.js';
 import { anObject, aString, checkOptions, invalid } from '../option-rules.js';
+import { hasCode } from '../stores/read.js';
 import type { Store } from '../stores/store.js';
 import { failureOf } from '../tools/faults.js';
 import { leaseSettled } from './claim.js';
@@ -137,7 +137,7 @@ export class Stream {
       try {
         return yield* this.drive(drive, false);
       } catch (error) {
-        if (!(error instanceof PlanchartError) || error.code !== 'run-busy') throw error;
+        if (!hasCode(error, 'run-busy')) throw error;
       }
       const { seq } = this.narrator.run;
       const isDriven = yield* this.watch(id);

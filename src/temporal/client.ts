@@ -1,5 +1,4 @@
 import type { AgentInput, ForkInput, StartInput } from '../../machines/context.js';
-import { PlanchartError } from '../../machines/errors.js';
 import type { Json } from '../../machines/json.js';
 import type { RunEvent, RunResponse } from '../../machines/run/events.js';
 import { fold } from '../../machines/run/fold.js';
@@ -15,6 +14,7 @@ import { outputSchema } from '../agent/options.js';
 import { steer } from '../agent/steer.js';
 import { checkTarget, Stream, type StreamOptions, type StreamTarget } from '../agent/stream.js';
 import { aBoolean, aFunction, aSignal, checkedLater, checkOptions, invalid } from '../option-rules.js';
+import { hasCode } from '../stores/read.js';
 import { connect } from './connection.js';
 import { resolveTemporal, type TemporalOptions } from './options.js';
 import { submitRun } from './submit.js';
@@ -99,7 +99,7 @@ export async function temporalClient<Answer = Json>(options: TemporalOptions<Ans
       rested: outcome(fold(await store.read(id)), workflows.find(id), rests, given),
     });
     if ('follow' in target) return follow(target.follow);
-    const isBusy = (error: unknown) => !target.respond && error instanceof PlanchartError && error.code === 'run-busy';
+    const isBusy = (error: unknown) => !target.respond && hasCode(error, 'run-busy');
     return hand(target, given).catch((error) => (isBusy(error) ? follow(target.resume) : Promise.reject(error)));
   }
   const submit = async (target: AgentInput, given: WaitOptions) => (await hand(target, given)).rested;
